@@ -1,0 +1,1 @@
+"""What every ppaflow program shares: the API kinds, the Launchpad client and the rules."""

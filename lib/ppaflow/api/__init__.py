@@ -1,0 +1,1 @@
+"""The four kinds. The CRDs are generated from these models."""

@@ -1,0 +1,1 @@
+"""Everything that speaks Launchpad: names, payloads, the API and apt indexes."""

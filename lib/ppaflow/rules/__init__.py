@@ -1,0 +1,1 @@
+"""Decisions as pure functions: facts and a time go in, a plan comes out."""

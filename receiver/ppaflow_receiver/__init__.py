@@ -1,0 +1,1 @@
+"""The webhook receiver: verify, validate, store."""

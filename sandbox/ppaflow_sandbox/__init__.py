@@ -1,0 +1,1 @@
+"""A Launchpad simulator, a local Kubernetes cluster and the demo."""
