@@ -1,0 +1,1 @@
+"""The web service under /devel/, as launchpadlib expects it."""

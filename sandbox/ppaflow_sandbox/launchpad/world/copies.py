@@ -1,0 +1,121 @@
+"""Copying a source, with or without its binaries, and the conflicts that refuse a copy."""
+
+from dataclasses import dataclass
+
+from ..errors import Refusal
+from .archive import Archive
+from .packages import Binary, Build, Source
+from .publisher import delete
+from .queries import summarise
+from .series import Series
+from .state import Transaction
+from .states import BuildState
+from .uploads import add_binaries, add_builds, add_source, architectures_for
+
+
+@dataclass(eq=False, frozen=True, slots=True)
+class Copy:
+    source: Source
+    archive: Archive
+    series: Series
+    include_binaries: bool
+    unembargo: bool = False
+    move: bool = False
+    build_missing: bool = True
+
+
+def copy_now(tx: Transaction, copies: list[Copy]) -> None:
+    """All or nothing."""
+    for copy in copies:
+        if conflict := _conflict(copy):
+            source = copy.source
+            raise Refusal(f"{source.name} {source.version} in {source.series.name} ({conflict})")
+    for copy in copies:
+        _carry_out(tx, copy)
+
+
+def run_queued(tx: Transaction, copy: Copy) -> None:
+    """Nothing in the API shows that a queued copy was refused."""
+    if copy in copy.archive.queued_copies:
+        copy.archive.queued_copies.remove(copy)
+        try:
+            copy_now(tx, [copy])
+        except Refusal as refusal:
+            copy.archive.refused_copies.append(str(refusal))
+
+
+def closed_destination(copy: Copy) -> str | None:
+    if not copy.archive.open:
+        return f"{copy.archive.shorthand} is disabled."
+    if copy.archive.closed_to(copy.series):
+        return f"{copy.series.name} is obsolete and will not accept new uploads."
+    return None
+
+
+def _conflict(copy: Copy) -> str | None:
+    source = copy.source
+    if reason := closed_destination(copy):
+        return reason
+    if copy.include_binaries and not source.binaries:
+        return "source has no binaries to be copied"
+    if reason := _same_version_conflict(copy):
+        return reason
+    newest = copy.archive.newest_active(source.name, copy.series)
+    if newest and source.version_key < newest.version_key:
+        return f"version older than the {newest.name} {newest.version} published in {copy.series.name}"
+    if not (source.release.public or copy.archive.private or copy.unembargo):
+        return "Cannot copy restricted files to a public archive without explicit unembargo option."
+    return None
+
+
+def _same_version_conflict(copy: Copy) -> str | None:
+    source = copy.source
+    there: set[tuple[Build, Binary]] = set()
+    for rival in copy.archive.versions.get((source.name, source.version), []):
+        if rival.release is not source.release:
+            return "a different source with the same version is published in the destination archive"
+        if rival.series is copy.series and copy.archive is source.archive and copy.include_binaries:
+            continue
+        status, _ = summarise(rival)
+        if status in ("NEEDSBUILD", "BUILDING"):
+            return f"same version already building in the destination archive for {rival.series.name}"
+        if status == "FULLYBUILT_PENDING":
+            return f"same version has unpublished binaries in the destination archive for {rival.series.name}"
+        there.update(_built(rival))
+    if there and not copy.include_binaries:
+        return "same version already has published binaries in the destination archive"
+    if not there.issubset(_built(source)):
+        return "binaries conflicting with the existing ones"
+    return None
+
+
+def _built(source: Source) -> list[tuple[Build, Binary]]:
+    return list(dict.fromkeys((row.build, row.binary) for row in source.binaries))
+
+
+def _carry_out(tx: Transaction, copy: Copy) -> None:
+    origin = copy.source
+    target = copy.archive.find_source(origin.name, origin.version, copy.series)
+    if not (target and target.active):
+        target = add_source(tx, copy.archive, copy.series, origin.release)
+        target.copied_from = origin.archive
+    if copy.include_binaries:
+        for build, binary in _built(origin):
+            add_binaries(tx, copy.archive, copy.series, build, binary, copied_from=origin.archive)
+    if copy.build_missing:
+        _add_missing_builds(tx, target)
+    if copy.move:
+        delete(tx, origin, f"Moved to {copy.series.name} in {copy.archive.shorthand}")
+
+
+def _add_missing_builds(tx: Transaction, source: Source) -> None:
+    release, archive = source.release, source.archive
+    covering = [
+        build
+        for build in release.builds
+        if (build.archive is archive and (build.series is source.series or build.state is BuildState.FULLYBUILT))
+        or any(row.archive is archive for row in build.rows)
+    ]
+    wanted = set(release.architectures).intersection(architectures_for(release, source.series))
+    missing = sorted(wanted - {build.architecture for build in covering})
+    add_builds(tx, source, missing, independent=not any(build.builds_independent for build in covering))

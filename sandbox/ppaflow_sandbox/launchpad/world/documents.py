@@ -1,0 +1,126 @@
+"""The files of a source package and of an apt repository."""
+
+import base64
+import gzip
+import hashlib
+import lzma
+import struct
+import textwrap
+from email.utils import format_datetime
+
+from .archive import Archive, Suite
+from .packages import BinaryPublication, Release, SourceFile
+
+MAINTAINER = "Launchpad Simulator <simulator@example.org>"
+
+
+def source_file(content: bytes) -> SourceFile:
+    return SourceFile(hashlib.sha256(content).hexdigest(), len(content), content)
+
+
+def source_files(release: Release) -> dict[str, SourceFile]:
+    """The files that were uploaded, or else a stand-in tarball; and always a .dsc."""
+    stem = release.file_stem
+    files = release.uploaded_files or {f"{stem}.tar.xz": source_file(f"{stem}\n".encode())}
+    kinds = {"all" if binary.independent else "any" for binary in release.binaries}
+    dsc = {
+        "Format": "3.0 (native)",
+        "Source": release.name,
+        "Binary": ", ".join(binary.name for binary in release.binaries if not binary.debug),
+        "Architecture": " ".join(sorted(kinds, reverse=True)),
+        "Version": release.version,
+        "Maintainer": MAINTAINER,
+        "Checksums-Sha256": _checksums({name: file for name, file in files.items() if name != f"{stem}.dsc"}),
+    }
+    return {f"{stem}.dsc": source_file(_clearsigned(_stanza(dsc), "0" * 40)), **files}
+
+
+def changes_file(release: Release, architecture: str) -> bytes:
+    fields = {"Format": "1.8", "Source": release.name, "Architecture": architecture, "Version": release.version}
+    if architecture == "source":
+        fields["Checksums-Sha256"] = _checksums(source_files(release))
+    return _stanza(fields).encode()
+
+
+def package_file(row: BinaryPublication) -> SourceFile:
+    """A stand-in for the .deb: it matches the index's checksum, but cannot be installed."""
+    return source_file(f"{row.file_name} from build {row.build.id}\n".encode())
+
+
+def suite_files(archive: Archive, suite: Suite) -> dict[str, bytes]:
+    """Every file under dists/<series>/, by its path from there."""
+    if suite.files:
+        return suite.files
+    stanzas: dict[str, list[str]] = {architecture: [] for architecture in suite.series.architectures}
+    for row in sorted(suite.rows, key=lambda row: row.name):
+        stanzas.setdefault(row.architecture, []).append(_package_stanza(row) + "\n")
+    indexes = {}
+    for architecture, listed in stanzas.items():
+        plain = "".join(listed).encode()
+        directory = f"main/binary-{architecture}"
+        variants = {"": plain, ".gz": gzip.compress(plain, 1, mtime=0), ".xz": lzma.compress(plain, preset=0)}
+        for extension, content in variants.items():
+            index = indexes[f"{directory}/Packages{extension}"] = source_file(content)
+            suite.files[f"{directory}/Packages{extension}"] = content
+            suite.files[f"{directory}/by-hash/SHA256/{index.sha256}"] = content
+    release = {
+        "Origin": f"LP-PPA-{archive.owner}" + ("" if archive.name == "ppa" else f"-{archive.name}"),
+        "Label": archive.name,
+        "Suite": suite.series.name,
+        "Version": suite.series.version,
+        "Codename": suite.series.name,
+        "Date": format_datetime(suite.date).replace("+0000", "UTC"),
+        "Architectures": " ".join(sorted(stanzas)),
+        "Components": "main",
+        "Description": f"Ubuntu {suite.series.name.title()} {suite.series.version}",
+        "SHA256": _checksums(indexes),
+        "Acquire-By-Hash": "yes",
+    }
+    suite.files["Release"] = _stanza(release).encode()
+    suite.files["InRelease"] = _clearsigned(_stanza(release), archive.fingerprint)
+    return suite.files
+
+
+def _package_stanza(row: BinaryPublication) -> str:
+    release, file = row.release, package_file(row)
+    fields = {"Package": row.name}
+    if row.version != release.version:
+        fields["Source"] = f"{release.name} ({release.version})"
+    elif row.name != release.name:
+        fields["Source"] = release.name
+    prefix = release.name[: 4 if release.name.startswith("lib") else 1]
+    fields |= {
+        "Priority": "optional",
+        "Section": "misc",
+        "Maintainer": MAINTAINER,
+        "Architecture": row.package_architecture,
+        "Version": row.version,
+        "Filename": f"pool/main/{prefix}/{release.name}/{row.file_name}",
+        "Size": str(file.size),
+        "SHA256": file.sha256,
+        # A parser that ignores indentation takes the last line for a package.
+        "Description": "simulated package\n It is listed, but has no contents.\n .\n Package: not-a-package",
+    }
+    return _stanza(fields)
+
+
+def _checksums(files: dict[str, SourceFile]) -> str:
+    return "".join(f"\n {file.sha256} {file.size:16} {name}" for name, file in files.items())
+
+
+def _stanza(fields: dict[str, str]) -> str:
+    return "".join(f"{name}: {value}\n" for name, value in fields.items()).replace(": \n", ":\n")
+
+
+def _clearsigned(text: str, fingerprint: str) -> bytes:
+    """Wrap text in a well-formed OpenPGP signature by a key that nobody has. apt refuses a malformed one."""
+    created = b"\x05\x02" + struct.pack(">I", 1_600_000_000)
+    issuer = b"\x09\x10" + bytes.fromhex(fingerprint[-16:])
+    subpackets = b"".join(struct.pack(">H", len(packet)) + packet for packet in (created, issuer))
+    number = struct.pack(">H", 2048) + b"\x80" + hashlib.shake_256(text.encode()).digest(255)
+    body = b"\x04\x01\x01\x0a" + subpackets + b"\0\0" + number  # version 4, over text, RSA, SHA-512
+    armour = textwrap.fill(base64.b64encode(b"\x89" + struct.pack(">H", len(body)) + body).decode(), 64)
+    return (
+        f"-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA512\n\n{text}"
+        f"-----BEGIN PGP SIGNATURE-----\n\n{armour}\n-----END PGP SIGNATURE-----\n"
+    ).encode()

@@ -1,0 +1,92 @@
+"""The publisher's steps, and deletion. None of this sends a webhook."""
+
+from collections import deque
+from datetime import timedelta
+from enum import IntEnum
+
+from .archive import Archive, Publications, Row, Suite
+from .packages import BinaryPublication, Source
+from .state import Transaction
+from .states import PublishingStatus, UploadStatus
+from .uploads import add_binaries
+
+SUITES_KEPT_BY_HASH = 3
+
+
+class Step(IntEnum):
+    ACCEPT = 1
+    PUBLISH = 2
+    SUPERSEDE = 3
+    INDEX = 4
+
+
+def run_publisher(tx: Transaction, archive: Archive, last_step: Step = Step.INDEX) -> None:
+    if archive.open and archive.publish and archive.signing_key:
+        for step in (_accept, _publish, _supersede, _write_indexes)[:last_step]:
+            step(tx, archive)
+        archive.changed()
+
+
+def delete(tx: Transaction, source: Source, comment: str) -> None:
+    """The API shows a deletion at once; apt sees it after the next publisher run."""
+    source.archive.sources.retire(source, PublishingStatus.DELETED, tx.now)
+    source.removal_comment = comment
+    for row in source.binaries:
+        if row.active:
+            source.archive.binaries.retire(row, PublishingStatus.DELETED, tx.now)
+            row.removal_comment = comment
+    source.archive.changed()
+
+
+def _accept(tx: Transaction, archive: Archive) -> None:
+    for upload in archive.accepted_uploads:
+        assert upload.build
+        for binary in upload.build.output:
+            add_binaries(tx, archive, upload.series, upload.build, binary)
+        upload.status = UploadStatus.DONE
+    archive.accepted_uploads.clear()
+
+
+def _publish(tx: Transaction, archive: Archive) -> None:
+    for rows in (archive.sources, archive.binaries):
+        for row in rows.pending:
+            if row.active:
+                row.status, row.date_published = PublishingStatus.PUBLISHED, tx.now
+                rows.contested.add(row.slot)
+                archive.stale_series.add(row.series)
+        rows.pending.clear()
+
+
+def _supersede(tx: Transaction, archive: Archive) -> None:
+    for source in _overtaken(archive.sources):
+        archive.sources.retire(source, PublishingStatus.SUPERSEDED, tx.now)
+    for row in sorted(_overtaken(archive.binaries), key=lambda row: row.binary.independent):
+        if row.binary.independent and _still_needed(row):
+            archive.binaries.contested.add(row.slot)
+        else:
+            archive.binaries.retire(row, PublishingStatus.SUPERSEDED, tx.now)
+
+
+def _overtaken(rows: Publications[Row]) -> list[Row]:
+    overtaken = [row for slot in rows.contested for row in rows.active[slot][:-1]]
+    rows.contested.clear()
+    return overtaken
+
+
+def _still_needed(row: BinaryPublication) -> bool:
+    """An Architecture: all package stays while any architecture still has the rest of its version."""
+    siblings = row.release.binaries_in(row.archive, row.series)
+    return any(sibling.active and not sibling.binary.independent for sibling in siblings)
+
+
+def _write_indexes(tx: Transaction, archive: Archive) -> None:
+    for series in archive.stale_series:
+        slots = (rows for slot, rows in archive.binaries.active.items() if slot[0] == series.name)
+        listed = [row for rows in slots for row in rows if not row.binary.debug]
+        suites = archive.suites.setdefault(series.name, deque(maxlen=SUITES_KEPT_BY_HASH))
+        modified = tx.now.replace(microsecond=0)
+        if suites:
+            # Last-Modified counts seconds, and a real publisher never runs twice in one.
+            modified = max(modified, suites[0].modified + timedelta(seconds=1))
+        suites.appendleft(Suite(series, listed, tx.now, modified))
+    archive.stale_series.clear()
