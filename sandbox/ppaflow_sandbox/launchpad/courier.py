@@ -5,7 +5,7 @@ import hmac
 import json
 from collections import defaultdict
 from datetime import timedelta
-from ipaddress import ip_address
+from ipaddress import ip_address, ip_network
 
 import aiohttp
 
@@ -17,6 +17,7 @@ USER_AGENT = "launchpad.net-Webhooks/r0"
 TIMEOUT = aiohttp.ClientTimeout(total=45, sock_connect=30, sock_read=30)
 CONNECTIONS_PER_WEBHOOK = 16
 LONGEST_REORDER_SECONDS = 0.5
+PRIVATE_NETWORKS = [ip_network(network) for network in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")]
 
 
 class Courier:
@@ -121,7 +122,7 @@ def is_nearby(host: str) -> bool:
         address = ip_address(host)
     except ValueError:
         return host == "localhost"
-    return address.is_loopback or (address.version == 4 and address.is_private and not address.is_link_local)
+    return address.is_loopback or any(address in network for network in PRIVATE_NETWORKS)
 
 
 async def _proxy(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:

@@ -30,7 +30,9 @@ def advance(tx: Transaction, build: Build, target: BuildState, log: str | None, 
             build.date_first_dispatched = build.date_first_dispatched or tx.now
     elif build.state in RUNNING and target in _AFTER_SUCCESS and not build.latest_source.active:
         target = BuildState.SUPERSEDED
-    if build.date_started and target not in _UNFINISHED:
+    if target in _UNFINISHED:
+        build.log = build.date_built = None
+    elif build.date_started:
         build.log = log
         build.date_built = build.date_built or tx.now
     if target is BuildState.MANUALDEPWAIT:

@@ -81,9 +81,9 @@ def add_binaries(
 ) -> None:
     """Add the Pending rows that are missing: one, or one for every architecture if the package suits them all."""
     available = architectures_for(build.release, series)
+    taken = {row.slot for row in build.rows if row.binary is binary and row.archive is archive and row.active}
     for architecture in available if binary.independent else {build.architecture}.intersection(available):
-        rivals = archive.binaries.active.get((series.name, binary.name, architecture), [])
-        if any(rival.build is build for rival in rivals):
+        if (series.name, binary.name, architecture) in taken:
             continue
         row = BinaryPublication(
             id=next(tx.world.binary_ids),
