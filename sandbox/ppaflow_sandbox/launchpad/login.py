@@ -8,7 +8,7 @@ from aiohttp import web
 
 from .access import Caller
 from .errors import Forbidden, Refusal, Unauthorized
-from .simulator import SIMULATOR
+from .simulator import SIMULATOR, arguments_of
 
 _LEVELS = {
     "WRITE_PRIVATE": Caller(),
@@ -38,7 +38,7 @@ class Login:
         ]
 
     async def _request_token(self, request: web.Request) -> web.Response:
-        form = await request.post()
+        form = await arguments_of(request)
         if not form.get("oauth_consumer_key") or form.get("oauth_signature_method") != "PLAINTEXT":
             raise Unauthorized("A consumer key and a PLAINTEXT signature are required.")
         token = _new_token()
@@ -59,8 +59,8 @@ class Login:
         return web.Response(text=f"The application's access level is now {level}. You may close this page.\n")
 
     async def _access_token(self, request: web.Request) -> web.Response:
-        form = await request.post()
-        key = str(form.get("oauth_token"))
+        form = await arguments_of(request)
+        key = form.get("oauth_token", "")
         pending = self._requests.get(key)
         if not pending:
             raise Unauthorized("No request token specified.")

@@ -1,8 +1,10 @@
 """The parts of one running simulator, which every handler shares."""
 
 import asyncio
+from urllib.parse import parse_qsl
 
 from aiohttp import web
+from multidict import MultiDict
 
 from .access import Caller
 from .courier import Courier
@@ -27,8 +29,16 @@ class Simulator:
 
 
 SIMULATOR = web.AppKey("simulator", Simulator)
+Arguments = MultiDict[str]
 
 
 def origin_of(request: web.Request) -> str:
     """The scheme and host as the client spelled them: launchpadlib follows only links under its own root."""
     return f"{request.scheme}://{request.host}"
+
+
+async def arguments_of(request: web.Request) -> Arguments:
+    """A GET's query or a POST's form. launchpadlib sends some forms with no Content-Type, which aiohttp would skip."""
+    if request.method == "POST":
+        return MultiDict(parse_qsl((await request.read()).decode(errors="replace"), keep_blank_values=True))
+    return MultiDict(request.query)

@@ -6,11 +6,10 @@ import re
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from .api.handler import arguments_of
 from .api.paths import ROOT, classify, parse_reference
 from .errors import Refusal
 from .faults import Faults
-from .simulator import SIMULATOR
+from .simulator import SIMULATOR, arguments_of
 from .world.archive import archive_path
 
 _ARCHIVE = re.compile(r'/~([^/]+)/\+archive/(?:ubuntu/)?([^/"]+)|^/ppa/([^/]+)/([^/]+)')
@@ -80,6 +79,6 @@ def _scope(request: web.Request) -> str | None:
 
 async def _operation_name(request: web.Request) -> str:
     if name := (await arguments_of(request)).get("ws.op"):
-        return str(name)
+        return name
     kind, _ = classify(request.path.removeprefix(ROOT))
     return kind if request.method == "GET" else f"{request.method} {kind}"

@@ -1,13 +1,13 @@
 """Answers one request under /devel/."""
 
-from typing import Any, get_origin
+from typing import get_origin
 
 import orjson
 from aiohttp import web
 
 from ..access import ANONYMOUS, identify, require
 from ..errors import MethodNotAllowed, PreconditionFailed, Refusal
-from ..simulator import SIMULATOR, origin_of
+from ..simulator import SIMULATOR, Arguments, arguments_of, origin_of
 from ..world.archive import Archive
 from ..world.hooks import Webhook
 from . import reads, wadl, webhooks, writes  # noqa: F401 (importing them exports their operations)
@@ -50,11 +50,6 @@ async def answer(request: web.Request) -> web.Response:
     return await _modify(request, call, target)
 
 
-async def arguments_of(request: web.Request) -> Any:
-    """A GET's query or a POST's form, as a multidict."""
-    return await request.post() if request.method == "POST" else request.query
-
-
 def _service_root(request: web.Request, call: Call) -> web.Response:
     if "wadl" in request.headers.get("Accept", ""):
         response = web.Response(body=wadl.describe_service(call.link("/")), content_type=wadl.MEDIA_TYPE)
@@ -65,7 +60,7 @@ def _service_root(request: web.Request, call: Call) -> web.Response:
     return response
 
 
-def _invoke(request: web.Request, call: Call, target: object, arguments: Any) -> web.Response:
+def _invoke(request: web.Request, call: Call, target: object, arguments: Arguments) -> web.Response:
     name = arguments["ws.op"]
     operation = OPERATIONS.get((type(target), request.method, name))
     if not operation:
