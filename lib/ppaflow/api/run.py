@@ -1,0 +1,224 @@
+"""StageRun: the ledger. One object per business key makes the API server the unique index."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import ClassVar, Literal, NamedTuple
+
+from pydantic import ConfigDict, Field
+
+from ppaflow.api.base import GROUP, VERSION, Column, Kind, Model, Resource, rules
+from ppaflow.api.fields import NAME_PATTERN, STAGE_PATTERN
+from ppaflow.api.release import ReleaseKey
+from ppaflow.api.stage import Trigger
+from ppaflow.names import object_name
+
+
+class RunKey(NamedTuple):
+    """What a stage runs once for. In a group's key, `version` is the base version and there is no series."""
+
+    stage: str
+    package: str | None = None
+    version: str | None = None
+    series: str | None = None
+    architecture: str | None = None
+    attempt: str | None = None
+    upload: str | None = None
+    cause: str | None = None
+
+    @property
+    def subject(self) -> str:
+        parts = (self.package, self.version, self.series, self.architecture)
+        return " ".join(filter(None, parts)) or f"upload {self.upload}"
+
+    def object_name(self, subscription: str, archive: str) -> str:
+        parts = (self.stage, self.package, self.version, self.series, self.architecture)
+        return object_name("-".join(part[:16] for part in parts if part), subscription, archive, *self)
+
+
+class RunPhase(StrEnum):
+    WAITING = "Waiting"
+    SHADOWED = "Shadowed"
+    RUNNING = "Running"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+    LOST = "Lost"
+    SKIPPED = "Skipped"
+
+    @property
+    def final(self) -> bool:
+        return self not in (RunPhase.WAITING, RunPhase.RUNNING)
+
+    @property
+    def failed(self) -> bool:
+        return self in (RunPhase.FAILED, RunPhase.LOST)
+
+
+class Approval(Model):
+    by: str = Field(min_length=1, max_length=512)
+    """The Kubernetes user name of whoever decides."""
+    approved: bool
+    """true lets the run start; false skips it."""
+
+
+_FIXED = ("archive", "trigger", "requestedBy", *(name for name in RunKey._fields if name != "stage"))
+
+
+class RunSpec(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            (
+                " && ".join(
+                    [
+                        "self.subscription == oldSelf.subscription && self.stage == oldSelf.stage",
+                        # CEL reserves the word package.
+                        *(f"self.?{name} == oldSelf.?{name}".replace("package", "__package__") for name in _FIXED),
+                    ]
+                ),
+                "only spec.approval can be changed: create a new StageRun to run a stage again",
+            )
+        )
+    )
+
+    subscription: str = Field(max_length=63, pattern=NAME_PATTERN)
+    """The subscription whose stage this is."""
+    archive: str | None = Field(None, max_length=512)
+    """The PPA."""
+    stage: str = Field(max_length=63, pattern=STAGE_PATTERN)
+    """The stage."""
+    trigger: Trigger | None = None
+    """The trigger that held."""
+    package: str | None = Field(None, max_length=1024)
+    """The source package. A set has none."""
+    version: str | None = Field(None, max_length=1024)
+    """The Debian version; for a group, the base version."""
+    series: str | None = Field(None, max_length=64)
+    """The Ubuntu series. A group has none."""
+    architecture: str | None = Field(None, max_length=64)
+    """The architecture, with per: Architecture."""
+    attempt: str | None = Field(None, max_length=64)
+    """When the failed attempt of the build started."""
+    upload: str | None = Field(None, max_length=64)
+    """Launchpad's ID of the rejected or unapproved upload."""
+    cause: str | None = Field(None, max_length=253)
+    """The run that failed or awaits approval."""
+    requested_by: str | None = Field(None, min_length=1, max_length=512)
+    """For a rerun or a backfill: the Kubernetes user name of whoever asked."""
+    approval: Approval | None = None
+    """Set this to approve or reject the run."""
+
+
+class Member(Model):
+    package: str
+    """The source package."""
+    version: str
+    """The Debian version."""
+    series: str
+    """The Ubuntu series."""
+
+    @property
+    def key(self) -> ReleaseKey:
+        return ReleaseKey(self.package, self.version, self.series)
+
+
+class JobLink(Model):
+    name: str
+    """The Job's name."""
+    uid: str
+    """The one Job that this run may start."""
+
+
+class Copy(Member):
+    archive: str
+    """The PPA to copy to."""
+    to_series: str
+    """The series to copy to."""
+    state: Literal["Planned", "Requested", "Accepted", "Arrived", "Installable", "Skipped"] = "Planned"
+    """Requested: the request may have been sent. Accepted: Launchpad took it. Arrived: the destination shows it."""
+    requested_at: datetime | None = None
+    """When it was last requested."""
+    message: str | None = None
+    """What it waits for, or why it was skipped."""
+
+
+class RunStatus(Model):
+    phase: RunPhase = RunPhase.WAITING
+    """Waiting or Running, then Succeeded, Failed, Lost, Skipped or Shadowed."""
+    reason: str | None = None
+    """Why, as one stable word."""
+    message: str | None = None
+    """Why, for people."""
+    action: str | None = None
+    """job, notify, promote or retryBuild."""
+    members: tuple[Member, ...] = ()
+    """The releases that it covers."""
+    shadow: bool | None = None
+    """It was made in Shadow mode, and stays a shadow."""
+    triggered_at: datetime | None = None
+    """The trigger's time."""
+    queued_at: datetime | None = None
+    """When the operator first saw the trigger."""
+    started_at: datetime | None = None
+    """When the action first started."""
+    finished_at: datetime | None = None
+    """When it reached its final phase."""
+    not_before: datetime | None = None
+    """When the action is tried again."""
+    deadline: datetime | None = None
+    """When a Job that has not started, or a copy that is not installable, fails the run."""
+    attempts: int | None = None
+    """How often the notification or the retry was sent."""
+    result: str | None = None
+    """Where to see the result: job/<name>, or a URL."""
+    job: JobLink | None = None
+    """The Job."""
+    copies: tuple[Copy, ...] | None = None
+    """The copies of a promotion."""
+    build: int | None = None
+    """Launchpad's ID of the build to retry."""
+
+
+class StageRun(Kind):
+    """One run of one stage. People create these only to run a stage again, or for the past."""
+
+    resource: ClassVar = Resource(GROUP, VERSION, "stageruns", "StageRun")
+    short_names: ClassVar = ("srun",)
+    columns: ClassVar = (
+        Column("Stage", ".spec.stage"),
+        Column("Package", ".spec.package"),
+        Column("Version", ".spec.version"),
+        Column("Series", ".spec.series"),
+        Column("Phase", ".status.phase"),
+        Column("Reason", ".status.reason"),
+        Column("Subscription", ".spec.subscription", wide=True),
+        Column("Arch", ".spec.architecture", wide=True),
+        Column("Result", ".status.result", wide=True),
+        Column("Message", ".status.message", wide=True),
+    )
+    selectable: ClassVar = (".spec.subscription", ".spec.stage", ".spec.package", ".spec.version", ".status.phase")
+
+    spec: RunSpec
+    """The business key, and the approval."""
+    status: RunStatus = RunStatus()
+    """How far it is, and why."""
+
+    @property
+    def key(self) -> RunKey:
+        spec = self.spec
+        return RunKey(
+            spec.stage,
+            spec.package,
+            spec.version,
+            spec.series,
+            spec.architecture,
+            spec.attempt,
+            spec.upload,
+            spec.cause,
+        )
+
+    @property
+    def phase(self) -> RunPhase:
+        return self.status.phase
+
+    @property
+    def members(self) -> tuple[ReleaseKey, ...]:
+        return tuple(member.key for member in self.status.members)

@@ -1,0 +1,150 @@
+"""A stage of a subscription: a trigger and one action."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from ppaflow.api.base import rules
+from ppaflow.api.fields import (
+    Anything,
+    ArchiveName,
+    Duration,
+    Interval,
+    Match,
+    SecretKeyRef,
+    SecretRef,
+    StageName,
+    Written,
+)
+
+MAX_STAGES = 100
+
+
+class Mode(StrEnum):
+    SHADOW = "Shadow"
+    NOTIFY = "Notify"
+    LIVE = "Live"
+
+
+class Trigger(StrEnum):
+    SOURCE_ACCEPTED = "SourceAccepted"
+    SOURCE_PUBLISHED = "SourcePublished"
+    BINARY_ACCEPTED = "BinaryAccepted"
+    UPLOAD_REJECTED = "UploadRejected"
+    UPLOAD_UNAPPROVED = "UploadUnapproved"
+    BUILT = "Built"
+    PUBLISHED = "Published"
+    BUILD_FAILED = "BuildFailed"
+    BUILD_BLOCKED = "BuildBlocked"
+    RECOVERED = "Recovered"
+    STALLED = "Stalled"
+    REMOVED = "Removed"
+    STAGE_FAILED = "StageFailed"
+    APPROVAL_PENDING = "ApprovalPending"
+
+
+class Per(StrEnum):
+    ARCHITECTURE = "Architecture"
+    RELEASE = "Release"
+    VERSION = "Version"
+    SET = "Set"
+
+
+class Order(StrEnum):
+    VERSIONS = "Versions"
+    LATEST = "Latest"
+    ANY = "Any"
+
+
+class JobMetadata(Written):
+    labels: dict[str, str] | None = None
+    """Added to the Job."""
+    annotations: dict[str, str] | None = None
+    """Added to the Job."""
+
+
+class JobAction(Written):
+    metadata: JobMetadata | None = None
+    """The Job's labels and annotations. ppaflow chooses its name."""
+    spec: Anything
+    """A JobSpec, checked by a dry run. restartPolicy defaults to Never and backoffLimit to 0."""
+    start_timeout: Interval = "1h"
+    """The run fails if no Pod has started after this long."""
+
+
+class NotifyAction(Written):
+    url_secret_ref: SecretKeyRef
+    """Where to POST."""
+    format: Literal["Slack", "CloudEvents", "CloudEvent"] = "Slack"
+    """A Slack-compatible message, or a structured CloudEvent (either spelling)."""
+    headers_secret_ref: SecretRef | None = None
+    """Each key of this Secret is sent as a header."""
+
+
+class PromoteAction(Written):
+    archive: ArchiveName | None = None
+    """The PPA to copy to. Default: the subscription's own."""
+    # A structural schema cannot state a union, so the operator checks this one.
+    series: Annotated[object, Field(json_schema_extra={"x-kubernetes-preserve-unknown-fields": True})] | None = None
+    """A list of series, or Supported. Default: the release's own."""
+    timeout: Interval = "3h"
+    """The run fails if the copy is not installable after this long."""
+
+
+class RetryBuildAction(Written):
+    limit: int = Field(3, ge=1, le=20)
+    """How often one build is retried."""
+    delay: Duration = "1m"
+    """How long after the failure."""
+
+
+ACTIONS = ("job", "notify", "promote", "retryBuild")
+
+
+class Stage(Written):
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            (
+                " + ".join(f"(has(self.{action}) ? 1 : 0)" for action in ACTIONS) + " == 1",
+                "give the stage exactly one of job, notify, promote and retryBuild",
+            ),
+            (
+                "has(self.when) || has(self.retryBuild) || (has(self.needs) && size(self.needs) > 0)",
+                "give the stage a when, such as Published, or the stages that it needs",
+            ),
+        )
+    )
+
+    name: StageName
+    """Unique in the subscription. A renamed stage is a new stage."""
+    when: Trigger | None = None
+    """The trigger. Default: that of the stages it needs, or BuildFailed for retryBuild."""
+    after: Interval | None = None
+    """For Stalled: how long after acceptance a release must be Published."""
+    needs: tuple[StageName, ...] = Field((), max_length=MAX_STAGES)
+    """Stages whose runs must succeed first."""
+    match: Match | None = None
+    """Narrows the subscription's match."""
+    per: Per | None = None
+    """What gets one run. Default: Release, or Architecture for BinaryAccepted and retryBuild."""
+    order: Order | None = None
+    """Versions: one at a time, lowest first, never below one that started. Latest: also skip those overtaken.
+    Any: no order. Default: Versions for job and promote on success triggers, else Any."""
+    approval: Literal["Manual"] | None = None
+    """Manual: each run waits until a person approves it."""
+    mode: Mode | None = None
+    """Overrides the subscription's mode."""
+    job: JobAction | None = None
+    """Run a Job."""
+    notify: NotifyAction | None = None
+    """POST a message."""
+    promote: PromoteAction | None = None
+    """Copy the version with its binaries, and wait until the copy is installable."""
+    retry_build: RetryBuildAction | None = None
+    """Retry a failed build."""
+
+    @property
+    def actions(self) -> list[str]:
+        given = (self.job, self.notify, self.promote, self.retry_build)
+        return [name for name, action in zip(ACTIONS, given, strict=True) if action is not None]
