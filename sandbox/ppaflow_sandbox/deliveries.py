@@ -1,0 +1,55 @@
+"""Posting a webhook delivery as Launchpad would."""
+
+import hmac
+import itertools
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ppaflow_sandbox.web import pool
+
+Event = dict[str, Any]
+"""`{"type": ..., "payload": ...}`, as the simulator's controls return it."""
+
+PING: Event = {"type": "ping", "payload": {"ping": True}}
+
+# Clear of the simulator's own ids, and of those of an earlier process.
+_ids = itertools.count(time.time_ns() // 1000)
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    status: int
+    text: str
+    delivery_id: str
+
+
+def sign(body: bytes, secret: str) -> str:
+    return "sha1=" + hmac.new(secret.encode(), body, "sha1").hexdigest()
+
+
+def deliver(
+    url: str,
+    event: Event,
+    secret: str | None,
+    *,
+    delivery_id: str | None = None,
+    headers: Mapping[str, str | None] | None = None,
+) -> Answer:
+    """Make one attempt. A payload of bytes is sent as it is, and a header given as None is left out."""
+    payload = event["payload"]
+    body = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
+    delivery_id = str(next(_ids)) if delivery_id is None else delivery_id
+    wanted = {
+        "Content-Type": "application/json",
+        "User-Agent": "launchpad.net-Webhooks/r0",
+        "X-Launchpad-Event-Type": event["type"],
+        "X-Launchpad-Delivery": delivery_id,
+        "X-Hub-Signature": None if secret is None else sign(body, secret),
+        **(headers or {}),
+    }
+    sent = {name: value for name, value in wanted.items() if value is not None}
+    response = pool.request("POST", url, body=body, headers=sent)
+    return Answer(response.status, response.data.decode(), delivery_id)

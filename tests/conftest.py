@@ -1,0 +1,1 @@
+pytest_plugins = ["harness.guard", "harness.logs", "harness.fixtures"]

@@ -1,0 +1,34 @@
+"""Keeps every test away from the real Launchpad and from any cluster that the sandbox did not start."""
+
+import os
+import socket
+
+import pytest
+
+from ppaflow_sandbox.simulator import launchpad_settings
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _nothing_real(tmp_path_factory):
+    with socket.socket() as dead_end, pytest.MonkeyPatch.context() as patch:
+        # Bound but not listening: the port is ours, and refuses every connection.
+        dead_end.bind(("127.0.0.1", 0))
+        for name, value in launchpad_settings(f"http://127.0.0.1:{dead_end.getsockname()[1]}").items():
+            patch.setenv(name, value)
+        patch.setenv("KUBECONFIG", str(tmp_path_factory.getbasetemp() / "this-test-asked-for-no-cluster"))
+        for name in [name for name in os.environ if name.startswith("KUBERNETES_")]:
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _only_the_sandbox(request, monkeypatch):
+    """Lead the test, and the commands that it runs, to the simulator and the cluster that it asked for."""
+    env = {}
+    if "simulator" in request.fixturenames:
+        # A directory may have a fixture of its own under this name.
+        env |= getattr(request.getfixturevalue("simulator"), "settings", {})
+    if "cluster" in request.fixturenames:
+        env |= request.getfixturevalue("cluster").env
+    for name, value in env.items():
+        monkeypatch.setenv(name, value)
