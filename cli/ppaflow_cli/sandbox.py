@@ -1,11 +1,13 @@
 """Commands for trying ppaflow on one machine."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
+from ppaflow.errors import Stall
 from ppaflow_sandbox.errors import SandboxError
 
 app = typer.Typer(no_args_is_help=True, help="Try ppaflow on this machine, with no Launchpad and no cluster.")
@@ -27,8 +29,31 @@ def _plain_errors() -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise SystemExit(f"{error}. Install ppaflow with its `sandbox` extra.") from None
-    except (SandboxError, OSError) as error:
+    except (SandboxError, Stall, OSError) as error:
         raise SystemExit(str(error)) from None
+
+
+@app.command()
+def demo(
+    ppa: Annotated[str | None, typer.Option(help="Follow this real PPA instead, in Shadow mode, until Ctrl-C.")] = None,
+    interval: Annotated[int, typer.Option(min=1, max=3600, help="With --ppa: seconds between sweeps.")] = 60,
+    node: Node = None,
+) -> None:
+    """Play an upload and a repeated, a forged and a dropped delivery through the real receiver and operator."""
+    with _plain_errors():
+        from ppaflow.launchpad.archive import Archive
+        from ppaflow.settings import LaunchpadSettings, load_settings
+        from ppaflow_sandbox.cluster.launch import run_with_cluster
+        from ppaflow_sandbox.demo.follow import follow
+
+        if ppa is None:
+            print("Starting a local Kubernetes cluster", flush=True)
+            raise typer.Exit(run_with_cluster([sys.executable, "-P", "-m", "ppaflow_sandbox.demo.tour"], node=node))
+        try:
+            archive = Archive.parse(ppa)
+        except ValueError as error:
+            raise typer.BadParameter(str(error), param_hint="--ppa") from None
+        follow(archive, load_settings(LaunchpadSettings), interval)
 
 
 @app.command()

@@ -6,10 +6,11 @@ from typing import Self
 
 import yaml
 
+from ppaflow.api.crds import manifests
 from ppaflow_sandbox import tools
 from ppaflow_sandbox.commands import run
 from ppaflow_sandbox.errors import SandboxError
-from ppaflow_sandbox.kube import Kube
+from ppaflow_sandbox.kube import Kube, KubeError
 from ppaflow_sandbox.waiting import eventually
 
 # Names the cluster's directory. KUBECONFIG is never read: it may well lead to somebody's production.
@@ -61,9 +62,10 @@ class Cluster:
 
     def install_crds(self) -> None:
         """Install ppaflow's CRDs and wait until they can be used."""
-        from ppaflow.api.crds import manifests
-
-        plurals = [self.kube.create(crd)["spec"]["names"]["plural"] for crd in manifests()]
+        try:
+            plurals = [self.kube.create(crd)["spec"]["names"]["plural"] for crd in manifests()]
+        except KubeError as error:
+            raise SandboxError(f"The API server refused a CRD: {error.message}") from None
         # A kind is discovered, and so can be listed, only once it is established.
         eventually(lambda: [self.kube.list(plural) for plural in plurals], what="the CRDs")
 

@@ -1,0 +1,1 @@
+"""`make demo`: a tour with the simulator, or a look at a real PPA."""
