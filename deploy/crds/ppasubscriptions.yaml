@@ -176,8 +176,8 @@ spec:
                 - message: 'is not a duration: write a number and a unit (s, m, h or d), such as 90s, 1h30m or 30d'
                   rule: "self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$')"
                 - message: must be 1s at least
-                  rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || (self.contains('d')\
-                    \ ? self.matches('[1-9]') : duration(self.trim()) >= duration('1s'))"
+                  rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || duration(self.trim().replace('d',\
+                    \ 'h')) >= duration('1s')"
                 default: 10m
               retention:
                 description: How long to keep events, and the records of releases that Launchpad has removed.
@@ -187,8 +187,8 @@ spec:
                 - message: 'is not a duration: write a number and a unit (s, m, h or d), such as 90s, 1h30m or 30d'
                   rule: "self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$')"
                 - message: must be 1s at least
-                  rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || (self.contains('d')\
-                    \ ? self.matches('[1-9]') : duration(self.trim()) >= duration('1s'))"
+                  rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || duration(self.trim().replace('d',\
+                    \ 'h')) >= duration('1s')"
                 default: 30d
               suspend:
                 description: Keep storing and start nothing. Runs catch up on resume.
@@ -228,8 +228,8 @@ spec:
                       - message: 'is not a duration: write a number and a unit (s, m, h or d), such as 90s, 1h30m or 30d'
                         rule: "self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$')"
                       - message: must be 1s at least
-                        rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || (self.contains('d')\
-                          \ ? self.matches('[1-9]') : duration(self.trim()) >= duration('1s'))"
+                        rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || duration(self.trim().replace('d',\
+                          \ 'h')) >= duration('1s')"
                       description: 'For Stalled: how long after acceptance a release must be Published.'
                     needs:
                       description: Stages whose runs must succeed first.
@@ -332,8 +332,8 @@ spec:
                           - message: 'is not a duration: write a number and a unit (s, m, h or d), such as 90s, 1h30m or 30d'
                             rule: "self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$')"
                           - message: must be 1s at least
-                            rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || (self.contains('d')\
-                              \ ? self.matches('[1-9]') : duration(self.trim()) >= duration('1s'))"
+                            rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || duration(self.trim().replace('d',\
+                              \ 'h')) >= duration('1s')"
                           default: 1h
                       required:
                       - spec
@@ -405,8 +405,8 @@ spec:
                           - message: 'is not a duration: write a number and a unit (s, m, h or d), such as 90s, 1h30m or 30d'
                             rule: "self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$')"
                           - message: must be 1s at least
-                            rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || (self.contains('d')\
-                              \ ? self.matches('[1-9]') : duration(self.trim()) >= duration('1s'))"
+                            rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || duration(self.trim().replace('d',\
+                              \ 'h')) >= duration('1s')"
                           default: 3h
                       type: object
                       description: Copy the version with its binaries, and wait until the copy is installable.

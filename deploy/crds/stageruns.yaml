@@ -154,11 +154,17 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: 'only spec.approval can be changed: create a new StageRun to run a stage again'
-              rule: self.subscription == oldSelf.subscription && self.stage == oldSelf.stage && self.?archive == oldSelf.?archive
-                && self.?trigger == oldSelf.?trigger && self.?requestedBy == oldSelf.?requestedBy && self.?__package__ ==
-                oldSelf.?__package__ && self.?version == oldSelf.?version && self.?series == oldSelf.?series && self.?architecture
-                == oldSelf.?architecture && self.?attempt == oldSelf.?attempt && self.?upload == oldSelf.?upload && self.?cause
-                == oldSelf.?cause
+              rule: 'self.subscription == oldSelf.subscription && self.stage == oldSelf.stage && (has(self.archive) ? has(oldSelf.archive)
+                && self.archive == oldSelf.archive : !has(oldSelf.archive)) && (has(self.trigger) ? has(oldSelf.trigger) &&
+                self.trigger == oldSelf.trigger : !has(oldSelf.trigger)) && (has(self.requestedBy) ? has(oldSelf.requestedBy)
+                && self.requestedBy == oldSelf.requestedBy : !has(oldSelf.requestedBy)) && (has(self.__package__) ? has(oldSelf.__package__)
+                && self.__package__ == oldSelf.__package__ : !has(oldSelf.__package__)) && (has(self.version) ? has(oldSelf.version)
+                && self.version == oldSelf.version : !has(oldSelf.version)) && (has(self.series) ? has(oldSelf.series) &&
+                self.series == oldSelf.series : !has(oldSelf.series)) && (has(self.architecture) ? has(oldSelf.architecture)
+                && self.architecture == oldSelf.architecture : !has(oldSelf.architecture)) && (has(self.attempt) ? has(oldSelf.attempt)
+                && self.attempt == oldSelf.attempt : !has(oldSelf.attempt)) && (has(self.upload) ? has(oldSelf.upload) &&
+                self.upload == oldSelf.upload : !has(oldSelf.upload)) && (has(self.cause) ? has(oldSelf.cause) && self.cause
+                == oldSelf.cause : !has(oldSelf.cause))'
             description: The business key, and the approval.
           status:
             properties:

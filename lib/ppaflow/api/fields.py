@@ -36,8 +36,8 @@ def _interval(text: str) -> str:
 
 _IS_DURATION = (f"self.matches(r'{DURATION_PATTERN}')", f"is not a duration: {DURATION_HINT}")
 _IS_A_SECOND = (
-    f"!self.matches(r'{DURATION_PATTERN}') || "
-    "(self.contains('d') ? self.matches('[1-9]') : duration(self.trim()) >= duration('1s'))",
+    # CEL has no days. Read as hours, any sensible number of them is still over a second.
+    f"!self.matches(r'{DURATION_PATTERN}') || duration(self.trim().replace('d', 'h')) >= duration('1s')",
     "must be 1s at least",
 )
 NAMES_A_PPA = (f"self.matches(r'{ARCHIVE_PATTERN}')", f"does not name a PPA: {ARCHIVE_HINT}")
