@@ -1,5 +1,6 @@
 """The metrics port: /metrics, /healthz and /readyz."""
 
+import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
@@ -13,9 +14,10 @@ from ppaflow.errors import Stall
 async def listen(runner: web.BaseRunner, port: int) -> None:
     await runner.setup()
     try:
-        await web.TCPSite(runner, port=port, backlog=1024).start()
+        await web.TCPSite(runner, port=port, backlog=4096).start()
     except OSError as error:
-        raise Stall("PortUnavailable", f"Cannot listen on port {port}: {error.strerror}.") from None
+        cause = os.strerror(error.errno) if error.errno else error
+        raise Stall("PortUnavailable", f"Cannot listen on port {port}: {cause}.") from None
 
 
 @asynccontextmanager

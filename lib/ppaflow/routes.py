@@ -3,7 +3,7 @@
 import base64
 from datetime import datetime
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from ppaflow.api.base import Model
 
@@ -12,7 +12,7 @@ ROUTES_SECRET = "ppaflow-routes"
 
 class RetiredSecret(Model):
     value: str = Field(repr=False)
-    until: datetime
+    until: AwareDatetime
 
 
 class Route(Model):
@@ -34,6 +34,11 @@ class Route(Model):
 def route_key(namespace: str, subscription: str) -> str:
     """An underscore is legal in a Secret's key and in neither name."""
     return f"{namespace}_{subscription}"
+
+
+def split_route_key(key: str) -> tuple[str, str]:
+    namespace, _, subscription = key.partition("_")
+    return namespace, subscription
 
 
 def webhook_path(namespace: str, subscription: str) -> str:
