@@ -29,7 +29,9 @@ class Archive:
     def parse(cls, text: str) -> "Archive":
         found = re.match(ARCHIVE_PATTERN, text, re.ASCII) if len(text) <= 512 else None
         if not found:
-            raise ValueError(f"{text[:80]!r} does not name a PPA: {ARCHIVE_HINT}")
+            # A private PPA's apt address holds a token.
+            shown = re.sub(r"//.*@", "//…@", text[:4096])[:80]
+            raise ValueError(f"{shown!r} does not name a PPA: {ARCHIVE_HINT}")
         owner, name = (part.lower().replace("%2b", "+") for part in found.groups() if part is not None)
         return cls(owner, name or "ppa")
 
