@@ -63,11 +63,11 @@ class Server(web.Server):
         try:
             response = await self._handler(request, connection)
         finally:
-            connection.end(request)
+            connection.end()
             self.in_flight -= 1
             if not self.in_flight:
                 self._idle.set()
-        if self._closing or not request.content.is_eof():
+        if self._closing or connection.refused:
             response.force_close()
         return response
 
@@ -88,7 +88,7 @@ class Connection(web.RequestHandler):
         self._header_timer: asyncio.TimerHandle | None = None
         self._has_sent = False
         self._verified = False
-        self._discarding = False
+        self.refused = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
@@ -101,7 +101,7 @@ class Connection(web.RequestHandler):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        if self._discarding:
+        if self.refused:
             return
         if data and not self._verified:
             if not (self._has_sent or self._request):
@@ -121,10 +121,11 @@ class Connection(web.RequestHandler):
         self._verified = True
         self._server.release(self)
 
-    def end(self, request: web.BaseRequest) -> None:
+    def end(self) -> None:
+        """Only a verified sender keeps its connection, or pipelined requests could pile up uncharged."""
+        self.refused = not self._verified
         self._request = None
         self._has_sent = self._verified = False
-        self._discarding = not request.content.is_eof()
         self._server.release(self)
         if self.transport:
             self._server.charge(self, 0)

@@ -34,6 +34,10 @@ def run(port: int, metrics_port: int) -> None:
     except Stall as stall:
         log.error("The receiver cannot start", reason=stall.reason, message=stall.message)
         raise SystemExit(1) from None
+    except Exception:
+        # Left to the command line's own handler, a traceback may show local variables, and so secrets.
+        log.exception("The receiver failed")
+        raise SystemExit(1) from None
 
 
 async def _serve(settings: ReceiverSettings, port: int, metrics_port: int) -> None:
