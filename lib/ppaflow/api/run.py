@@ -60,7 +60,8 @@ class Approval(Model):
     """true lets the run start; false skips it."""
 
 
-_FIXED = ("archive", "trigger", "requestedBy", *(name for name in RunKey._fields if name != "stage"))
+# CEL reserves the word package.
+_FIXED = ("archive", "trigger", "requestedBy", "__package__", *RunKey._fields[2:])
 
 
 class RunSpec(Model):
@@ -70,8 +71,10 @@ class RunSpec(Model):
                 " && ".join(
                     [
                         "self.subscription == oldSelf.subscription && self.stage == oldSelf.stage",
-                        # CEL reserves the word package.
-                        *(f"self.?{name} == oldSelf.?{name}".replace("package", "__package__") for name in _FIXED),
+                        *(
+                            f"(has(self.{f}) ? has(oldSelf.{f}) && self.{f} == oldSelf.{f} : !has(oldSelf.{f}))"
+                            for f in _FIXED
+                        ),
                     ]
                 ),
                 "only spec.approval can be changed: create a new StageRun to run a stage again",
