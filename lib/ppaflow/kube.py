@@ -59,19 +59,23 @@ class Kube:
         configuration = Configuration()
         namespace = "default"
         files = os.environ.get("KUBECONFIG") or str(Path("~/.kube/config").expanduser())
+        has_file = any(map(os.path.isfile, files.split(os.pathsep)))
+        if not has_file and "KUBERNETES_SERVICE_HOST" not in os.environ:
+            raise Stall("NoCluster", f"There is no kubeconfig at {files}. Set KUBECONFIG.")
+        # Looking up proxies and .netrc costs a thread hop on every request.
+        configuration.client_session_kwargs = {"trust_env": any(k.lower() == "https_proxy" for k in os.environ)}
         try:
-            if "KUBERNETES_SERVICE_HOST" in os.environ and not any(map(os.path.isfile, files.split(os.pathsep))):
-                config.load_incluster_config(client_configuration=configuration)
-            else:
+            if has_file:
                 loader = await config.load_kube_config(files, context, configuration, persist_config=False)
                 namespace = loader.current_context["context"].get("namespace", namespace)
+            else:
+                config.load_incluster_config(client_configuration=configuration)
+            client = ApiClient(configuration)
         except Exception as error:
             # A parser's message would quote the file, tokens included.
             cause = one_line(str(error)) if isinstance(error, config.ConfigException) else type(error).__name__
             raise Stall("NoCluster", f"Cannot use the kubeconfig {files} ({cause}). Set KUBECONFIG.") from None
-        # Looking up proxies and .netrc costs a thread hop on every request.
-        configuration.client_session_kwargs = {"trust_env": any(k.lower() == "https_proxy" for k in os.environ)}
-        async with ApiClient(configuration) as client:
+        async with client:
             yield cls(client, namespace, timeout)
 
     async def get(self, resource: Resource, namespace: str, name: str) -> Json | None:

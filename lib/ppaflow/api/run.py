@@ -160,6 +160,8 @@ class RunStatus(Model):
     """The trigger's time."""
     queued_at: datetime | None = None
     """When the operator first saw the trigger."""
+    pending_since: datetime | None = None
+    """When it began to await approval."""
     started_at: datetime | None = None
     """When the action first started."""
     finished_at: datetime | None = None

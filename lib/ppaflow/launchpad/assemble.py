@@ -1,0 +1,89 @@
+"""Joins Launchpad's rows into a Release, keeping what only an earlier look could see."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from ppaflow.api.release import Binary, Build, Release, ReleaseKey, Source
+from ppaflow.launchpad.archive import Archive
+from ppaflow.launchpad.rows import BinaryRow, BuildRow
+from ppaflow.rules.progress import attempt_of
+from ppaflow.rules.status import BUILD_STATES, PUBLISHED, REMOVED, Outcome, build_outcome
+
+NOMINATED_ARCHITECTURE = "amd64"
+"""It builds the Architecture: all packages in every series since 15.04."""
+MAX_FAILURES = 50
+
+
+def with_source(key: ReleaseKey, source: Source, known: Release | None) -> Release:
+    if known is None:
+        return Release(key=key, source=source)
+    if known.source.id != source.id:
+        # Copied back, so it has to be published all over again.
+        return Release(key=key, source=source, pruned=known.pruned)
+    return known.but(source=source)
+
+
+def with_builds(release: Release, rows: Iterable[BuildRow], archive: Archive) -> Release:
+    builds = {build.architecture: build for build in release.builds}
+    for row in rows:
+        build, old = row.build, builds.get(row.build.architecture)
+        if old and build_outcome(old.state) is Outcome.SUCCEEDED:
+            continue
+        failures = old.failures if old else None
+        if build_outcome(build.state) is Outcome.FAILED:
+            failures = tuple(dict.fromkeys((*(failures or ()), attempt_of(build))))[-MAX_FAILURES:]
+        copied = not row.archive_link.endswith(archive.path) or None
+        builds[build.architecture] = build.but(failures=failures, copied=copied) if failures or copied else build
+    release = release.but(builds=tuple(builds[name] for name in sorted(builds)))
+    if release.dsc_read or release.binaries:
+        return release
+    # The API does not say whether there are such packages until they are published, so assume so.
+    builder = NOMINATED_ARCHITECTURE if NOMINATED_ARCHITECTURE in builds else min(builds, default=None)
+    return release.but(arch_all_builder=builder)
+
+
+def current(rows: Iterable[BinaryRow]) -> dict[int, list[BinaryRow]]:
+    """Each build's binaries. Only the newest row of each counts: an older one may be from before a deletion."""
+    newest = {(row.build, row.name, row.version, row.architecture): row for row in sorted(rows, key=lambda r: r.id)}
+    by_build = defaultdict(list)
+    for row in newest.values():
+        by_build[row.build].append(row)
+    return by_build
+
+
+def with_binaries(release: Release, rows: Iterable[BinaryRow]) -> Release:
+    by_build = current(rows)
+    builds = {build.id: build for build in release.builds}
+    for build_id, binaries in by_build.items():
+        if build_id not in builds:
+            # Copied from another series, where only its binaries tell of it.
+            architecture = next((row.architecture for row in binaries if not row.for_all), NOMINATED_ARCHITECTURE)
+            state = BUILD_STATES["FULLYBUILT"].title
+            builds[build_id] = Build(id=build_id, architecture=architecture, state=state, copied=True)
+        builds[build_id] = _with_publication(builds[build_id], binaries)
+    # A build that came with a copy replaces one that had failed here.
+    ranked = sorted(builds.values(), key=lambda build: (build.architecture, build.id in by_build))
+    builder = next((builds[b].architecture for b, some in by_build.items() if any(r.for_all for r in some)), None)
+    if not builder and not any(builds[each].architecture == release.arch_all_builder for each in by_build):
+        builder = release.arch_all_builder
+    return release.but(
+        builds=tuple({build.architecture: build for build in ranked}.values()),
+        binaries=_summary([row for some in by_build.values() for row in some]),
+        arch_all_builder=builder,
+    )
+
+
+def _with_publication(build: Build, rows: Sequence[BinaryRow]) -> Build:
+    """A binary that another source has since taken over does not keep its build from being published."""
+    remaining = [row for row in rows if row.status not in REMOVED]
+    if not remaining or any(row.status != PUBLISHED for row in remaining):
+        return build
+    return build.but(published_at=max(filter(None, (row.published_at for row in remaining)), default=None))
+
+
+def _summary(rows: Iterable[BinaryRow]) -> tuple[Binary, ...]:
+    found: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for row in rows:
+        if not row.unindexed:
+            found[row.name, row.version].add("all" if row.for_all else row.architecture)
+    return tuple(Binary(name=n, version=v, architectures=tuple(sorted(found[n, v]))) for n, v in sorted(found))

@@ -1,0 +1,64 @@
+"""The one gate that every Launchpad request passes."""
+
+import asyncio
+import random
+import time
+from collections import Counter, deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+FIRST_BACKOFF = 0.1
+LONGEST_BACKOFF = 10.0
+
+
+class Limiter:
+    """Bounds the requests in flight, takes archives in turn, and holds back those that Launchpad fails on."""
+
+    def __init__(self, slots: int) -> None:
+        self._free = slots
+        # An archive whose requests hang must leave room for the others.
+        self._share = max(1, slots * 2 // 3)
+        self._in_flight: Counter[str] = Counter()
+        self._queues: dict[str, deque[asyncio.Future[None]]] = {}
+        self._failures: Counter[str] = Counter()
+        self._paused: dict[str | None, float] = {}
+
+    @asynccontextmanager
+    async def slot(self, archive: str) -> AsyncIterator[None]:
+        while (pause := max(self._paused.get(archive, 0), self._paused.get(None, 0)) - time.monotonic()) > 0:
+            await asyncio.sleep(pause)
+        turn = asyncio.get_running_loop().create_future()
+        self._queues.setdefault(archive, deque()).append(turn)
+        self._admit()
+        try:
+            await turn
+            yield
+        finally:
+            if not turn.cancelled():
+                self._free += 1
+                self._in_flight -= Counter([archive])
+                self._admit()
+
+    def succeeded(self, archive: str) -> None:
+        self._failures.pop(archive, None)
+        self._paused.pop(archive, None)
+
+    def failed(self, archive: str, everyone: bool = False, at_least: float = 0) -> None:
+        """A 5xx may be one archive's fault. A 429 is about us all."""
+        self._failures[archive] += 1
+        backoff = min(FIRST_BACKOFF * 2 ** min(self._failures[archive] - 1, 10), LONGEST_BACKOFF)
+        self._paused[None if everyone else archive] = time.monotonic() + max(backoff * random.uniform(0.5, 1), at_least)
+
+    def _admit(self) -> None:
+        while self._free:
+            archive = next((each for each in self._queues if self._in_flight[each] < self._share), None)
+            if archive is None:
+                return
+            queue = self._queues.pop(archive)
+            turn = queue.popleft()
+            if queue:
+                self._queues[archive] = queue
+            if not turn.cancelled():
+                self._free -= 1
+                self._in_flight[archive] += 1
+                turn.set_result(None)

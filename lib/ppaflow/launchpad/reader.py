@@ -1,0 +1,187 @@
+"""One archive, read with one token."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+from debian import deb822
+
+from ppaflow.api.base import Json
+from ppaflow.errors import Stall
+from ppaflow.launchpad import apt
+from ppaflow.launchpad.archive import Archive
+from ppaflow.launchpad.client import Client
+from ppaflow.launchpad.rows import REDACTED, ArchiveInfo, BinaryRow, BuildRow, Counters, SourceRow, UploadRow
+from ppaflow.launchpad.session import ANONYMOUS, Answer, Denied, Missing, Token
+
+FULL_PAGE = 300
+
+Row = TypeVar("Row")
+
+
+class Reader:
+    def __init__(self, client: Client, archive: Archive, token: Token = ANONYMOUS, since: float | None = None) -> None:
+        """Reads may be shared with equal ones made after the monotonic time `since`."""
+        self.client = client
+        self.archive = archive
+        self.token = token
+        self.since = since
+
+    async def get(self, path: str, arguments: Mapping[str, object], since: float | None = None) -> Answer:
+        since = None if self.since is None else max(self.since, since or 0)
+        return await self.client.get(self.token, str(self.archive), path, arguments, since)
+
+    async def post(self, path: str, operation: str, **arguments: object) -> Answer:
+        return await self.client.post(self.token, str(self.archive), path, operation, **arguments)
+
+    async def load(self, path: str) -> Json | None:
+        try:
+            entry: Json = (await self.get(path, {})).body
+        except Missing:
+            return None
+        return entry
+
+    async def info(self) -> ArchiveInfo:
+        """Raises Stall with the cause if the archive cannot be followed."""
+        entry = await self.load(self.archive.path)
+        if entry is None:
+            raise Stall("ArchiveNotFound", f"Launchpad has no {self.archive}. Check the owner and the name.")
+        if entry.get("status") in ("Deleting", "Deleted"):
+            raise Stall("ArchiveDeleted", f"{self.archive} has been deleted.")
+        if REDACTED in (entry.get("publish"), entry.get("status"), entry.get("description")):
+            if entry["private"] is False:
+                raise Stall("ArchiveDisabled", f"{self.archive} is disabled or deleted, so Launchpad hides it.")
+            given = "Give credentials that may read it." if self.token is ANONYMOUS else "The token may not read it."
+            raise Stall("ArchiveRedacted", f"{self.archive} is private, and Launchpad redacts it. {given}")
+        return ArchiveInfo(entry["private"], entry["publish"], bool(entry.get("signing_key_fingerprint")))
+
+    def sources(self, size: int = FULL_PAGE, **filters: object) -> "Listing[SourceRow]":
+        return Listing(self, self.archive.path, "getPublishedSources", SourceRow.parse, size, filters)
+
+    def builds(self, size: int = FULL_PAGE, **filters: object) -> "Listing[BuildRow]":
+        return Listing(self, self.archive.path, "getBuildRecords", BuildRow.parse, size, filters)
+
+    def binaries(self, **filters: object) -> "Listing[BinaryRow]":
+        return Listing(self, self.archive.path, "getPublishedBinaries", BinaryRow.parse, FULL_PAGE, filters)
+
+    def uploads(self, series: str) -> "Listing[UploadRow]":
+        filters = {"archive": self.client.root + self.archive.path}
+        return Listing(self, f"/ubuntu/{series}", "getPackageUploads", UploadRow.parse, FULL_PAGE, filters)
+
+    async def count_sources(self, **filters: object) -> tuple[int, datetime]:
+        answer = await self.get(self.archive.path, {"ws.op": "getPublishedSources", "ws.show": "total_size", **filters})
+        return int(answer.body), answer.date
+
+    async def counters(self) -> Counters:
+        counts = (await self.get(self.archive.path, {"ws.op": "getBuildCounters"})).body
+        return Counters(*(counts[name] for name in Counters._fields))
+
+    async def build(self, build_id: int) -> BuildRow | None:
+        entry = await self.load(self.build_path(build_id))
+        return BuildRow.parse(entry) if entry else None
+
+    async def upload(self, path: str) -> UploadRow | None:
+        try:
+            entry = await self.load(path)
+        except Denied:
+            # It is some private archive's, and must not hold up this one.
+            return None
+        return UploadRow.parse(entry) if entry else None
+
+    def build_path(self, build_id: int) -> str:
+        return f"{self.archive.path}/+build/{build_id}"
+
+    async def builds_of(self, source_id: int) -> list[BuildRow]:
+        return await Listing(self, self._source(source_id), "getBuilds", BuildRow.parse, FULL_PAGE, {}).all()
+
+    async def binaries_of(self, source_id: int) -> list[BinaryRow]:
+        filters = {"active_binaries_only": False}
+        path = self._source(source_id)
+        return await Listing(self, path, "getPublishedBinaries", BinaryRow.parse, FULL_PAGE, filters).all()
+
+    async def source_files(self, source_id: int) -> list[Json]:
+        """Each has url, size and sha256."""
+        arguments = {"ws.op": "sourceFileUrls", "include_meta": True}
+        files: list[Json] = (await self.get(self._source(source_id), arguments)).body
+        return files
+
+    async def makes_arch_all(self, source_id: int) -> bool | None:
+        """Whether its .dsc lists Architecture: all packages. None if that cannot be read, as in a private PPA."""
+        for file in await self.source_files(source_id):
+            if file["url"].endswith(".dsc"):
+                try:
+                    fetched = await apt.download(self.client.http, file["url"])
+                    return "all" in deb822.Dsc(fetched.content if fetched else b"")["Architecture"].split()
+                except (apt.Unreadable, KeyError, ValueError):
+                    return None
+        return None
+
+    def _source(self, source_id: int) -> str:
+        return f"{self.archive.path}/+sourcepub/{source_id}"
+
+
+class Listing(Generic[Row]):
+    """A collection, read one page after the other. Rows that arrive meanwhile can repeat a row but not hide one."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        path: str,
+        operation: str | None,
+        parse: Callable[[Json], Row],
+        size: int,
+        filters: Mapping[str, object],
+    ) -> None:
+        self.rows: list[Row] = []
+        self.exhausted = False
+        self.pages = 0
+        self.date: datetime | None = None
+        """Launchpad's clock at the first page."""
+        self._reader = reader
+        self._path = path
+        self._arguments = {"ws.op": operation, **filters} if operation else dict(filters)
+        self._parse = parse
+        self._size = size
+        self._start = 0
+        self._since: float | None = None
+        self._next: asyncio.Task[None] | None = None
+
+    def prefetch(self) -> "asyncio.Task[None]":
+        if self._next is None:
+            self._next = asyncio.create_task(self._read_page())
+            # A page that nobody came to need may fail unnoticed.
+            self._next.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return self._next
+
+    async def until(self, enough: Callable[[Row], bool]) -> list[Row]:
+        """Reads until the last row is far `enough`."""
+        while not self.exhausted and not (self.rows and enough(self.rows[-1])):
+            await self.prefetch()
+        return self.rows
+
+    async def all(self) -> list[Row]:
+        return await self.until(lambda _: False)
+
+    async def cover(self, missing: Callable[[], int]) -> None:
+        """Reads on while that is cheaper than asking singly for what is still `missing`."""
+        while not self.exhausted and self.pages < missing():
+            await self.prefetch()
+
+    async def _read_page(self) -> None:
+        arguments = {**self._arguments, "ws.size": self._size, "ws.start": self._start or None}
+        answer = await self._reader.get(self._path, arguments, self._since)
+        page: Any = answer.body
+        try:
+            self.rows += [self._parse(entry) for entry in page["entries"]]
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            if REDACTED in str(page):
+                raise Stall("ArchiveRedacted", f"Launchpad redacts what {self._reader.archive} holds.") from None
+            raise Stall("UnexpectedAnswer", f"Launchpad's answer has a new form ({type(error).__name__}).") from None
+        self.exhausted = "next_collection_link" not in page
+        self.date = self.date or answer.date
+        self.pages += 1
+        self._start += self._size
+        self._size = FULL_PAGE
+        self._since = answer.started
+        self._next = None

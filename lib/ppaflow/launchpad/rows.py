@@ -1,0 +1,126 @@
+"""Launchpad's entries, parsed once into small frozen values."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from ppaflow.api.base import Json
+from ppaflow.api.release import Build, ReleaseKey, Source
+from ppaflow.text import one_line
+
+REDACTED = "tag:launchpad.net:2008:redacted"
+
+
+def link_id(link: str) -> int:
+    return int(link.rpartition("/")[2])
+
+
+def date(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None
+
+
+class ArchiveInfo(NamedTuple):
+    private: bool
+    publishes: bool
+    has_signing_key: bool
+
+
+class SourceRow(NamedTuple):
+    key: ReleaseKey
+    source: Source
+
+    @classmethod
+    def parse(cls, entry: Json) -> "SourceRow":
+        series = entry["distro_series_link"].rpartition("/")[2]
+        # Deleting a superseded source renews date_superseded, but not the other two.
+        removals = (date(entry.get(name)) for name in ("date_superseded", "date_made_pending", "date_removed"))
+        upload = entry.get("packageupload_link")
+        source = Source(
+            id=link_id(entry["self_link"]),
+            status=one_line(entry["status"], 60),
+            created_at=entry["date_created"],
+            published_at=entry["date_published"],
+            removed_at=min(filter(None, removals), default=None),
+            upload=link_id(upload) if upload and not entry.get("copied_from_archive_link") else None,
+        )
+        return cls(ReleaseKey(entry["source_package_name"], entry["source_package_version"], series), source)
+
+
+class BuildRow(NamedTuple):
+    key: ReleaseKey
+    created_at: datetime
+    archive_link: str
+    build: Build
+
+    @classmethod
+    def parse(cls, entry: Json) -> "BuildRow":
+        # Builds gained the link only in 2026. The title is "amd64 build of hello 1.0 in ubuntu noble RELEASE".
+        link = entry.get("distro_series_link")
+        series = link.rpartition("/")[2] if link else entry["title"].split()[-2]
+        build = Build(
+            id=link_id(entry["self_link"]),
+            architecture=entry["arch_tag"],
+            state=one_line(entry["buildstate"], 60),
+            started_at=entry.get("date_started"),
+            built_at=entry["datebuilt"],
+            url=entry.get("web_link"),
+            log_url=entry["build_log_url"],
+            dependencies=one_line(entry["dependencies"]) if entry.get("dependencies") else None,
+            can_retry=entry["can_be_retried"] or None,
+        )
+        key = ReleaseKey(entry["source_package_name"], entry["source_package_version"], series)
+        return cls(key, datetime.fromisoformat(entry["datecreated"]), entry["archive_link"], build)
+
+
+class BinaryRow(NamedTuple):
+    key: ReleaseKey
+    id: int
+    name: str
+    version: str
+    architecture: str
+    for_all: bool
+    unindexed: bool
+    """A ddeb or a udeb, which reads Published but is not in the main index."""
+    status: str
+    published_at: datetime | None
+    build: int
+
+    @classmethod
+    def parse(cls, entry: Json) -> "BinaryRow":
+        series, architecture = entry["distro_arch_series_link"].split("/")[-2:]
+        return cls(
+            ReleaseKey(entry["source_package_name"], entry["source_package_version"], series),
+            link_id(entry["self_link"]),
+            entry["binary_package_name"],
+            entry["binary_package_version"],
+            architecture,
+            not entry["architecture_specific"],
+            bool(entry.get("is_debug")) or entry.get("section_name") == "debian-installer",
+            one_line(entry["status"], 60),
+            date(entry["date_published"]),
+            link_id(entry["build_link"]),
+        )
+
+
+class UploadRow(NamedTuple):
+    id: int
+    archive_link: str
+    status: str
+    key: ReleaseKey | None
+    architecture: str | None
+
+    @classmethod
+    def parse(cls, entry: Json) -> "UploadRow":
+        package, version = entry.get("package_name"), entry.get("package_version")
+        key = (
+            ReleaseKey(package, version, entry["distroseries_link"].rpartition("/")[2]) if package and version else None
+        )
+        architecture = entry["display_arches"].split(",")[0].strip() if entry.get("contains_build") else None
+        return cls(entry["id"], entry["archive_link"], one_line(entry["status"], 60), key, architecture)
+
+
+class Counters(NamedTuple):
+    total: int
+    pending: int
+    failed: int
+    succeeded: int
+    superseded: int

@@ -1,0 +1,211 @@
+"""One look at some releases of an archive, in as few requests as their number allows."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from datetime import timedelta
+
+from ppaflow.api.release import Release, ReleaseKey, Source
+from ppaflow.launchpad.assemble import with_binaries, with_builds, with_source
+from ppaflow.launchpad.reader import FULL_PAGE, Listing, Reader
+from ppaflow.launchpad.rows import BinaryRow, BuildRow, SourceRow, UploadRow, link_id
+from ppaflow.rules.progress import having
+from ppaflow.rules.series import SeriesTable
+from ppaflow.rules.status import ACTIVE, Outcome
+from ppaflow.rules.versions import compare
+
+FEW = 2
+SMALL_PAGE = 50
+MAX_PREDECESSOR_PAGES = 3
+
+
+class Survey:
+    """A few packages are each asked for by name. Many are picked out of the archive's newest rows."""
+
+    def __init__(self, reader: Reader, packages: Collection[str]) -> None:
+        self.reader = reader
+        self.publications: dict[str, dict[ReleaseKey, dict[int, Source]]] = defaultdict(dict)
+        """Every source publication seen so far, by package."""
+        self._by_name = len(packages) <= FEW
+        self._size = SMALL_PAGE if len(packages) <= 10 else FULL_PAGE
+        self._sources: dict[str | None, Listing[SourceRow]] = {}
+        self._builds: dict[str | None, Listing[BuildRow]] = {}
+        self._learnt: dict[str | None, int] = {}
+
+    def prefetch(self, sources: Iterable[str], builds: Iterable[str]) -> None:
+        """Asks for both at once, so that a lone delivery waits for Launchpad once."""
+        for package in sources:
+            self._source_listing(self._scope(package)).prefetch()
+        for package in builds:
+            self._build_listing(self._scope(package)).prefetch()
+
+    def learn(self, rows: Iterable[SourceRow]) -> None:
+        for key, source in rows:
+            self.publications[key.package].setdefault(key, {})[source.id] = source
+
+    def source(self, key: ReleaseKey) -> Source | None:
+        """A version that was deleted and copied back has several; the active one counts, or else the newest."""
+        sources = self.publications[key.package].get(key, {}).values()
+        return max(sources, key=lambda source: (source.status in ACTIVE, source.id), default=None)
+
+    async def releases(self, keys: Collection[ReleaseKey], known: Mapping[ReleaseKey, Release]) -> list[Release]:
+        """Those of `keys` that exist, with the source as it is now and the rest as `known` has it."""
+        await asyncio.gather(*(self._find_sources(scope, some) for scope, some in self._scoped(keys).items()))
+        found = ((key, self.source(key)) for key in keys)
+        return [with_source(key, source, known.get(key)) for key, source in found if source]
+
+    async def with_builds(self, releases: Collection[Release]) -> list[Release]:
+        """Only a successful build is final. A copy's builds may lie elsewhere, so its binaries are read too."""
+        unsettled = {each.key: each for each in releases if needs_builds(each)}
+        copies = [each for each in unsettled.values() if each.source.upload is None]
+        uploads = self._scoped([key for key, each in unsettled.items() if each.source.upload is not None])
+        listed = (self._find_builds(scope, [unsettled[key] for key in keys]) for scope, keys in uploads.items())
+        binaries, found = await asyncio.gather(self.binaries(copies), asyncio.gather(self._own_builds(copies), *listed))
+        builds = {key: rows for some in found for key, rows in some.items()}
+        for key, release in unsettled.items():
+            release = with_builds(release, builds[key], self.reader.archive)
+            unsettled[key] = with_binaries(release, binaries[key]) if key in binaries else release
+        return [unsettled.get(each.key, each) for each in releases]
+
+    async def binaries(self, releases: Collection[Release]) -> dict[ReleaseKey, list[BinaryRow]]:
+        found: dict[ReleaseKey, list[BinaryRow]] = {}
+        if len(releases) > FEW:
+            newest = max(each.source.created_at for each in releases)
+            recent = [each for each in releases if newest - each.source.created_at < timedelta(days=1)]
+            since = min(each.source.created_at for each in recent)
+            listing = self.reader.binaries(created_since_date=since, order_by_date_ascending=True)
+            await listing.cover(lambda: len(recent) // 2)
+            if listing.exhausted:
+                found = {each.key: [] for each in recent}
+                for row in listing.rows:
+                    found.get(row.key, []).append(row)
+        rest = [each for each in releases if each.key not in found]
+        rows = await asyncio.gather(*(self.reader.binaries_of(each.source.id) for each in rest))
+        return found | {each.key: some for each, some in zip(rest, rows, strict=True)}
+
+    async def builds_by_id(self, wanted: Mapping[int, str | None]) -> dict[int, BuildRow]:
+        """`wanted` gives each build's package, as far as it is known."""
+
+        async def listed(scope: str | None, ids: set[int]) -> list[BuildRow]:
+            listing = self._build_listing(scope)
+            await listing.cover(lambda: len(ids - {row.build.id for row in listing.rows}))
+            return listing.rows
+
+        scopes: dict[str | None, set[int]] = defaultdict(set)
+        for build_id, package in wanted.items():
+            scopes[self._scope(package)].add(build_id)
+        found = {
+            row.build.id: row for rows in await asyncio.gather(*map(listed, scopes, scopes.values())) for row in rows
+        }
+        singly = await asyncio.gather(*map(self.reader.build, wanted.keys() - found.keys()))
+        found |= {row.build.id: row for row in singly if row and row.archive_link.endswith(self.reader.archive.path)}
+        return {build_id: found[build_id] for build_id in wanted if build_id in found}
+
+    async def uploads(self, paths: Collection[str]) -> dict[int, UploadRow]:
+        """Those that belong to this archive, which an upload's path does not say."""
+
+        async def listed(series: str, ids: set[int]) -> list[UploadRow]:
+            listing = self.reader.uploads(series)
+            if len(ids) > FEW and series in (await self.reader.client.series()).by_name:
+                await listing.cover(lambda: len(ids - {row.id for row in listing.rows}))
+            return listing.rows
+
+        by_series: dict[str, set[int]] = defaultdict(set)
+        for path in paths:
+            by_series[path.split("/")[2]].add(link_id(path))
+        found = {
+            row.id: row for rows in await asyncio.gather(*map(listed, by_series, by_series.values())) for row in rows
+        }
+        singly = await asyncio.gather(*(self.reader.upload(path) for path in paths if link_id(path) not in found))
+        found |= {row.id: row for row in singly if row}
+        return {row.id: row for row in found.values() if row.archive_link.endswith(self.reader.archive.path)}
+
+    async def read_history(self, keys: Collection[ReleaseKey], series: SeriesTable) -> None:
+        """Learns every publication of these base versions, and of the ones just before them."""
+        packages: dict[str, list[ReleaseKey]] = defaultdict(list)
+        for key in keys:
+            packages[key.package].append(key)
+        if len(packages) > FEW:
+            await self._source_listing(None).cover(lambda: len(packages) // 2)
+            self._learn_from(None)
+            if self._source_listing(None).exhausted:
+                return
+        await asyncio.gather(*(self._read_package(package, some, series) for package, some in packages.items()))
+
+    async def _read_package(self, package: str, keys: list[ReleaseKey], series: SeriesTable) -> None:
+        listing = self._source_listing(package)
+        # 1.0~noble1 sorts below its base, 1.0, and 1.0+noble1 above.
+        bottoms = [f"{series.base(key)}~" for key in keys]
+        await listing.until(lambda row: all(compare(row.key.version, bottom) < 0 for bottom in bottoms))
+
+        def lacks_predecessor(key: ReleaseKey) -> bool:
+            theirs = (row.key for row in listing.rows if row.key.series == key.series)
+            before = next((each for each in theirs if compare(each.version, f"{series.base(key)}~") < 0), None)
+            return before is None or series.base(before) == series.base(listing.rows[-1].key)
+
+        await listing.cover(lambda: MAX_PREDECESSOR_PAGES if any(map(lacks_predecessor, keys)) else 0)
+        self._learn_from(package)
+
+    def _scope(self, package: str | None) -> str | None:
+        return package if self._by_name else None
+
+    def _scoped(self, keys: Iterable[ReleaseKey]) -> dict[str | None, list[ReleaseKey]]:
+        scopes: dict[str | None, list[ReleaseKey]] = defaultdict(list)
+        for key in keys:
+            scopes[self._scope(key.package)].append(key)
+        return scopes
+
+    def _source_listing(self, package: str | None) -> Listing[SourceRow]:
+        """One package's publications by falling version, or the archive's by falling date."""
+        if package not in self._sources:
+            filters = {"source_name": package, "exact_match": True} if package else {"order_by_date": True}
+            self._sources[package] = self.reader.sources(SMALL_PAGE if package else self._size, **filters)
+        return self._sources[package]
+
+    def _build_listing(self, package: str | None) -> Listing[BuildRow]:
+        if package not in self._builds:
+            self._builds[package] = self.reader.builds(self._size, source_name=package)
+        return self._builds[package]
+
+    def _learn_from(self, scope: str | None) -> None:
+        rows = self._source_listing(scope).rows
+        self.learn(rows[self._learnt.get(scope, 0) :])
+        self._learnt[scope] = len(rows)
+
+    async def _find_sources(self, scope: str | None, keys: list[ReleaseKey]) -> None:
+        def missing() -> list[ReleaseKey]:
+            self._learn_from(scope)
+            return [key for key in keys if key not in self.publications[key.package]]
+
+        listing = self._source_listing(scope)
+        await listing.cover(lambda: len(missing()))
+        versions = set() if listing.exhausted else {(key.package, key.version) for key in missing()}
+        exact = (self.reader.sources(source_name=name, version=version, exact_match=True) for name, version in versions)
+        self._learn_from(scope)
+        for rows in await asyncio.gather(*(each.all() for each in exact)):
+            self.learn(rows)
+
+    async def _find_builds(self, scope: str | None, releases: list[Release]) -> dict[ReleaseKey, list[BuildRow]]:
+        """An upload's builds are made with it, so the listing has them all once it has gone back past the upload."""
+        listing = self._build_listing(scope)
+
+        def uncovered() -> list[Release]:
+            if listing.exhausted:
+                return []
+            return [
+                each for each in releases if not listing.rows or listing.rows[-1].created_at >= each.source.created_at
+            ]
+
+        await listing.cover(lambda: len(uncovered()))
+        found: dict[ReleaseKey, list[BuildRow]] = {each.key: [] for each in releases}
+        for row in listing.rows:
+            found.get(row.key, []).append(row)
+        return found | await self._own_builds(uncovered())
+
+    async def _own_builds(self, releases: list[Release]) -> dict[ReleaseKey, list[BuildRow]]:
+        rows = await asyncio.gather(*(self.reader.builds_of(each.source.id) for each in releases))
+        return {each.key: some for each, some in zip(releases, rows, strict=True)}
+
+
+def needs_builds(release: Release) -> bool:
+    return not release.builds or len(having(Outcome.SUCCEEDED, release.builds)) < len(release.builds)

@@ -1,0 +1,154 @@
+"""Whether a trigger holds for one release, or for one of its builds."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from ppaflow.api.release import Build, Release
+from ppaflow.api.run import RunKey, RunPhase, StageRun
+from ppaflow.api.stage import Trigger
+from ppaflow.clock import stamp
+from ppaflow.rules import progress
+from ppaflow.rules.facts import Facts, Verdict, not_yet
+from ppaflow.rules.pipeline import Selector, Step
+from ppaflow.rules.progress import dated_by, having
+from ppaflow.rules.status import BUILD_STATES, REMOVED, Outcome
+from ppaflow.rules.versions import by_version, compare
+
+
+def judge(
+    facts: Facts,
+    selector: Selector,
+    release: Release,
+    architecture: str | None = None,
+    *,
+    superseded_ok: bool = False,
+    retrying: Step | None = None,
+) -> Verdict:
+    source = release.source
+    if selector.trigger is Trigger.REMOVED:
+        if source.status not in REMOVED:
+            return not_yet("StillActive", f"It is {source.status} in the PPA.")
+        return Verdict(dated_by(release, source.removed_at), source.status, f"It was {source.status.lower()}.")
+    if inactive := progress.inactive(release, superseded_ok):
+        return inactive
+    builds = _builds(release, selector, architecture)
+    match selector.trigger:
+        case Trigger.SOURCE_ACCEPTED:
+            return Verdict(source.created_at, "SourceAccepted", "The source was accepted.")
+        case Trigger.SOURCE_PUBLISHED:
+            return progress.source_published(release)
+        case Trigger.BINARY_ACCEPTED | Trigger.BUILT:
+            return progress.built(release, builds)
+        case Trigger.PUBLISHED:
+            return progress.published(release, builds)
+        case Trigger.RECOVERED:
+            return _recovered(facts, selector, release, architecture)
+        case Trigger.BUILD_FAILED:
+            return _failed(facts, release, having(Outcome.FAILED, builds), retrying)
+        case Trigger.BUILD_BLOCKED:
+            blocked = having(Outcome.BLOCKED, builds)
+            return _first(release, blocked, "DependencyWait") or not_yet("NotBlocked", "No build awaits a dependency.")
+        case Trigger.STALLED if selector.after:
+            return _stalled(facts, release, builds, source.created_at + selector.after)
+    return not_yet("StageChanged", f"The stage no longer runs on {selector.trigger}.")._replace(gone=True)
+
+
+def _builds(release: Release, selector: Selector, architecture: str | None) -> list[Build]:
+    if architecture is None:
+        return progress.required_builds(release, selector)
+    own = [build for build in release.builds if build.architecture == architecture]
+    if own and selector.trigger is Trigger.PUBLISHED:
+        # Its packages may not install without the Architecture: all ones.
+        return [build for build in release.builds if build.architecture in (architecture, release.arch_all_builder)]
+    return own
+
+
+def _first(release: Release, builds: Sequence[Build], reason: str) -> Verdict | None:
+    if not builds:
+        return None
+    return Verdict(min(dated_by(release, build.built_at) for build in builds), reason, f"{progress.describe(builds)}.")
+
+
+def _stalled(facts: Facts, release: Release, builds: Sequence[Build], deadline: datetime) -> Verdict:
+    published = progress.published(release, builds)
+    if published.holds:
+        return not_yet("NotStalled", "It is published.")
+    if facts.now < deadline:
+        return not_yet("NotStalled", f"It has until {stamp(deadline)}.")._replace(due=deadline)
+    return Verdict(deadline, published.reason, published.message)
+
+
+def _failed(facts: Facts, release: Release, failed: list[Build], retrying: Step | None) -> Verdict:
+    if not failed:
+        return not_yet("NotFailed", "No build that matches has failed.")
+    if retrying:
+        if retrying.selector.live:
+            failed = [build for build in failed if _retrier(facts, release, build) is retrying]
+        failed = [build for build in failed if _is_worth_retrying(build)]
+        return _first(release, failed, "BuildFailed") or not_yet("NoRetryLeft", "No retry is left for it.")
+    final = [build for build in failed if not _retrier(facts, release, build)]
+    return _first(release, final, "BuildFailed") or not_yet("BeingRetried", "The failed builds are being retried.")
+
+
+def _is_worth_retrying(build: Build) -> bool:
+    """Somebody chose to cancel it; and one that never started failed for its closed series."""
+    return bool(build.can_retry and build.started_at) and build.state != BUILD_STATES["CANCELLED"].title
+
+
+def _retries(facts: Facts, release: Release, build: Build, step: Step) -> list[StageRun]:
+    identity = (step.name, *release.key, build.architecture)
+    return [run for run in facts.history(release.key.package).runs.values() if run.key[:5] == identity]
+
+
+def _retrier(facts: Facts, release: Release, build: Build) -> Step | None:
+    """The stage that retries, or has just retried, this failed attempt."""
+    if not _is_worth_retrying(build):
+        return None
+    for step in facts.pipeline.retries:
+        key = RunKey(step.name, *release.key, build.architecture, progress.attempt_of(build))
+        if run := facts.latest_run(key):
+            if not run.phase.final or run.phase is RunPhase.SUCCEEDED:
+                return step
+            continue
+        used = sum(bool(run.status.started_at) for run in _retries(facts, release, build, step))
+        epochs = facts.state.horizons.get(step.name)
+        if (
+            step.stage.retry_build
+            and used < step.stage.retry_build.limit
+            and not step.selector.refusal(*release.key, build.architecture)
+            and release.pruned != "Release"
+            and epochs
+            and dated_by(release, build.built_at) > epochs[0].since
+        ):
+            return step
+    return None
+
+
+def _had_failed(facts: Facts, release: Release, builds: Sequence[Build]) -> bool:
+    """A failure that a retryBuild stage made good never reached anybody, so there is nothing to recover from."""
+    for build in builds:
+        retries = (run for step in facts.pipeline.retries for run in _retries(facts, release, build, step))
+        if set(build.failures or ()) - {run.spec.attempt for run in retries if run.phase is RunPhase.SUCCEEDED}:
+            return True
+    return False
+
+
+def _recovered(facts: Facts, selector: Selector, release: Release, architecture: str | None) -> Verdict:
+    builds = _builds(release, selector, architecture)
+    built = progress.built(release, builds)
+    if not built.holds:
+        return built
+    if _had_failed(facts, release, builds):
+        return built._replace(reason="Recovered", message="It built after failing.")
+    earlier = (
+        other
+        for other in facts.history(release.key.package).releases.values()
+        if other.key.series == release.key.series and compare(other.key.version, release.key.version) < 0
+    )
+    for other in sorted(earlier, key=lambda each: by_version(each.key.version), reverse=True):
+        theirs = _builds(other, selector, architecture)
+        if progress.built(other, theirs).holds:
+            break
+        if _had_failed(facts, other, [build for build in theirs if build not in having(Outcome.SUCCEEDED, theirs)]):
+            return built._replace(reason="Recovered", message=f"It built, and {other.key.version} had failed.")
+    return not_yet("NothingFailed", "Neither this version nor the one before it had failed.")

@@ -1,0 +1,167 @@
+"""The runs that a stage could have, whether the trigger of each holds, and whether it is too old to fire."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from ppaflow.api.release import Release, ReleaseKey
+from ppaflow.api.run import RunKey, RunPhase, StageRun
+from ppaflow.api.stage import Per, Trigger
+from ppaflow.clock import stamp
+from ppaflow.rules.facts import Facts, Verdict, not_yet
+from ppaflow.rules.groups import group_key, judge_group
+from ppaflow.rules.judge import judge
+from ppaflow.rules.pipeline import Selector, Step
+from ppaflow.rules.progress import attempt_of
+from ppaflow.rules.triggers import Family
+
+AWAITING_APPROVAL = "AwaitingApproval"
+
+
+class Notice(NamedTuple):
+    """A delivery's word that an upload was rejected or is unapproved. The API cannot confirm a rejection."""
+
+    trigger: Trigger
+    upload: int
+    time: datetime
+    package: str | None
+    version: str | None
+    series: str | None
+
+
+class Occurrence(NamedTuple):
+    step: Step
+    key: RunKey
+    verdict: Verdict
+    too_old: Verdict | None = None
+    """Why a trigger that holds gets no run."""
+
+
+def keys_for(facts: Facts, step: Step, release: Release) -> list[RunKey]:
+    """The keys of the runs of this stage that cover the release."""
+    selector = step.selector
+    if selector.family not in (Family.SUCCESS, Family.FAILURE) or selector.refusal(*release.key):
+        return []
+    alone = RunKey(step.name, *release.key)
+    if selector.per is Per.ARCHITECTURE:
+        by_attempt = selector.family is Family.FAILURE
+        builds = [build for build in release.builds if selector.requires(release.key, build.architecture)]
+        # A source of Architecture: all packages has one build, which serves every architecture.
+        builds = builds or [build for build in release.builds if build.architecture == release.arch_all_builder]
+        return [
+            alone._replace(architecture=b.architecture, attempt=attempt_of(b) if by_attempt else None) for b in builds
+        ]
+    if not selector.grouped:
+        return [alone]
+    if selector.per is Per.SET and release.key.package not in selector.named_packages:
+        return []
+    group = group_key(facts, step.name, selector, release.key)
+    started = [run for run in facts.history(group.package).runs_of(group) if _has_started(run)]
+    is_late = started and not any(release.key in run.members for run in started)
+    # One recovery answers one alert, however many members follow.
+    return [alone if is_late and selector.family is Family.SUCCESS and selector.trigger != Trigger.RECOVERED else group]
+
+
+def _has_started(run: StageRun) -> bool:
+    return run.status.started_at is not None or run.phase is RunPhase.SHADOWED
+
+
+def evaluate(facts: Facts, step: Step, selector: Selector, key: RunKey, superseded_ok: bool = False) -> Verdict:
+    """For a release, a build or a group."""
+    if not key.version or (key.series and not key.package):
+        return Verdict(None, "IncompleteKey", "Name the package, the version and the series.", gone=True)
+    if not (key.series and key.package):
+        return judge_group(facts, selector, key, superseded_ok)
+    member = ReleaseKey(key.package, key.version, key.series)
+    if not (release := facts.release(member)):
+        return Verdict(None, "NoSuchRelease", f"Launchpad shows no {member}.", (member,), gone=True)
+    retrying = step if step.stage.retry_build else None
+    verdict = judge(facts, selector, release, key.architecture, superseded_ok=superseded_ok, retrying=retrying)
+    if verdict.holds and key.attempt and key.attempt not in map(attempt_of, release.builds):
+        verdict = not_yet("Retried", "The build has been retried since.")
+    return verdict._replace(members=(member,))
+
+
+def release_occurrences(facts: Facts, step: Step, release: Release) -> Iterator[Occurrence]:
+    for key in keys_for(facts, step, release):
+        yield release_occurrence(facts, step, key)
+
+
+def release_occurrence(facts: Facts, step: Step, key: RunKey) -> Occurrence:
+    verdict = evaluate(facts, step, step.selector, key)
+    if verdict.time is None:
+        return Occurrence(step, key, verdict)
+    flags = ("Release",) if key.series else ("Release", "Group")
+    if any((release := facts.release(member)) and release.pruned in flags for member in verdict.members):
+        return Occurrence(step, key, verdict, _BELOW_FLOOR)
+
+    def would_have_run(old: Selector) -> bool:
+        selects = not any(old.refusal(*member, key.architecture) for member in verdict.members)
+        return selects and evaluate(facts, step, old, key).holds
+
+    return Occurrence(step, key, verdict, _before_horizon(facts, step, verdict.time, would_have_run))
+
+
+def notice_occurrences(facts: Facts, step: Step, notice: Notice) -> Iterator[Occurrence]:
+    # Without a name, the upload failed so early that the series in its path may be Launchpad's guess.
+    values = (notice.package, notice.version, notice.series if notice.package else None)
+    if step.selector.trigger is not notice.trigger or step.selector.refusal(*values):
+        return
+    key = RunKey(step.name, notice.package, notice.version, notice.series, upload=str(notice.upload))
+    too_old = _before_horizon(facts, step, notice.time, lambda old: not old.refusal(*values))
+    if facts.state.upload_was_pruned(notice.upload) or (facts.state.floor and notice.time <= facts.state.floor):
+        too_old = _BELOW_FLOOR
+    yield Occurrence(step, key, Verdict(notice.time, notice.trigger, f"Reported for upload {notice.upload}."), too_old)
+
+
+def judge_cause(trigger: Trigger, cause: StageRun | None) -> Verdict:
+    if cause and trigger is Trigger.STAGE_FAILED and cause.phase.failed:
+        time = cause.status.finished_at
+    elif cause and trigger is Trigger.APPROVAL_PENDING and cause.status.reason == AWAITING_APPROVAL:
+        time = None if cause.spec.approval else cause.status.pending_since
+    else:
+        time = None
+    if not cause or not time:
+        return Verdict(None, "CauseResolved", "The run that it is about has moved on.", gone=True)
+    message = f"Stage {cause.spec.stage} of {cause.key.subject}: {cause.status.message}"
+    return Verdict(time, cause.status.reason or trigger, message, cause.members)
+
+
+def cause_occurrences(facts: Facts, step: Step, cause: StageRun) -> Iterator[Occurrence]:
+    def selects(selector: Selector) -> bool:
+        subjects = cause.members or [(cause.spec.package, cause.spec.version, cause.spec.series)]
+        return any(not selector.refusal(*subject, cause.spec.architecture) for subject in subjects)
+
+    verdict = judge_cause(step.selector.trigger, cause)
+    if verdict.time and selects(step.selector) and not _descends_from(facts, cause, step.name):
+        key = cause.key._replace(stage=step.name, cause=cause.name)
+        yield Occurrence(step, key, verdict, _before_horizon(facts, step, verdict.time, selects))
+
+
+def _descends_from(facts: Facts, run: StageRun, stage: str) -> bool:
+    """Without this, a failing StageFailed stage would feed itself, or two would feed each other."""
+    runs = facts.history(run.spec.package).runs
+    chain = [run]
+    for each in chain:
+        if (cause := runs.get(each.spec.cause or "")) and cause not in chain:
+            chain.append(cause)
+    return any(each.spec.stage == stage for each in chain)
+
+
+_BELOW_FLOOR = not_yet("BelowFloor", "It was here before, and its runs may have been pruned.")
+
+
+def _before_horizon(
+    facts: Facts, step: Step, time: datetime, would_have_run: Callable[[Selector], bool]
+) -> Verdict | None:
+    """A trigger from before an edit still fires if the stage, as it was then and ever since, would have run it."""
+    new = step.selector
+    horizon = facts.now
+    for index, epoch in enumerate(facts.state.horizons.get(step.name, ())):
+        old = epoch.selector
+        if index and not ((old.trigger, old.per, old.live) == (new.trigger, new.per, new.live) and would_have_run(old)):
+            break
+        if time > epoch.since:
+            return None
+        horizon = epoch.since
+    return not_yet("BeforeHorizon", f"It happened at {stamp(time)}, before the stage's horizon, {stamp(horizon)}.")

@@ -1,0 +1,193 @@
+"""The decision: which runs to create, hold, skip or start."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from ppaflow.api.base import Meta
+from ppaflow.api.release import ReleaseKey
+from ppaflow.api.run import Member, RunKey, RunPhase, RunSpec, RunStatus, StageRun
+from ppaflow.api.stage import Trigger
+from ppaflow.rules import gates, order
+from ppaflow.rules.facts import Facts, Verdict
+from ppaflow.rules.needs import Hold
+from ppaflow.rules.occurrences import (
+    AWAITING_APPROVAL,
+    Notice,
+    Occurrence,
+    cause_occurrences,
+    keys_for,
+    notice_occurrences,
+    release_occurrence,
+)
+from ppaflow.rules.pipeline import Step
+from ppaflow.rules.triggers import Family
+from ppaflow.rules.versions import by_version
+
+STARTING = Hold(RunPhase.WAITING, "Starting", "Its trigger holds and nothing keeps it.")
+
+
+class Change(NamedTuple):
+    run: StageRun
+    """As stored; a new one has no resourceVersion."""
+    status: RunStatus
+    start: Verdict | None = None
+
+
+@dataclass
+class Plan:
+    changes: list[Change] = field(default_factory=list)
+    recheck: set[ReleaseKey] = field(default_factory=set)
+    """Releases to read from Launchpad before deciding again."""
+    wake: dict[str | None, datetime] = field(default_factory=dict)
+    """When time alone changes the decision for a package."""
+    timed: set[ReleaseKey] = field(default_factory=set)
+    """Releases that may yet stall, and so are not done."""
+
+    def wake_at(self, package: str | None, time: datetime) -> None:
+        self.wake[package] = min(time, self.wake.get(package, time))
+
+
+def decide(
+    facts: Facts,
+    namespace: str,
+    packages: Collection[str | None],
+    releases: Iterable[ReleaseKey],
+    notices: Iterable[Notice] = (),
+    only: Trigger | None = None,
+) -> Plan:
+    """For the open runs of `packages`, and for the triggers of `releases` and `notices`."""
+    plan = Plan()
+    steps = {name: step for name, step in facts.pipeline.steps.items() if only in (None, step.selector.trigger)}
+    open_runs = [run for package in packages for run in facts.history(package).runs.values() if not run.done]
+    waiting = {run.name: run for run in open_runs if run.phase is RunPhase.WAITING and run.name not in facts.busy}
+    for found in _occurrences(facts, list(steps.values()), releases, notices, open_runs):
+        if found.verdict.due:
+            plan.wake_at(found.key.package, found.verdict.due)
+            plan.timed.update(found.verdict.members)
+        run = _run_for(facts, namespace, found)
+        if run and _is_confirmed(facts, plan, run, found.verdict.members):
+            waiting[run.name] = run
+
+    ready: dict[str, list[tuple[StageRun, Change, Verdict]]] = {}
+    for run in waiting.values():
+        if step := steps.get(run.spec.stage):
+            if passed := _through_gates(facts, plan, step, run):
+                ready.setdefault(step.name, []).append(passed)
+        elif only is None:
+            hold = Hold(RunPhase.SKIPPED, "NoSuchStage", f"The subscription has no stage {run.spec.stage}.")
+            plan.changes.append(Change(run, _held(facts, run.status, hold)))
+    for name, runs in ready.items():
+        _take_turns(facts, plan, steps[name], runs)
+    return plan
+
+
+def _occurrences(
+    facts: Facts, steps: list[Step], keys: Iterable[ReleaseKey], notices: Iterable[Notice], runs: list[StageRun]
+) -> Iterator[Occurrence]:
+    for release in filter(None, map(facts.release, keys)):
+        for step in steps:
+            for key in keys_for(facts, step, release):
+                latest = facts.latest_run(key)
+                if latest is None or _has_lapsed(latest):
+                    yield release_occurrence(facts, step, key)
+    for notice in notices:
+        for step in steps:
+            yield from notice_occurrences(facts, step, notice)
+    for step in steps:
+        if step.selector.family is Family.RUN:
+            for run in runs:
+                yield from cause_occurrences(facts, step, run)
+
+
+def _has_lapsed(run: StageRun) -> bool:
+    return run.status.reason == gates.TRIGGER_LAPSED and run.status.started_at is None
+
+
+def _run_for(facts: Facts, namespace: str, found: Occurrence) -> StageRun | None:
+    """A new run; or one that never started because its trigger lapsed, if the trigger has come anew."""
+    time = found.verdict.time
+    if time is None or found.too_old:
+        return None
+    if latest := facts.latest_run(found.key):
+        is_anew = _has_lapsed(latest) and time > (latest.status.triggered_at or time)
+        return latest if is_anew else None
+    return new_run(facts.state.subscription, namespace, facts.state.archive, found.step.selector.trigger, found.key)
+
+
+def new_run(subscription: str, namespace: str, archive: str, trigger: Trigger, key: RunKey) -> StageRun:
+    return StageRun(
+        metadata=Meta(name=key.object_name(subscription, archive), namespace=namespace),
+        spec=RunSpec(subscription=subscription, archive=archive, trigger=trigger, **key._asdict()),
+    )
+
+
+def _is_confirmed(facts: Facts, plan: Plan, run: StageRun, keys: Iterable[ReleaseKey]) -> bool:
+    """Whether Launchpad was just asked about these. If not, the plan asks for it."""
+    stale = [] if run.spec.cause else [key for key in keys if key not in facts.fresh]
+    plan.recheck.update(stale)
+    return not stale
+
+
+def _through_gates(facts: Facts, plan: Plan, step: Step, stored: StageRun) -> tuple[StageRun, Change, Verdict] | None:
+    status = RunStatus() if stored.phase.final else stored.status
+    if status.queued_at is None:
+        status = status.but(queued_at=facts.now, shadow=not step.selector.live or None)
+    run = stored.but(status=status)
+    verdict = gates.recheck(facts, step, run)
+    members = tuple(Member(**key._asdict()) for key in verdict.members) or status.members
+    status = status.but(action=step.action, members=members, triggered_at=verdict.time or status.triggered_at)
+    run = stored.but(status=status)
+    hold = gates.hold(facts, step, run, verdict)
+    if hold is None:
+        return run, Change(stored, status), verdict
+    if hold.phase is RunPhase.WAITING and gates.expiry(facts, run) > facts.now:
+        plan.wake_at(run.spec.package, gates.expiry(facts, run))
+    rests_on_launchpad = hold.reason == gates.TRIGGER_LAPSED or hold.phase is RunPhase.SHADOWED
+    if not rests_on_launchpad or _is_confirmed(facts, plan, run, verdict.members):
+        _note(facts, plan, Change(stored, status), hold)
+    return None
+
+
+def _take_turns(facts: Facts, plan: Plan, step: Step, ready: list[tuple[StageRun, Change, Verdict]]) -> None:
+    # Only runs that share a package can share a lane, and a set shares with them all.
+    has_set = any(run.spec.package is None for run, _, _ in ready)
+    queues: dict[str | None, list[tuple[StageRun, Change, Verdict]]] = {}
+    for each in ready:
+        queues.setdefault(None if has_set else each[0].spec.package, []).append(each)
+    for queue in queues.values():
+        if all(run.status.members for run, _, _ in queue):
+            queue.sort(key=lambda each: by_version(each[0].status.members[0].version))
+        ahead: list[StageRun] = []
+        for index, (run, change, verdict) in enumerate(queue):
+            hold, grounds = order.turn(facts, run, step.order, ahead, [each[0] for each in queue[index + 1 :]])
+            if hold and hold.phase.final:
+                if _is_confirmed(facts, plan, run, grounds):
+                    _note(facts, plan, change, hold)
+                continue
+            ahead.append(run)
+            if hold:
+                _note(facts, plan, change, hold)
+            elif pause := gates.delay(step, run, verdict, facts.now):
+                plan.wake_at(run.spec.package, pause[0])
+                if pause[1]:
+                    _note(facts, plan, change, pause[1])
+            elif _is_confirmed(facts, plan, run, verdict.members):
+                plan.changes.append(Change(change.run, _held(facts, change.status, STARTING), verdict))
+
+
+def _held(facts: Facts, status: RunStatus, hold: Hold) -> RunStatus:
+    return status.but(
+        phase=hold.phase,
+        reason=hold.reason,
+        message=hold.message,
+        finished_at=facts.now if hold.phase.final else None,
+        pending_since=status.pending_since or (facts.now if hold.reason == AWAITING_APPROVAL else None),
+    )
+
+
+def _note(facts: Facts, plan: Plan, change: Change, hold: Hold) -> None:
+    status = _held(facts, change.status, hold)
+    if status != change.run.status:
+        plan.changes.append(change._replace(status=status))

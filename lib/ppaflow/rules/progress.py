@@ -1,0 +1,147 @@
+"""How far one release is: built, published, removed. The same answers serve triggers, conditions and `wait`."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+
+from ppaflow.api.base import Condition, condition
+from ppaflow.api.release import Build, Release, ReleasePhase
+from ppaflow.rules.facts import Verdict, not_yet
+from ppaflow.rules.pipeline import Selector
+from ppaflow.rules.status import ACTIVE, PENDING, PUBLISHED, REMOVED, SUPERSEDED, Outcome, build_outcome
+from ppaflow.rules.versions import compare
+from ppaflow.text import listing
+
+UNCONFIRMED = "IndexNotReadable"
+"""The obstacle that does not stop a release: a private PPA's index."""
+
+_NOT_BUILT = (
+    (Outcome.FAILED, "BuildFailed"),
+    (Outcome.BLOCKED, "DependencyWait"),
+    (Outcome.UNKNOWN, "UnknownStatus"),
+    (Outcome.ABANDONED, "BuildSuperseded"),
+    (Outcome.PENDING, "Building"),
+)
+
+
+def required_builds(release: Release, selector: Selector) -> list[Build]:
+    matching = [build for build in release.builds if selector.requires(release.key, build.architecture)]
+    return [build for build in release.builds if build in matching or build.architecture == release.arch_all_builder]
+
+
+def having(outcome: Outcome, builds: Iterable[Build]) -> list[Build]:
+    return [build for build in builds if build_outcome(build.state) is outcome]
+
+
+def describe(builds: Iterable[Build]) -> str:
+    return listing(
+        f"{build.architecture}: {build.state}" + (f" on {build.dependencies}" if build.dependencies else "")
+        for build in builds
+    )
+
+
+def attempt_of(build: Build) -> str:
+    """Launchpad counts no attempts, but each has its own start."""
+    return build.started_at.strftime("%Y-%m-%dT%H:%M:%S.%fZ") if build.started_at else "never-started"
+
+
+def dated_by(release: Release, *times: datetime | None) -> datetime:
+    """The latest of `times`, and never before acceptance: copied builds keep their old dates."""
+    return max([release.source.created_at, *filter(None, times)])
+
+
+def inactive(release: Release, superseded_ok: bool = False) -> Verdict | None:
+    status = release.source.status
+    if status in ACTIVE or (superseded_ok and status == SUPERSEDED):
+        return None
+    if status in REMOVED:
+        return Verdict(None, status, f"{release.key} is {status.lower()} in the PPA.", gone=True)
+    return not_yet("UnknownStatus", f"Launchpad gives {release.key} the unknown status {status}.")
+
+
+def built(release: Release, builds: Sequence[Build]) -> Verdict:
+    if not builds:
+        return not_yet("NoBuilds", "It has no builds that match." if release.builds else "It has no builds.")
+    for outcome, reason in _NOT_BUILT:
+        if such := having(outcome, builds):
+            return not_yet(reason, f"{describe(such)}.")
+    time = dated_by(release, *(build.built_at for build in builds))
+    return Verdict(time, "Built", f"Built for {listing(build.architecture for build in builds)}.")
+
+
+def source_published(release: Release) -> Verdict:
+    source = release.source
+    if source.status == PUBLISHED or (source.status == SUPERSEDED and source.published_at):
+        return Verdict(dated_by(release, source.published_at), "SourcePublished", "The source is published.")
+    return _held_up(release, "AwaitingPublisher", "Launchpad has not published the source yet.")
+
+
+def published(release: Release, builds: Sequence[Build]) -> Verdict:
+    for verdict in (built(release, builds), source_published(release)):
+        if not verdict.holds:
+            return verdict
+    if late := [build.architecture for build in builds if not build.published_at]:
+        return _held_up(release, "AwaitingPublisher", f"Launchpad has not published {listing(late)} yet.")
+    if late := [build.architecture for build in builds if not build.installable]:
+        return _held_up(release, "AwaitingIndex", f"The apt index does not list {listing(late)} yet.")
+    time = dated_by(release, release.source.published_at, *(build.published_at for build in builds))
+    if release.obstacle and release.obstacle.reason == UNCONFIRMED:
+        return Verdict(time, release.obstacle.reason, release.obstacle.message)
+    return Verdict(time, "Installable", f"The apt index lists {listing(build.architecture for build in builds)}.")
+
+
+def _held_up(release: Release, reason: str, message: str) -> Verdict:
+    return not_yet(release.obstacle.reason, release.obstacle.message) if release.obstacle else not_yet(reason, message)
+
+
+def phase(release: Release, selector: Selector) -> ReleasePhase:
+    builds = required_builds(release, selector)
+    if release.source.status in REMOVED:
+        return ReleasePhase.REMOVED
+    if having(Outcome.FAILED, builds):
+        return ReleasePhase.FAILED
+    if having(Outcome.BLOCKED, builds):
+        return ReleasePhase.BLOCKED
+    if not built(release, builds).holds:
+        return ReleasePhase.BUILDING
+    return ReleasePhase.PUBLISHED if published(release, builds).holds else ReleasePhase.PUBLISHING
+
+
+def conditions(release: Release, selector: Selector) -> list[Condition]:
+    builds = required_builds(release, selector)
+    verdicts = {"Built": built(release, builds), "Published": inactive(release) or published(release, builds)}
+    return [condition(name, each.holds, each.reason, each.message) for name, each in verdicts.items()]
+
+
+def awaits_publication(release: Release, superseded_too: bool = False) -> bool:
+    succeeded = having(Outcome.SUCCEEDED, release.builds)
+    return not inactive(release, superseded_too) and any(not build.installable for build in succeeded)
+
+
+def successors(release: Release, siblings: Iterable[Release]) -> list[Release]:
+    """The active, higher versions in its series."""
+    return [
+        other
+        for other in siblings
+        if other.key.series == release.key.series
+        and other.source.status in ACTIVE
+        and compare(other.key.version, release.key.version) > 0
+    ]
+
+
+def poll_interval(release: Release, siblings: Iterable[Release], now: datetime) -> timedelta | None:
+    """How soon to look again, for Launchpad announces none of this. None: only a retry or a removal can change it."""
+    if release.source.status in REMOVED:
+        return None
+    last_change = dated_by(release, release.source.published_at, *(build.built_at for build in release.builds))
+    quiet = (now - last_change).total_seconds()
+    if awaits_publication(release):
+        # The publisher usually comes within the hour. After three, something is wrong and haste is waste.
+        return timedelta(seconds=min(max(quiet / 4, 3), 20) if quiet < 3 * 3600 else 120)
+    moving = (
+        release.source.status == PENDING
+        or release.source.status not in ACTIVE
+        or any(build_outcome(build.state) in (Outcome.PENDING, Outcome.UNKNOWN) for build in release.builds)
+        or (not release.builds and quiet < 3600)
+        or any(other.source.status == PUBLISHED for other in successors(release, siblings))
+    )
+    return timedelta(seconds=min(max(quiet / 4, 20), 120)) if moving else None

@@ -1,0 +1,63 @@
+"""What may be pruned under a floor, such that no stage can repeat."""
+
+from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime
+
+from ppaflow.api.release import Release, ReleaseKey, Source
+from ppaflow.api.run import StageRun
+from ppaflow.rules.series import SeriesTable
+from ppaflow.rules.state import State
+from ppaflow.rules.status import REMOVED
+
+MAX_PRUNED_UPLOADS = 2000
+
+
+def next_floor(state: State, now: datetime) -> datetime | None:
+    """It never falls, and never passes what the sweep has stored."""
+    if state.cursor is None or state.removals_cursor is None:
+        return state.floor
+    floor = min(now - state.retention, state.cursor, state.removals_cursor)
+    return max(floor, state.floor or floor)
+
+
+def is_below(source: Source, floor: datetime | None) -> bool:
+    return floor is not None and source.status in REMOVED and (source.removed_at or source.created_at) <= floor
+
+
+def is_prunable(run: StageRun, has_record: Collection[ReleaseKey], floor: datetime) -> bool:
+    """`has_record`: the releases that could bring its trigger back, and are still recorded."""
+    return run.done and not has_record and (run.status.finished_at or floor) <= floor
+
+
+def keepers(run: StageRun, recorded: Iterable[ReleaseKey], series: SeriesTable) -> list[ReleaseKey]:
+    """The recorded releases that keep a run: its own, or any of its group's base version."""
+    spec = run.spec
+    if spec.upload:
+        return []
+    if spec.series:
+        return [key for key in recorded if key == (spec.package, spec.version, spec.series)]
+    return [key for key in recorded if spec.package in (None, key.package) and series.base(key) == spec.version]
+
+
+def with_pruned_uploads(state: State, uploads: Iterable[int]) -> State:
+    """Upload IDs only rise, so the lowest can be folded into one number."""
+    ids = sorted({*state.pruned_uploads, *uploads})
+    folded, kept = ids[:-MAX_PRUNED_UPLOADS], ids[-MAX_PRUNED_UPLOADS:]
+    return state.but(pruned_uploads=tuple(kept), upload_floor=max([state.upload_floor, *folded]))
+
+
+def flagged(
+    new: Release,
+    publications: Mapping[ReleaseKey, Collection[Source]],
+    recorded: Collection[Release],
+    floor: datetime | None,
+    series: SeriesTable,
+) -> Release:
+    """Marks a release without a record that, or whose group, was here before the floor."""
+    below = [key for key, sources in publications.items() if any(is_below(source, floor) for source in sources)]
+    if new.key in below:
+        return new.but(pruned="Release")
+    base = series.base(new.key)
+    kin = [other for other in recorded if series.base(other.key) == base]
+    was_pruned = any(other.pruned for other in kin) if kin else any(series.base(key) == base for key in below)
+    return new.but(pruned="Group") if was_pruned else new

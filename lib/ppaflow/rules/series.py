@@ -1,0 +1,41 @@
+"""Ubuntu's series, as Launchpad lists them. Names do not sort by age."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from ppaflow.api.release import ReleaseKey
+from ppaflow.errors import Stall
+from ppaflow.rules.versions import base_version
+from ppaflow.text import one_line
+
+
+class Series(NamedTuple):
+    name: str
+    number: str
+    open: bool
+    supported: bool
+
+
+class SeriesTable:
+    def __init__(self, series: Iterable[Series] = ()) -> None:
+        self.by_name = {each.name: each for each in series}
+
+    def resolve(self, spelling: str) -> str:
+        """The name of `noble`, `Noble` or `24.04`. An empty table knows no better than the spelling."""
+        wanted = spelling.strip().lower()
+        names = {each.number: each.name for each in self.by_name.values()} | {name: name for name in self.by_name}
+        if wanted in names or not names:
+            return names.get(wanted, wanted)
+        hint = "".join(f" Did you mean {near}?" for near in get_close_matches(wanted, names, 1))
+        raise Stall("UnknownSeries", f"Ubuntu has no series {one_line(spelling, 40)}.{hint}")
+
+    def is_open(self, name: str) -> bool:
+        return name not in self.by_name or self.by_name[name].open
+
+    def supported(self) -> list[str]:
+        return sorted(each.name for each in self.by_name.values() if each.supported)
+
+    def base(self, key: ReleaseKey) -> str:
+        series = self.by_name.get(key.series)
+        return base_version(key.version, key.series, series.number if series else None)

@@ -1,0 +1,28 @@
+"""Debian version order, and the base version that one upload has in every series."""
+
+import re
+from functools import cmp_to_key, lru_cache
+
+from debian.debian_support import version_compare
+
+
+@lru_cache(maxsize=8192)
+def compare(left: str, right: str) -> int:
+    return 0 if left == right else version_compare(left, right)
+
+
+by_version = cmp_to_key(compare)
+
+
+@lru_cache(maxsize=8192)
+def base_version(version: str, series: str, number: str | None) -> str:
+    """Cuts at the series' name or number, with the separator and tag before it: 1.2-1~ubuntu24.04.1 is 1.2-1."""
+    tag = r"(?:ubuntu|bpo)[.~+-]?"
+    marks = [rf"(?:[~+.-]|(?<=[0-9]))(?:{tag})?{re.escape(series)}(?![a-z])"]
+    if number:
+        # After a bare dot, the number is more likely part of the upstream version, as in 1.24.04.
+        marks.append(
+            rf"(?:[~+.-]?{tag}(?:0[.])?|[~+-]|(?<=ubuntu[0-9])[.]|(?<=ppa[0-9])[.]){re.escape(number)}(?![0-9])"
+        )
+    found = re.compile("|".join(marks), re.IGNORECASE).search(version, 1)
+    return version[: found.start()] if found else version
