@@ -21,6 +21,7 @@ PACKAGES = {
     "kustomize": ("kustomize=5",),
     "prometheus": ("prometheus",),
     "actionlint": ("actionlint=1",),
+    "traefik": ("traefik=3",),
 }
 
 

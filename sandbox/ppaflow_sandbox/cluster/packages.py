@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from ppaflow_sandbox.commands import run
@@ -30,15 +31,21 @@ def prepare_machine() -> None:
     # The image holds no libraries, so a busybox that ldd can list some for is of no use.
     if not (busybox := shutil.which("busybox")) or _succeeds("ldd", busybox):
         missing.append("busybox-static")
-    if not missing:
+    install(missing, "the node")
+
+
+def install(packages: Sequence[str], purpose: str) -> None:
+    """Install Debian packages, after saying so. `purpose` names what needs them, such as "the node"."""
+    if not packages:
         return
+    names = " ".join(packages)
     if not shutil.which("apt-get"):
-        raise SandboxError(f"A node needs what Debian calls {', '.join(missing)}, and there is no apt-get here.")
-    print(f"Installing Debian packages for the node, outside the checkout: {' '.join(missing)}", file=sys.stderr)
+        raise SandboxError(f"There is no apt-get to install Debian's packages for {purpose}: {names}.")
+    print(f"Installing Debian packages for {purpose}, outside the checkout: {names}", file=sys.stderr)
     apt = ["apt-get", "--yes", "--option=DPkg::Lock::Timeout=300"]
     env = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
     run(*apt, "update", env=env)
-    run(*apt, "install", "--no-install-recommends", "--no-remove", *missing, env=env)
+    run(*apt, "install", "--no-install-recommends", "--no-remove", *packages, env=env)
 
 
 def _succeeds(*command: str) -> bool:
