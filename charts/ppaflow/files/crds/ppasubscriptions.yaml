@@ -1,0 +1,514 @@
+# Generated from ppaflow.api by `make crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: ppasubscriptions.ppaflow.dev
+spec:
+  group: ppaflow.dev
+  scope: Namespaced
+  names:
+    kind: PPASubscription
+    plural: ppasubscriptions
+    singular: ppasubscription
+    shortNames:
+    - ppasub
+    - ppa
+    categories:
+    - ppaflow
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Archive
+      type: string
+      jsonPath: .spec.archive
+    - name: Mode
+      type: string
+      jsonPath: .spec.mode
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Swept
+      type: date
+      jsonPath: .status.lastSweepTime
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Webhook
+      type: string
+      jsonPath: .status.conditions[?(@.type=="WebhookHealthy")].reason
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: Follows one Launchpad PPA and runs stages on what happens in it.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              archive:
+                description: The PPA, such as ppa:acme/nightly, or its URL. Immutable.
+                maxLength: 512
+                type: string
+                x-kubernetes-validations:
+                - message: 'does not name a PPA: write it as ppa:owner/name, such as ppa:acme/nightly, or paste the PPA''s
+                    Launchpad URL'
+                  rule: 'self.matches(r''(?i)^\s*(?:(?:ppa: *)?~?([a-z0-9][a-z0-9+.-]*)/(?:[+]archive/)?(?:ubuntu/)?([a-z0-9][a-z0-9+.-]*)/?|ppa:
+                    *~?([a-z0-9][a-z0-9+.-]*)()/?|(?:(?:https?://)?(?:[a-z]+[.])*launchpad[.]net)?(?:/devel|/1[.]0)?/(?:~|%7e)([a-z0-9](?:[a-z0-9+.-]|%2b)*)/(?:[+]|%2b)archive/(?:ubuntu/)?([a-z0-9](?:[a-z0-9+.-]|%2b)*)(?:/|/(?:[+]|%2b)[^
+                    ]*|/?[?#][^ ]*)?|(?:https?://)?(?:private-)?ppa[.]launchpad(?:content)?[.]net/([a-z0-9](?:[a-z0-9+.-]|%2b)*)/([a-z0-9](?:[a-z0-9+.-]|%2b)*)(?:/|/ubuntu(?:[/?#][^
+                    ]*)?)?)\s*$'')'
+                - message: 'cannot be changed: make a new subscription for another PPA'
+                  rule: self == oldSelf
+              mode:
+                enum:
+                - Shadow
+                - Notify
+                - Live
+                type: string
+                description: Shadow records what would run. Notify also runs notify stages. Live runs everything.
+                default: Shadow
+              webhook:
+                properties:
+                  secretRef:
+                    properties:
+                      name:
+                        description: A Secret in the subscription's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                      key:
+                        description: The key in that Secret. Spaces and newlines around the value are ignored.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    - key
+                    type: object
+                    description: 'The secret that Launchpad signs with. Default, when managed: key secret of <subscription>-webhook.'
+                  managed:
+                    description: The operator registers the webhook, and makes the Secret if there is none.
+                    type: boolean
+                    default: false
+                  rotationOverlap:
+                    description: How long the old secret still works after the Secret changes.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'is not a duration: write a number and a unit (s, m, h or d), such as 90s, 1h30m or 30d'
+                      rule: "self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$')"
+                    default: 1h
+                type: object
+                x-kubernetes-validations:
+                - message: 'give the webhook a secretRef or set managed: true; leave webhook out to work by polling'
+                  rule: has(self.secretRef) || (has(self.managed) && self.managed)
+                description: Leave out to work by polling alone.
+              credentialsSecretRef:
+                properties:
+                  name:
+                    description: A Secret in the subscription's namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                    type: string
+                  key:
+                    description: The key in that Secret. Spaces and newlines around the value are ignored.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                - key
+                type: object
+                description: A launchpadlib credentials file, for private PPAs, managed webhooks, promote and retryBuild.
+              match:
+                description: 'Which releases to follow. Default: all.'
+                properties:
+                  packages:
+                    description: Source package names, such as "acme-*".
+                    items:
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    maxItems: 1000
+                    type: array
+                  versions:
+                    description: 'Whole Debian versions, such as "!*~rc*". Quote them: YAML reads 1.10 as a number.'
+                    items:
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    maxItems: 1000
+                    type: array
+                  series:
+                    description: Ubuntu series by name or number, such as noble or "24.04".
+                    items:
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    maxItems: 1000
+                    type: array
+                  architectures:
+                    description: Build architectures, such as "!riscv64".
+                    items:
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    maxItems: 1000
+                    type: array
+                type: object
+              sweepInterval:
+                description: How often to ask Launchpad for what no webhook announced.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: 'is not a duration: write a number and a unit (s, m, h or d), such as 90s, 1h30m or 30d'
+                  rule: "self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$')"
+                - message: must be 1s at least
+                  rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || duration(self.trim().replace('d',\
+                    \ 'h')) >= duration('1s')"
+                default: 10m
+              retention:
+                description: How long to keep events, and the records of releases that Launchpad has removed.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: 'is not a duration: write a number and a unit (s, m, h or d), such as 90s, 1h30m or 30d'
+                  rule: "self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$')"
+                - message: must be 1s at least
+                  rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || duration(self.trim().replace('d',\
+                    \ 'h')) >= duration('1s')"
+                default: 30d
+              suspend:
+                description: Keep storing and start nothing. Runs catch up on resume.
+                type: boolean
+                default: false
+              stages:
+                description: What to do, and when.
+                items:
+                  properties:
+                    name:
+                      description: Unique in the subscription. A renamed stage is a new stage.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                      type: string
+                    when:
+                      enum:
+                      - SourceAccepted
+                      - SourcePublished
+                      - BinaryAccepted
+                      - UploadRejected
+                      - UploadUnapproved
+                      - Built
+                      - Published
+                      - BuildFailed
+                      - BuildBlocked
+                      - Recovered
+                      - Stalled
+                      - Removed
+                      - StageFailed
+                      - ApprovalPending
+                      type: string
+                      description: 'The trigger. Default: that of the stages it needs, or BuildFailed for retryBuild.'
+                    after:
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'is not a duration: write a number and a unit (s, m, h or d), such as 90s, 1h30m or 30d'
+                        rule: "self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$')"
+                      - message: must be 1s at least
+                        rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || duration(self.trim().replace('d',\
+                          \ 'h')) >= duration('1s')"
+                      description: 'For Stalled: how long after acceptance a release must be Published.'
+                    needs:
+                      description: Stages whose runs must succeed first.
+                      items:
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                        type: string
+                      maxItems: 100
+                      type: array
+                    match:
+                      description: Narrows the subscription's match.
+                      properties:
+                        packages:
+                          description: Source package names, such as "acme-*".
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 1000
+                          type: array
+                        versions:
+                          description: 'Whole Debian versions, such as "!*~rc*". Quote them: YAML reads 1.10 as a number.'
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 1000
+                          type: array
+                        series:
+                          description: Ubuntu series by name or number, such as noble or "24.04".
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 1000
+                          type: array
+                        architectures:
+                          description: Build architectures, such as "!riscv64".
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 1000
+                          type: array
+                      type: object
+                    per:
+                      enum:
+                      - Architecture
+                      - Release
+                      - Version
+                      - Set
+                      type: string
+                      description: 'What gets one run. Default: Release, or Architecture for BinaryAccepted and retryBuild.'
+                    order:
+                      enum:
+                      - Versions
+                      - Latest
+                      - Any
+                      type: string
+                      description: 'Versions: one at a time, lowest first, never below one that started. Latest: also skip
+                        those overtaken. Any: no order. Default: Versions for job and promote on success triggers, else Any.'
+                    approval:
+                      type: string
+                      description: 'Manual: each run waits until a person approves it.'
+                      enum:
+                      - Manual
+                    mode:
+                      enum:
+                      - Shadow
+                      - Notify
+                      - Live
+                      type: string
+                      description: Overrides the subscription's mode.
+                    job:
+                      properties:
+                        metadata:
+                          properties:
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                              description: Added to the Job.
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
+                              description: Added to the Job.
+                          type: object
+                          description: The Job's labels and annotations. ppaflow chooses its name.
+                        spec:
+                          description: A JobSpec, checked by a dry run. restartPolicy defaults to Never and backoffLimit to
+                            0.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        startTimeout:
+                          description: The run fails if no Pod has started after this long.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'is not a duration: write a number and a unit (s, m, h or d), such as 90s, 1h30m or 30d'
+                            rule: "self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$')"
+                          - message: must be 1s at least
+                            rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || duration(self.trim().replace('d',\
+                              \ 'h')) >= duration('1s')"
+                          default: 1h
+                      required:
+                      - spec
+                      type: object
+                      description: Run a Job.
+                    notify:
+                      properties:
+                        urlSecretRef:
+                          properties:
+                            name:
+                              description: A Secret in the subscription's namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                              type: string
+                            key:
+                              description: The key in that Secret. Spaces and newlines around the value are ignored.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                          description: Where to POST.
+                        format:
+                          description: A Slack-compatible message, or a structured CloudEvent (either spelling).
+                          enum:
+                          - Slack
+                          - CloudEvents
+                          - CloudEvent
+                          type: string
+                          default: Slack
+                        headersSecretRef:
+                          properties:
+                            name:
+                              description: A Secret in the subscription's namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                          description: Each key of this Secret is sent as a header.
+                      required:
+                      - urlSecretRef
+                      type: object
+                      description: POST a message.
+                    promote:
+                      properties:
+                        archive:
+                          maxLength: 512
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'does not name a PPA: write it as ppa:owner/name, such as ppa:acme/nightly, or paste
+                              the PPA''s Launchpad URL'
+                            rule: 'self.matches(r''(?i)^\s*(?:(?:ppa: *)?~?([a-z0-9][a-z0-9+.-]*)/(?:[+]archive/)?(?:ubuntu/)?([a-z0-9][a-z0-9+.-]*)/?|ppa:
+                              *~?([a-z0-9][a-z0-9+.-]*)()/?|(?:(?:https?://)?(?:[a-z]+[.])*launchpad[.]net)?(?:/devel|/1[.]0)?/(?:~|%7e)([a-z0-9](?:[a-z0-9+.-]|%2b)*)/(?:[+]|%2b)archive/(?:ubuntu/)?([a-z0-9](?:[a-z0-9+.-]|%2b)*)(?:/|/(?:[+]|%2b)[^
+                              ]*|/?[?#][^ ]*)?|(?:https?://)?(?:private-)?ppa[.]launchpad(?:content)?[.]net/([a-z0-9](?:[a-z0-9+.-]|%2b)*)/([a-z0-9](?:[a-z0-9+.-]|%2b)*)(?:/|/ubuntu(?:[/?#][^
+                              ]*)?)?)\s*$'')'
+                          description: 'The PPA to copy to. Default: the subscription''s own.'
+                        series:
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: 'A list of series, or Supported. Default: the release''s own.'
+                        timeout:
+                          description: The run fails if the copy is not installable after this long.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'is not a duration: write a number and a unit (s, m, h or d), such as 90s, 1h30m or 30d'
+                            rule: "self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$')"
+                          - message: must be 1s at least
+                            rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || duration(self.trim().replace('d',\
+                              \ 'h')) >= duration('1s')"
+                          default: 3h
+                      type: object
+                      description: Copy the version with its binaries, and wait until the copy is installable.
+                    retryBuild:
+                      properties:
+                        limit:
+                          description: How often one build is retried.
+                          maximum: 20
+                          minimum: 1
+                          type: integer
+                          default: 3
+                        delay:
+                          description: How long after the failure.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'is not a duration: write a number and a unit (s, m, h or d), such as 90s, 1h30m or 30d'
+                            rule: "self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$')"
+                          default: 1m
+                      type: object
+                      description: Retry a failed build.
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give the stage exactly one of job, notify, promote and retryBuild
+                    rule: '(has(self.job) ? 1 : 0) + (has(self.notify) ? 1 : 0) + (has(self.promote) ? 1 : 0) + (has(self.retryBuild)
+                      ? 1 : 0) == 1'
+                  - message: give the stage a when, such as Published, or the stages that it needs
+                    rule: has(self.when) || has(self.retryBuild) || (has(self.needs) && size(self.needs) > 0)
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+            required:
+            - archive
+            type: object
+            description: The PPA and its stages.
+          status:
+            properties:
+              observedGeneration:
+                description: The generation of the spec that this describes.
+                type: integer
+                default: -1
+              conditions:
+                description: Ready, WebhookHealthy and LaunchpadReachable.
+                items:
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: The cause, as one stable word.
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                      description: When the status last changed.
+                    observedGeneration:
+                      type: integer
+                      description: The generation of the spec that this describes.
+                  required:
+                  - type
+                  - status
+                  - reason
+                  type: object
+                type: array
+              webhookPath:
+                type: string
+                description: The path to give Launchpad, after the receiver's public address.
+              eventTypes:
+                items:
+                  type: string
+                type: array
+                description: The fewest webhook event types that the stages need.
+              lastSweepTime:
+                format: date-time
+                type: string
+                description: When the last sweep finished.
+              lastDeliveryTime:
+                format: date-time
+                type: string
+                description: When the last delivery arrived.
+            type: object
+            description: Health, as the operator last saw it.
+            default: {}
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: 'shorten the name to 63 characters: it is a label'
+          rule: size(self.metadata.name) <= 63
+    subresources:
+      status: {}

@@ -1,0 +1,30 @@
+{{- if .Values.networkPolicy.enabled }}
+{{- range $component := list "receiver" "operator" }}
+{{- $values := $.Values.networkPolicy }}
+{{- $egress := get $values (print $component "Egress") }}
+{{- $peers := dict "metrics" $values.metricsFrom }}
+{{- if eq $component "receiver" }}{{ $_ := set $peers "http" $values.webhooksFrom }}{{ end }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "ppaflow.metadata" (list $ $component) | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "ppaflow.selector" $component | nindent 6 }}
+  policyTypes: [Ingress{{ if $egress }}, Egress{{ end }}]
+  ingress:
+    {{- range $port, $from := $peers }}
+    - ports: [{port: {{ eq $port "http" | ternary 8080 9090 }}}]
+      {{- with $from }}
+      from:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
+  {{- with $egress }}
+  egress:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,153 @@
+{{- range $component := list "receiver" "operator" }}
+{{- $values := get $.Values $component }}
+{{- $isReceiver := eq $component "receiver" }}
+{{- $settings := dict "PPAFLOW_NAMESPACE" $.Release.Namespace "PPAFLOW_LOG_LEVEL" $.Values.logLevel }}
+{{- if not $isReceiver }}
+{{- $settings = merge $settings (dict
+  "PPAFLOW_WATCH_NAMESPACES" ($.Values.watchNamespaces | sortAlpha | join ",")
+  "PPAFLOW_NOTIFY_ALLOW" ($.Values.notifyAllow | join ",")
+  "PPAFLOW_PUBLIC_URL" (include "ppaflow.publicURL" $)
+  "PPAFLOW_LAUNCHPAD_URL" $.Values.launchpad.url
+  "PPAFLOW_APT_URL" $.Values.launchpad.aptURL
+  "PPAFLOW_LAUNCHPAD_CONCURRENCY" $.Values.launchpad.concurrency
+) }}
+{{- end }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "ppaflow.metadata" (list $ $component) | nindent 2 }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "ppaflow.metadata" (list $ $component) | nindent 2 }}
+spec:
+  replicas: {{ $values.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      {{- include "ppaflow.selector" $component | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- $own := merge (include "ppaflow.selector" $component | fromYaml) (include "ppaflow.labels" $ | fromYaml) }}
+        {{- merge $own ($values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with $values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: ppaflow-{{ $component }}
+      # Service links would add PPAFLOW_RECEIVER_* and PPAFLOW_OPERATOR_* to the settings.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 45
+      securityContext:
+        {{- toYaml $.Values.podSecurityContext | nindent 8 }}
+      {{- with $.Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- range $field, $value := pick $values "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- if $value }}
+      {{- dict $field $value | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- include "ppaflow.selector" $component | nindent 14 }}
+        {{- end }}
+      containers:
+        - name: {{ $component }}
+          image: {{ include "ppaflow.image" $ | quote }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          args: [{{ $component }}]
+          env:
+            {{- range $name, $value := $settings }}
+            {{- if $value }}
+            - {name: {{ $name }}, value: {{ quote $value }}}
+            {{- end }}
+            {{- end }}
+            {{- with $values.env }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            {{- if $isReceiver }}
+            - {name: http, containerPort: 8080}
+            {{- end }}
+            - {name: metrics, containerPort: 9090}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 120
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 3
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 15
+            timeoutSeconds: 10
+            failureThreshold: 4
+          {{- if $isReceiver }}
+          lifecycle:
+            # Proxies go on sending for a moment after a Pod has left its Service.
+            preStop:
+              sleep: {seconds: 5}
+          {{- end }}
+          # A start that fails for want of a CRD or a right then shows its cause in `kubectl describe`.
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            {{- toYaml $values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+            {{- with $values.volumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: tmp
+          emptyDir: {sizeLimit: 256Mi}
+        {{- with $values.volumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "ppaflow.metadata" (list $ $component) | nindent 2 }}
+spec:
+  selector:
+    {{- include "ppaflow.selector" $component | nindent 4 }}
+  ports:
+    {{- if $isReceiver }}
+    - {name: http, port: 80, targetPort: http}
+    {{- end }}
+    - {name: metrics, port: 9090, targetPort: metrics}
+{{- if gt (int $values.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "ppaflow.metadata" (list $ $component) | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "ppaflow.selector" $component | nindent 6 }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,139 @@
+image:
+  # No image is published. Build one and name it here: see docs/install.md.
+  repository: localhost/ppaflow
+  # Default: the chart's appVersion.
+  tag: ""
+  # sha256:<hex>. Wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+# The namespaces whose subscriptions this installation serves. Empty: all.
+# With a list, it gets Roles in those namespaces, which must exist, and no right anywhere else.
+watchNamespaces: []
+
+# The receiver's address as Launchpad sees it, for managed webhooks. Default: https://<host of the Ingress or HTTPRoute>.
+publicURL: ""
+
+# debug, info, warning or error.
+logLevel: info
+
+launchpad:
+  # The API and the apt repositories. Default: production. Set both or neither.
+  url: ""
+  aptURL: ""
+  # Requests in flight at once.
+  concurrency: 6
+
+# Loopback or link-local CIDRs that notify stages may reach.
+notifyAllow: []
+
+receiver:
+  replicas: 2
+  resources:
+    requests: {cpu: 20m, memory: 80Mi}
+    limits: {memory: 256Mi}
+  # Further environment variables, volumes and mounts, as in a Pod: a proxy, say, or a CA bundle.
+  env: []
+  volumes: []
+  volumeMounts: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+operator:
+  # One works, and the others stand by.
+  replicas: 2
+  resources:
+    requests: {cpu: 50m, memory: 150Mi}
+    limits: {memory: 1Gi}
+  env: []
+  volumes: []
+  volumeMounts: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+# Set the three IDs to null where the platform assigns them, as OpenShift does.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+
+# Ingress and HTTPRoute expose /hooks/ and nothing else.
+ingress:
+  enabled: false
+  host: ""
+  className: ""
+  annotations: {}
+  tls:
+    # Turn this off only if TLS ends in front of the ingress controller.
+    enabled: true
+    secretName: ppaflow-tls
+  # A filter, not authentication: every Launchpad user's webhooks come from webhooks-proxy.launchpad.net.
+  sourceAllowlist:
+    cidrs: []
+    # The annotation in which your controller takes a comma-separated list.
+    annotation: nginx.ingress.kubernetes.io/whitelist-source-range
+
+httpRoute:
+  enabled: false
+  host: ""
+  # The Gateway's HTTPS listener, such as [{name: public, namespace: gateways, sectionName: https}].
+  parentRefs: []
+  annotations: {}
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers that may reach each port. Empty: anyone.
+  webhooksFrom: []
+  metricsFrom: []
+  # NetworkPolicy egress rules. Empty: no limit. Both need the API server; the operator also needs DNS, Launchpad
+  # and whatever notify stages post to.
+  receiverEgress: []
+  operatorEgress: []
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs. `labels` are what your Prometheus selects them by.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+  prometheusRule:
+    enabled: false
+    labels: {}
+    # Where your copy of the runbook is. Each alert links to its own section.
+    runbookURL: docs/runbook.md
+    # Added to every alert, for routing.
+    alertLabels: {}
+    # Names of alerts to leave out.
+    disabled: []
+    # Merged into the named alerts, such as {PPAFlowBuildFailed: {for: 1h, labels: {severity: info}}}.
+    overrides: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+
+crds:
+  # They are upgraded with the chart, and kept when it is uninstalled.
+  install: true
+
+rbac:
+  # The ClusterRoles ppaflow-view, ppaflow-edit and ppaflow-approver.
+  userRoles: true
+
+admission:
+  # Without the policies, whoever may write a subscription can run Pods, and approvals name whom they like.
+  enabled: true
+  # User names that may create records as they were, such as a backup tool's ServiceAccount.
+  restoreUsers: []

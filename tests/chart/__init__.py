@@ -1,0 +1,1 @@
+"""The chart, deploy/ and the workflow."""
