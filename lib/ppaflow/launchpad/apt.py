@@ -37,6 +37,10 @@ class Unreadable(Problem):
         self.status = status
 
 
+class NoIndex(Unreadable):
+    """A series has none until it is first published."""
+
+
 class Download(NamedTuple):
     content: bytes
     validators: dict[str, str]
@@ -89,7 +93,12 @@ class AptIndexes:
     async def suite(self, archive: Archive, series: str) -> Suite:
         url = f"{self._root}{archive.apt_path}/dists/{series}"
         known = self._suites.get(url)
-        fetched = await download(self._http, f"{url}/InRelease", known.validators if known else None)
+        try:
+            fetched = await download(self._http, f"{url}/InRelease", known.validators if known else None)
+        except Unreadable as error:
+            if error.status == 404:
+                raise NoIndex(error.message, error.status) from None
+            raise
         if fetched is None and known:
             return _remember(self._suites, url, known)
         try:

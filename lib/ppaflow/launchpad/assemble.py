@@ -64,7 +64,10 @@ def with_binaries(release: Release, rows: Iterable[BinaryRow]) -> Release:
     # A build that came with a copy replaces one that had failed here.
     ranked = sorted(builds.values(), key=lambda build: (build.architecture, build.id in by_build))
     builder = next((builds[b].architecture for b, some in by_build.items() if any(r.for_all for r in some)), None)
-    if not builder and not any(builds[each].architecture == release.arch_all_builder for each in by_build):
+    if not builder and not {builds[b].architecture for b in by_build} & {
+        release.arch_all_builder,
+        NOMINATED_ARCHITECTURE,
+    }:
         builder = release.arch_all_builder
     return release.but(
         builds=tuple({build.architecture: build for build in ranked}.values()),

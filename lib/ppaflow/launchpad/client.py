@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Self
 from urllib.parse import urlencode
@@ -33,9 +33,14 @@ REQUESTS = Counter("ppaflow_launchpad_requests", "Requests to Launchpad's API.",
 DURATION = Histogram("ppaflow_launchpad_request_duration_seconds", "Launchpad's answer time.")
 
 
+def _in_utc(date: datetime) -> str:
+    """Launchpad refuses any other zone."""
+    return date.astimezone(UTC).isoformat()
+
+
 def encode(arguments: Mapping[str, object]) -> str:
     def text(name: str, value: object) -> object:
-        return value if name in _BARE or name.startswith("ws.") else json.dumps(value, default=datetime.isoformat)
+        return value if name in _BARE or name.startswith("ws.") else json.dumps(value, default=_in_utc)
 
     return urlencode([(name, text(name, value)) for name, value in arguments.items() if value is not None])
 

@@ -22,11 +22,10 @@ class Limiter:
         self._queues: dict[str, deque[asyncio.Future[None]]] = {}
         self._failures: Counter[str] = Counter()
         self._paused: dict[str | None, float] = {}
+        self._alarm: asyncio.TimerHandle | None = None
 
     @asynccontextmanager
     async def slot(self, archive: str) -> AsyncIterator[None]:
-        while (pause := max(self._paused.get(archive, 0), self._paused.get(None, 0)) - time.monotonic()) > 0:
-            await asyncio.sleep(pause)
         turn = asyncio.get_running_loop().create_future()
         self._queues.setdefault(archive, deque()).append(turn)
         self._admit()
@@ -41,18 +40,30 @@ class Limiter:
 
     def succeeded(self, archive: str) -> None:
         self._failures.pop(archive, None)
-        self._paused.pop(archive, None)
+        if self._paused.pop(archive, None):
+            self._admit()
 
     def failed(self, archive: str, everyone: bool = False, at_least: float = 0) -> None:
         """A 5xx may be one archive's fault. A 429 is about us all."""
         self._failures[archive] += 1
         backoff = min(FIRST_BACKOFF * 2 ** min(self._failures[archive] - 1, 10), LONGEST_BACKOFF)
-        self._paused[None if everyone else archive] = time.monotonic() + max(backoff * random.uniform(0.5, 1), at_least)
+        until = time.monotonic() + max(backoff * random.uniform(0.5, 1), at_least)
+        who = None if everyone else archive
+        self._paused[who] = max(until, self._paused.get(who, 0))
+
+    def _pause(self, archive: str) -> float:
+        return max(self._paused.get(archive, 0), self._paused.get(None, 0)) - time.monotonic()
 
     def _admit(self) -> None:
+        """A pause also holds back the requests that were queued before it began."""
+        if self._alarm:
+            self._alarm.cancel()
         while self._free:
-            archive = next((each for each in self._queues if self._in_flight[each] < self._share), None)
+            pauses = {each: self._pause(each) for each in self._queues if self._in_flight[each] < self._share}
+            archive = next((each for each, pause in pauses.items() if pause <= 0), None)
             if archive is None:
+                if pauses:
+                    self._alarm = asyncio.get_running_loop().call_later(min(pauses.values()), self._admit)
                 return
             queue = self._queues.pop(archive)
             turn = queue.popleft()

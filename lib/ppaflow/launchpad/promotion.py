@@ -10,6 +10,7 @@ from ppaflow.errors import Stall
 from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.publication import observe
 from ppaflow.launchpad.reader import Reader
+from ppaflow.launchpad.rows import SourceRow
 from ppaflow.launchpad.session import Missing
 from ppaflow.launchpad.survey import Survey
 from ppaflow.rules import progress
@@ -72,11 +73,18 @@ class Promotion:
     async def advance(self, copies: Sequence[Copy], save: Save) -> tuple[Copy, ...]:
         """Requests the copies that the destination lacks. `save` records the intent first, and may refuse."""
         state = list(await self.look(copies))
-        due = await self._due(state)
+        versions: dict[tuple[str, str], list[Copy]] = {}
+        for copy in state:
+            versions.setdefault((copy.package, copy.version), []).append(copy)
+        turns = await asyncio.gather(*map(self._turn, versions.values()))
+        standing = {_landing(copy): copy for kin, _ in turns for copy in kin}
+        state = [standing[_landing(copy)] for copy in state]
+        due = [state.index(copy) for _, some in turns for copy in some]
         if not due:
             return tuple(state)
+        unsent = [copy for index, copy in enumerate(state) if index in due or copy.state == "Planned"]
         # Launchpad would accept these and drop them in silence. Found before the first request, a set stays whole.
-        for conflict in await asyncio.gather(*(self._newer_there(state[index]) for index in due)):
+        for conflict in await asyncio.gather(*map(self._newer_there, unsent)):
             if conflict:
                 raise Stall("NewerVersionThere", conflict)
         for index in due:
@@ -93,12 +101,13 @@ class Promotion:
 
     async def likely_cause(self, copy: Copy) -> str:
         """Launchpad reports a refused copy only by e-mail and on the PPA's page."""
-        if copy.state == "Arrived":
-            return copy.message or ""
+        if copy.state in ("Planned", "Arrived"):
+            return copy.message or "It was waiting for another copy of this version to arrive."
+        if not (await self.origin.client.series(timedelta(minutes=1))).is_open(copy.to_series):
+            return f"{copy.to_series} has been closed."
         if newer := await self._newer_there(copy):
             return newer
-        rows = await self.destination.sources(source_name=copy.package, version=copy.version, exact_match=True).all()
-        if rows:
+        if any(row.key.series == copy.to_series or row.source.upload for row in await self._same_there(copy)):
             return f"{copy.archive} has had this version before, probably with other files or binaries."
         origin = (await observe(self.origin, [copy.key], {})).get(copy.key)
         if origin and (
@@ -109,23 +118,33 @@ class Promotion:
             return "Its files are private, and ppaflow does not lift an embargo."
         return "Launchpad dropped the copy, usually for a file that conflicts. The destination's page shows why."
 
-    async def _due(self, copies: Sequence[Copy]) -> list[int]:
-        """Launchpad refuses a version while another series has its builds and unpublished binaries.
+    async def _turn(self, kin: list[Copy]) -> tuple[list[Copy], list[Copy]]:
+        """The copies of one version as they now stand, and those of them to request.
 
-        So the copy that brings the builds along goes after the others of its version have arrived.
+        Launchpad drops a copy while that version is building or has unpublished binaries in any series of the
+        destination. So a copy that brings its builds along goes alone, and after the others.
         """
         now = self.origin.client.clock()
-        due = []
-        for index, copy in enumerate(copies):
-            kin = [c for c in copies if c is not copy and (c.package, c.version) == (copy.package, copy.version)]
-            if copy.state == "Requested" and now >= (copy.requested_at or now) + ASK_AGAIN_AFTER:
-                due.append(index)
-            elif copy.state == "Planned":
-                coming = any(each.state in ("Planned", "Requested", "Accepted") for each in kin)
-                blockers = [each for each in kin if each.state == "Arrived"] + ([copy] if coming else [])
-                if not any(await asyncio.gather(*map(self._brings_builds, blockers))):
-                    due.append(index)
-        return due
+        sent = [copy for copy in kin if copy.state in ("Requested", "Accepted")]
+        overdue = [copy for copy in sent if now >= (copy.requested_at or now) + ASK_AGAIN_AFTER]
+        planned = [copy for copy in kin if copy.state == "Planned"]
+        if (planned or overdue) and await self._is_busy_there(kin[0]):
+            message = f"Launchpad takes no copy while {kin[0].archive} is still building or publishing this version."
+            return [c.but(state="Planned", message=message) if c in planned + overdue else c for c in kin], []
+        due = [copy for copy in overdue if copy.state == "Requested"]
+        if len(planned + sent) == 1 or not planned:
+            return kin, due + planned
+        heavy = [copy for copy in planned + sent if await self._brings_builds(copy)]
+        if any(copy in heavy for copy in sent):
+            return kin, due
+        return kin, due + ([copy for copy in planned if copy not in heavy] or ([] if sent else planned[:1]))
+
+    async def _is_busy_there(self, copy: Copy) -> bool:
+        summaries = await self.destination.build_summaries([row.source.id for row in await self._same_there(copy)])
+        return bool(summaries & {"NEEDSBUILD", "BUILDING", "FULLYBUILT_PENDING"})
+
+    async def _same_there(self, copy: Copy) -> list[SourceRow]:
+        return await self.destination.sources(source_name=copy.package, version=copy.version, exact_match=True).all()
 
     async def _brings_builds(self, copy: Copy) -> bool:
         if copy.to_series != copy.series:
@@ -155,11 +174,11 @@ class Promotion:
 
 
 def _seen(copy: Copy, release: Release | None) -> Copy:
-    if release is None or progress.inactive(release, superseded_ok=copy.state != "Planned"):
+    if release is None or progress.inactive(release, superseded_ok=copy.requested_at is not None):
         return copy
     # Architectures that the origin lacks are built anew in the destination, and are not part of the copy.
     builds = [build for build in release.builds if build.copied] or release.builds
     verdict = progress.published(release, builds)
     if verdict.holds or (release.source.status == SUPERSEDED and release.source.published_at):
-        return copy.but(state="Installable", message="It was already there." if copy.state == "Planned" else None)
+        return copy.but(state="Installable", message=None if copy.requested_at else "It was already there.")
     return copy.but(state="Arrived", message=verdict.message)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from datetime import timedelta
 
 from ppaflow.api.release import Build, Obstacle, Release, ReleaseKey
-from ppaflow.launchpad.apt import Listed, Suite, Unreadable
+from ppaflow.launchpad.apt import Listed, NoIndex, Suite, Unreadable
 from ppaflow.launchpad.assemble import current, with_binaries
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import ArchiveInfo, BinaryRow
@@ -25,9 +25,10 @@ async def observe(
     known: Mapping[ReleaseKey, Release],
     selectors: Sequence[Selector] = (),
     info: Info | None = None,
+    survey: Survey | None = None,
 ) -> dict[ReleaseKey, Release]:
     """All that Launchpad shows of those of `keys` that exist. What `known` shows as final is not read again."""
-    survey = Survey(reader, {key.package for key in keys})
+    survey = survey or Survey(reader, {key.package for key in keys})
     releases = await survey.with_builds(await survey.releases(keys, known))
     releases = await with_arch_all(reader, releases, selectors)
     return {each.key: each for each in await with_publication(survey, releases, info or reader.info)}
@@ -119,12 +120,11 @@ class _Index:
                 if (row.name, row.version) not in await self._listing(series, row.architecture):
                     return build, None
         except Unreadable as error:
-            if error.status in (401, 403, 404) and (await self.info()).private:
+            if (await self.info()).private:
                 waited = bool(build.published_at and self._reader.client.clock() >= build.published_at + PRIVATE_WAIT)
                 message = "A private PPA's apt index cannot be read, so five minutes after publication stand in for it."
                 return build.but(installable=waited or None), Obstacle(reason=UNCONFIRMED, message=message)
-            # A series has no index until it is first published.
-            return build, None if error.status == 404 else Obstacle(reason=error.reason, message=error.message)
+            return build, None if isinstance(error, NoIndex) else Obstacle(reason=error.reason, message=error.message)
         return build.but(installable=True), None
 
     async def _listing(self, series: str, architecture: str) -> Listed:

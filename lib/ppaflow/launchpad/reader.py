@@ -77,6 +77,12 @@ class Reader:
         counts = (await self.get(self.archive.path, {"ws.op": "getBuildCounters"})).body
         return Counters(*(counts[name] for name in Counters._fields))
 
+    async def build_summaries(self, source_ids: list[int]) -> set[str]:
+        """Such as BUILDING and FULLYBUILT_PENDING. FULLYBUILT only says that nothing is under way."""
+        arguments = {"ws.op": "getBuildSummariesForSourceIds", "source_ids": source_ids}
+        summaries = (await self.get(self.archive.path, arguments)).body if source_ids else {}
+        return {summary["status"] for summary in summaries.values()}
+
     async def build(self, build_id: int) -> BuildRow | None:
         entry = await self.load(self.build_path(build_id))
         return BuildRow.parse(entry) if entry else None

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import httplib2
 import orjson
 from launchpadlib.credentials import AnonymousAccessToken, Credentials
-from launchpadlib.launchpad import Launchpad
+from launchpadlib.launchpad import Launchpad, LaunchpadOAuthAwareHttp
 from lazr.restfulclient._browser import Browser
 from lazr.restfulclient.errors import CredentialsFileError, HTTPError
 
@@ -56,7 +56,7 @@ class Token:
     def parse(cls, text: str) -> "Token":
         """From a launchpadlib credentials file."""
         try:
-            credentials = Credentials.from_string("\n".join(line.strip() for line in text.splitlines()))
+            credentials = Credentials.from_string("\n".join(line.strip("\ufeff \t") for line in text.splitlines()))
         except (configparser.Error, CredentialsFileError):
             message = "It is not a launchpadlib credentials file. `ppaflow login` makes one."
             raise Stall("CredentialsInvalid", message) from None
@@ -76,29 +76,44 @@ class Answer(NamedTuple):
     location: str | None = None
 
 
+class _Connection(LaunchpadOAuthAwareHttp):  # type: ignore[misc]
+    def _conn_request(self, connection: Any, uri: str, method: str, body: str | None, headers: Any) -> Any:
+        """httplib2 sends a request again if its connection closes unanswered, which a write must not be."""
+        if method == "GET":
+            return super()._conn_request(connection, uri, method, body, headers)
+        # On a connection that went stale while idle, nobody could tell whether the write had arrived.
+        connection.close()
+        connection.request(method, uri, body, {**headers, "accept-encoding": "identity"})
+        response = connection.getresponse()
+        return httplib2.Response(response), response.read()
+
+
 class Session(Launchpad):  # type: ignore[misc]
     """Not thread-safe. We read plain JSON, so it does without the WADL: two requests and 19 MB for each instance."""
 
     def __init__(self, timeout: float) -> None:
-        self.authorization_engine = None
         # launchpadlib never prunes its cache, and its retries would repeat a POST.
         self._browser = Browser(self, None, False, timeout, httplib2.proxy_info_from_environment, CONSUMER, 0)
         # The token is sent to whichever host a redirect names.
         self._browser._connection.follow_redirects = False
 
+    def httpFactory(self, *arguments: object) -> _Connection:
+        return _Connection(self, None, *arguments)
+
     def send(self, token: Token, method: str, url: str, body: str | None) -> Answer:
         connection = self._browser._connection
         connection.authorizer = token.credentials
         content_type = "application/x-www-form-urlencoded" if method == "POST" else "application/json"
-        if method != "GET":
-            # httplib2 sends a request again if its connection turns out to be closed, so writes get a new one.
-            connection.close()
         started = time.monotonic()
         try:
             headers = {"Content-Type": content_type} if body else None
             response, content = self._browser._request(url, body, method, extra_headers=headers)
+            if response.status >= 300:
+                raise HTTPError(response, content)
             date = parsedate_to_datetime(response["date"]) if "date" in response else utc_now()
-            return Answer(orjson.loads(content or b"null"), date, started, response.get("location"))
+            # Only a write may go unanswered: an empty read would pass for absence.
+            entry = orjson.loads(content) if content or method == "GET" else None
+            return Answer(entry, date, started, response.get("location"))
         except HTTPError as error:
             raise _translated(error.response, error.content) from None
         except (OSError, httplib2.HttpLib2Error, http.client.HTTPException, ValueError) as error:
@@ -123,5 +138,5 @@ def _translated(response: Any, content: bytes) -> Exception:
         return Stall("ArchiveMoved", f"Launchpad redirects to {one_line(response.get('location', '').split('?')[0])}.")
     retry_after = response.get("retry-after", "")
     return Unavailable(
-        f"Launchpad answered {status}.", status, min(int(retry_after), 60) if retry_after.isdigit() else 0
+        f"Launchpad answered {status}.", status, min(int(retry_after), 60) if retry_after.isdecimal() else 0
     )

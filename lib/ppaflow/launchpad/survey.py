@@ -31,6 +31,7 @@ class Survey:
         self._sources: dict[str | None, Listing[SourceRow]] = {}
         self._builds: dict[str | None, Listing[BuildRow]] = {}
         self._learnt: dict[str | None, int] = {}
+        self._binaries: dict[ReleaseKey, list[BinaryRow]] = {}
 
     def prefetch(self, sources: Iterable[str], builds: Iterable[str]) -> None:
         """Asks for both at once, so that a lone delivery waits for Launchpad once."""
@@ -68,6 +69,10 @@ class Survey:
         return [unsettled.get(each.key, each) for each in releases]
 
     async def binaries(self, releases: Collection[Release]) -> dict[ReleaseKey, list[BinaryRow]]:
+        self._binaries.update(await self._read_binaries([each for each in releases if each.key not in self._binaries]))
+        return {each.key: self._binaries[each.key] for each in releases}
+
+    async def _read_binaries(self, releases: Collection[Release]) -> dict[ReleaseKey, list[BinaryRow]]:
         found: dict[ReleaseKey, list[BinaryRow]] = {}
         if len(releases) > FEW:
             newest = max(each.source.created_at for each in releases)

@@ -1,0 +1,161 @@
+"""Faults, retries, shared reads and the limiter."""
+
+import asyncio
+import time
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
+
+from launchpad.world import HELLO, token
+from ppaflow.errors import Stall
+from ppaflow.launchpad.client import READ_TRIES
+from ppaflow.launchpad.limiter import Limiter
+from ppaflow.launchpad.session import BadRequest, Denied, Unavailable
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        pytest.param({"error_rate": 1, "error_body_bytes": 1 << 20}, id="a 503 of 1 MB"),
+        pytest.param({"error_rate": 1, "error_status": 429}, id="a 429"),
+        pytest.param({"disconnect_rate": 1}, id="a dropped connection"),
+    ],
+)
+async def test_a_failed_read_is_retried_then_gives_a_short_message_and_concludes_nothing(lp, fault):
+    await lp.upload()
+    await lp.post("faults", fault)
+    with pytest.raises(Unavailable) as raised:
+        await lp.see()
+    assert len(raised.value.message) < 80
+    assert (await lp.stats())["api_requests"] >= READ_TRIES
+    await lp.post("faults", {"error_rate": 0, "disconnect_rate": 0})
+    assert (await lp.see()).key == HELLO
+
+
+async def test_occasional_faults_go_unnoticed(lp):
+    await lp.post("faults", {"error_rate": 0.1, "disconnect_rate": 0.1, "seed": 1})
+    assert {await lp.reader().info() for _ in range(30)} == {(False, True, True)}
+    assert (await lp.stats())["api_requests"] > 30
+
+
+@pytest.mark.parametrize("how", ["error", "disconnect"])
+async def test_a_write_whose_answer_is_lost_is_sent_once(lp, how):
+    reader = lp.reader(token=token())
+    await lp.post("faults", {"lost_answer_rate": 1, "lost_answer": how})
+    with pytest.raises(Unavailable):
+        await reader.post(reader.archive.path, "newWebhook", delivery_url=f"{lp.url}/hook", event_types=[])
+    assert (await lp.stats())["operations"] == {"newWebhook": 1}
+
+
+async def test_writes_and_their_refusals(lp):
+    reader = lp.reader(token=token())
+    made = await reader.post(reader.archive.path, "newWebhook", delivery_url=f"{lp.url}/hook", event_types=[])
+    path = made.location.removeprefix(lp.client.root)
+    assert (await lp.client.patch(token(), "lane", path, active=False)).body["active"] is False
+    with pytest.raises(Denied):
+        await lp.reader().post(path, "ping")
+    with pytest.raises(BadRequest):
+        await reader.post(path, "noSuchOperation")
+    await lp.client.delete(token(), "lane", path)
+    assert await reader.load(path) is None
+
+
+async def test_a_redirect_is_neither_followed_nor_taken_for_an_answer(lp):
+    with pytest.raises(Stall, match="redirects to") as raised:
+        await lp.reader(token=token()).load("/~acme/+archive/nightly")
+    assert raised.value.reason == "ArchiveMoved"
+    assert (await lp.stats())["api_requests"] == 1
+
+
+@pytest.mark.parametrize("body", [b"", b"<html>Sign in to this network</html>"], ids=["empty", "a page"])
+async def test_a_200_that_is_not_json_is_no_answer(lp, body):
+    async def answer(_):
+        return web.Response(body=body)
+
+    async with RawTestServer(answer) as server:
+        lp.client.root = str(server.make_url("/devel"))
+        with pytest.raises(Unavailable):
+            await lp.reader().info()
+
+
+async def test_equal_reads_are_shared_only_under_one_token_and_only_if_recent_enough(lp):
+    await lp.control("archive", private=True)
+    since = time.monotonic()
+    readers = [lp.reader(token=token(), since=since) for _ in range(5)]
+    *answers, anonymous = await asyncio.gather(
+        *(reader.info() for reader in readers), lp.reader(since=since).info(), return_exceptions=True
+    )
+    assert ({answer.private for answer in answers}, anonymous.reason) == ({True}, "ArchiveRedacted")
+    assert (await lp.stats())["api_requests"] == 2
+    await lp.control("archive", private=False)
+    assert not (await lp.reader(token=token(), since=time.monotonic()).info()).private
+
+
+async def test_requests_in_flight_are_bounded_and_each_gets_its_own_answer(lp):
+    names = [f"ppa:acme/p{number}" for number in range(18)]
+    await lp.post("archive", [{"archive": name} for name in names])
+    await lp.post("faults", {"latency_ms": 40})
+    readers = [lp.reader(name) for name in names]
+    entries = await asyncio.gather(*(reader.load(reader.archive.path) for reader in readers))
+    assert [f"ppa:acme/{entry['name']}" for entry in entries] == names
+    assert 1 < (await lp.stats())["max_in_flight"] <= 6
+
+
+class Queue:
+    """Requests that hold their slots until told."""
+
+    def __init__(self, slots):
+        self.limiter, self.admitted, self.tasks, self.finish = Limiter(slots), [], [], asyncio.Event()
+
+    async def ask(self, archives):
+        self.tasks += [asyncio.create_task(self._request(archive)) for archive in archives]
+        await asyncio.sleep(0)
+
+    async def drain(self):
+        self.finish.set()
+        await asyncio.gather(*self.tasks, return_exceptions=True)
+        return "".join(self.admitted)
+
+    async def _request(self, archive):
+        async with self.limiter.slot(archive):
+            self.admitted.append(archive)
+            await self.finish.wait()
+
+
+async def test_archives_take_turns():
+    queue = Queue(1)
+    await queue.ask("aaaaabbc")
+    assert await queue.drain() == "aabcabaa"
+
+
+async def test_an_archive_that_hangs_leaves_room():
+    queue = Queue(6)
+    await queue.ask("a" * 10 + "b")
+    assert queue.admitted == list("aaaab")
+    await queue.drain()
+
+
+async def test_a_cancelled_request_loses_no_slot():
+    queue = Queue(1)
+    await queue.ask("abc")
+    queue.tasks[0].cancel()
+    queue.tasks[1].cancel()
+    assert await queue.drain() == "ac"
+
+
+async def test_a_failing_archive_backs_off_even_with_requests_already_queued():
+    queue = Queue(1)
+    await queue.ask("aaabb")
+    queue.limiter.failed("a", at_least=0.2)
+    assert await queue.drain() == "abbaa"
+
+
+async def test_a_429_holds_everybody_back_and_a_later_one_does_not_shorten_that():
+    queue = Queue(2)
+    began = time.monotonic()
+    queue.limiter.failed("a", everyone=True, at_least=0.3)
+    queue.limiter.failed("c", everyone=True)
+    await queue.ask("b")
+    assert await queue.drain() == "b"
+    assert time.monotonic() - began >= 0.3
