@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from ppaflow.api.release import Release, ReleaseKey
-from ppaflow.api.run import RunKey, StageRun
+from ppaflow.api.run import RunKey, RunPhase, StageRun
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import State
@@ -76,8 +76,9 @@ class Facts:
         return self.history(key.package).releases.get(key)
 
     def latest_run(self, key: RunKey) -> StageRun | None:
-        runs = self.history(key.package).runs_of(key)
-        return runs[-1] if runs else None
+        """A rerun or backfill that was skipped changes nothing: not what was run before, nor what may yet be."""
+        runs = reversed(self.history(key.package).runs_of(key))
+        return next((run for run in runs if not (run.spec.requested_by and run.phase is RunPhase.SKIPPED)), None)
 
     def runs_near(self, members: Collection[ReleaseKey]) -> Iterator[StageRun]:
         """Every run that may cover one of these packages."""

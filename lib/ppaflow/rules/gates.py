@@ -23,9 +23,8 @@ def recheck(facts: Facts, step: Step, run: StageRun) -> Verdict:
         return judge_cause(trigger, facts.history(run.spec.package).runs.get(run.spec.cause or ""))
     if TRAITS[trigger].family is Family.UPLOAD:
         return Verdict(run.status.triggered_at or facts.now, trigger, f"Reported for upload {run.spec.upload}.")
-    selector = step.selector if trigger is step.selector.trigger else step.selector.but(trigger=trigger)
     superseded_ok = step.approved_by_person or bool(run.spec.requested_by)
-    return evaluate(facts, step, selector, run.key, superseded_ok)
+    return _evaluate(facts, step, run, trigger, superseded_ok)
 
 
 def hold(facts: Facts, step: Step, run: StageRun, verdict: Verdict) -> Hold | None:
@@ -47,7 +46,7 @@ def hold(facts: Facts, step: Step, run: StageRun, verdict: Verdict) -> Hold | No
         return Hold(
             RunPhase.SHADOWED, "ShadowMode", f"In Live mode, {step.action} would run{approved}. {verdict.message}"
         )
-    if step.stage.promote and not (published := _published(facts, step, run)).holds:
+    if step.stage.promote and not (published := _evaluate(facts, step, run, Trigger.PUBLISHED, True)).holds:
         # Launchpad silently refuses to copy binaries that it has not published.
         return _expiring(facts, run, Hold(RunPhase.WAITING, "WaitingForPublication", published.message))
     if step.stage.approval and not approval:
@@ -60,8 +59,9 @@ def hold(facts: Facts, step: Step, run: StageRun, verdict: Verdict) -> Hold | No
     return None
 
 
-def _published(facts: Facts, step: Step, run: StageRun) -> Verdict:
-    return evaluate(facts, step, step.selector.but(trigger=Trigger.PUBLISHED), run.key, superseded_ok=True)
+def _evaluate(facts: Facts, step: Step, run: StageRun, trigger: Trigger, superseded_ok: bool) -> Verdict:
+    selector = step.selector if run.spec.series else step.selector.keeping(run.members)
+    return evaluate(facts, step, selector.but(trigger=trigger), run.key, superseded_ok)
 
 
 def expiry(facts: Facts, run: StageRun) -> datetime:

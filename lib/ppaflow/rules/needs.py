@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import RunKey, RunPhase
 from ppaflow.rules.facts import Facts
-from ppaflow.rules.occurrences import keys_for
+from ppaflow.rules.occurrences import evaluate, keys_for
 from ppaflow.rules.pipeline import Step
 
 
@@ -41,7 +41,7 @@ def _covered(facts: Facts, need: Step, key: RunKey, members: Sequence[ReleaseKey
             if key.architecture and each.architecture not in (None, key.architecture):
                 continue
             # A failure trigger has no run for a build that did not fail.
-            if not each.attempt or facts.latest_run(each):
+            if not each.attempt or facts.latest_run(each) or evaluate(facts, need, need.selector, each).holds:
                 yield each
 
 

@@ -14,6 +14,7 @@ from ppaflow.rules.judge import judge
 from ppaflow.rules.pipeline import Selector, Step
 from ppaflow.rules.progress import attempt_of
 from ppaflow.rules.triggers import Family
+from ppaflow.rules.versions import compare
 
 AWAITING_APPROVAL = "AwaitingApproval"
 
@@ -77,7 +78,8 @@ def evaluate(facts: Facts, step: Step, selector: Selector, key: RunKey, supersed
         return Verdict(None, "NoSuchRelease", f"Launchpad shows no {member}.", (member,), gone=True)
     retrying = step if step.stage.retry_build else None
     verdict = judge(facts, selector, release, key.architecture, superseded_ok=superseded_ok, retrying=retrying)
-    if verdict.holds and key.attempt and key.attempt not in map(attempt_of, release.builds):
+    attempts = (attempt_of(build) for build in release.builds if build.architecture == key.architecture)
+    if verdict.holds and key.attempt and key.attempt not in attempts:
         verdict = not_yet("Retried", "The build has been retried since.")
     return verdict._replace(members=(member,))
 
@@ -94,12 +96,22 @@ def release_occurrence(facts: Facts, step: Step, key: RunKey) -> Occurrence:
     flags = ("Release",) if key.series else ("Release", "Group")
     if any((release := facts.release(member)) and release.pruned in flags for member in verdict.members):
         return Occurrence(step, key, verdict, _BELOW_FLOOR)
+    if step.selector.grouped and key.series and (newer := _replacement(facts, step, verdict.members[0])):
+        return Occurrence(step, key, verdict, not_yet("Replaced", f"Its group ran with {newer} instead."))
 
     def would_have_run(old: Selector) -> bool:
         selects = not any(old.refusal(*member, key.architecture) for member in verdict.members)
         return selects and evaluate(facts, step, old, key).holds
 
     return Occurrence(step, key, verdict, _before_horizon(facts, step, verdict.time, would_have_run))
+
+
+def _replacement(facts: Facts, step: Step, key: ReleaseKey) -> ReleaseKey | None:
+    """+noble1 is not a late member of a group that started with +noble2."""
+    group = group_key(facts, step.name, step.selector, key)
+    members = (member for run in facts.history(group.package).runs_of(group) for member in run.members)
+    same_place = (each for each in members if (each.package, each.series) == (key.package, key.series))
+    return next((each for each in same_place if compare(each.version, key.version) > 0), None)
 
 
 def notice_occurrences(facts: Facts, step: Step, notice: Notice) -> Iterator[Occurrence]:
@@ -133,19 +145,25 @@ def cause_occurrences(facts: Facts, step: Step, cause: StageRun) -> Iterator[Occ
         return any(not selector.refusal(*subject, cause.spec.architecture) for subject in subjects)
 
     verdict = judge_cause(step.selector.trigger, cause)
-    if verdict.time and selects(step.selector) and not _descends_from(facts, cause, step.name):
+    if verdict.time and selects(step.selector) and not _descends_from(facts, cause, step):
         key = cause.key._replace(stage=step.name, cause=cause.name)
         yield Occurrence(step, key, verdict, _before_horizon(facts, step, verdict.time, selects))
 
 
-def _descends_from(facts: Facts, run: StageRun, stage: str) -> bool:
-    """Without this, a failing StageFailed stage would feed itself, or two would feed each other."""
+def _descends_from(facts: Facts, run: StageRun, step: Step) -> bool:
+    """Without this, a failing StageFailed stage would feed itself, or two would feed each other.
+
+    The stages that it needs count too: they get no run for this cause, so it would wait for ever.
+    """
+    stages = [step.name]
+    for name in stages:
+        stages.extend(set(facts.pipeline.steps[name].stage.needs) - set(stages))
     runs = facts.history(run.spec.package).runs
     chain = [run]
     for each in chain:
         if (cause := runs.get(each.spec.cause or "")) and cause not in chain:
             chain.append(cause)
-    return any(each.spec.stage == stage for each in chain)
+    return any(each.spec.stage in stages for each in chain)
 
 
 _BELOW_FLOOR = not_yet("BelowFloor", "It was here before, and its runs may have been pruned.")

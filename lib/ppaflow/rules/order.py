@@ -47,5 +47,6 @@ def turn(
 
 
 def _counts(facts: Facts, key: ReleaseKey) -> bool:
+    """One without a record counts until Launchpad has been asked about it."""
     release = facts.release(key)
-    return release is not None and release.source.status != DELETED
+    return release.source.status != DELETED if release else key not in facts.fresh

@@ -1,5 +1,6 @@
 """A subscription's stages, with defaults and inheritance worked out and mistakes refused."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -47,7 +48,7 @@ class Selector(Model):
     def grouped(self) -> bool:
         return self.per in (Per.VERSION, Per.SET)
 
-    @cached_property
+    @property
     def named_packages(self) -> tuple[str, ...]:
         names = {name for scope in self.scopes for match in scope for name in match.packages if is_literal(name)}
         return tuple(sorted(name for name in names if not self.refusal(name)))
@@ -56,6 +57,15 @@ class Selector(Model):
         """Why it does not select this package, version, series and architecture."""
         refusals = [mismatch(scope, *values) for scope in self.scopes]
         return refusals[0] if all(refusals) else None
+
+    def keeping(self, members: Collection[ReleaseKey]) -> "Selector":
+        """For a group's run, which stays eligible even if the match has since been narrowed past all its members."""
+        if not members or any(not self.refusal(*member) for member in members):
+            return self
+        packages, _, series = zip(*members, strict=True)
+        own = Match(packages=packages, series=series)
+        scopes = ((own, *(Match(architectures=match.architectures) for match in scope)) for scope in self.scopes)
+        return self.but(scopes=tuple(scopes))
 
     def requires(self, key: ReleaseKey, architecture: str) -> bool:
         # A run that exists stays eligible even if the match has since been narrowed past its release.
@@ -141,6 +151,12 @@ def compile_pipeline(spec: SubscriptionSpec, series: SeriesTable) -> Pipeline:
     return pipeline
 
 
+def _names_each_package(scope: tuple[Match, ...]) -> bool:
+    """Otherwise the packages that only a glob matches would be left out of the set in silence."""
+    wanted = ([pattern for pattern in match.packages if not pattern.startswith("!")] for match in scope)
+    return any(patterns and all(map(is_literal, patterns)) for patterns in wanted)
+
+
 def _bad_stage(spec: SubscriptionSpec, index: int, field: str, problem: str, reason: str = "InvalidStage") -> BadSpec:
     return BadSpec(reason, f"Stage {spec.stages[index].name}, {field}: {problem}", "stages", index, *field.split("."))
 
@@ -189,7 +205,7 @@ class _StageCompiler:
             needs=tuple(sorted(set(stage.needs))),
             live=mode is Mode.LIVE or (mode is Mode.NOTIFY and action == "notify"),
         )
-        if selector.per is Per.SET and not selector.named_packages:
+        if selector.per is Per.SET and not (selector.named_packages and all(map(_names_each_package, selector.scopes))):
             raise self.bad("per", "Set needs match.packages to name each package, without globs.")
         ordered = action in ("job", "promote") and selector.family is Family.SUCCESS
         return Step(

@@ -62,6 +62,9 @@ def decide(
     steps = {name: step for name, step in facts.pipeline.steps.items() if only in (None, step.selector.trigger)}
     open_runs = [run for package in packages for run in facts.history(package).runs.values() if not run.done]
     waiting = {run.name: run for run in open_runs if run.phase is RunPhase.WAITING and run.name not in facts.busy}
+    # A retry that has ended may leave a failure final, which nothing in Launchpad announces.
+    retried = (run for run in open_runs if run.phase.final and run.status.action == "retryBuild")
+    releases = dict.fromkeys([*releases, *(member for run in retried for member in run.members)])
     for found in _occurrences(facts, list(steps.values()), releases, notices, open_runs):
         if found.verdict.due:
             plan.wake_at(found.key.package, found.verdict.due)
@@ -113,7 +116,8 @@ def _run_for(facts: Facts, namespace: str, found: Occurrence) -> StageRun | None
     if latest := facts.latest_run(found.key):
         is_anew = _has_lapsed(latest) and time > (latest.status.triggered_at or time)
         return latest if is_anew else None
-    return new_run(facts.state.subscription, namespace, facts.state.archive, found.step.selector.trigger, found.key)
+    run = new_run(facts.state.subscription, namespace, facts.state.archive, found.step.selector.trigger, found.key)
+    return run.but(status=RunStatus(triggered_at=time))
 
 
 def new_run(subscription: str, namespace: str, archive: str, trigger: Trigger, key: RunKey) -> StageRun:

@@ -8,7 +8,11 @@ from debian.debian_support import version_compare
 
 @lru_cache(maxsize=8192)
 def compare(left: str, right: str) -> int:
-    return 0 if left == right else version_compare(left, right)
+    try:
+        return 0 if left == right else version_compare(left, right)
+    except ValueError:
+        # A person's StageRun may name something that is no version, and must not stop the package's other runs.
+        return -1 if left < right else 1
 
 
 by_version = cmp_to_key(compare)
@@ -21,8 +25,7 @@ def base_version(version: str, series: str, number: str | None) -> str:
     marks = [rf"(?:[~+.-]|(?<=[0-9]))(?:{tag})?{re.escape(series)}(?![a-z])"]
     if number:
         # After a bare dot, the number is more likely part of the upstream version, as in 1.24.04.
-        marks.append(
-            rf"(?:[~+.-]?{tag}(?:0[.])?|[~+-]|(?<=ubuntu[0-9])[.]|(?<=ppa[0-9])[.]){re.escape(number)}(?![0-9])"
-        )
+        revision = "|".join(rf"(?<={word}[0-9]{{{digits}}})" for word in ("ubuntu", "ppa") for digits in (1, 2, 3))
+        marks.append(rf"(?:[~+.-]?{tag}(?:0[.])?|[~+-]|(?:{revision})[.]){re.escape(number)}(?![0-9])")
     found = re.compile("|".join(marks), re.IGNORECASE).search(version, 1)
     return version[: found.start()] if found else version

@@ -1,0 +1,120 @@
+"""per: Version and per: Set."""
+
+import pytest
+
+from rules.bench import NOTIFY, Bench, after, at, build, building, failed, release, stage
+
+FIVE = ("focal", "jammy", "noble", "questing", "resolute")
+FOUR = ("amd64", "arm64", "armhf", "s390x")
+
+
+def member(series, *builds, base="2.0", upload=1, **more):
+    return release(*(builds or [build()]), version=f"{base}+{series}{upload}", series=series, **more)
+
+
+def previous(series, **more):
+    return release(build(ended=-50), version=f"1.0+{series}1", series=series, accepted=-60, **more)
+
+
+@pytest.mark.parametrize(
+    ("others", "fires"),
+    [
+        pytest.param([], True, id="a series that never had the package is not waited for"),
+        pytest.param([member("noble", building())], False, id="a series that has this version is"),
+        pytest.param([member("noble", failed())], False, id="also if it failed there"),
+        pytest.param([previous("jammy"), previous("noble")], False, id="and one that had the previous version"),
+        pytest.param([previous("noble", status="Deleted")], True, id="unless it was deleted there"),
+        pytest.param([previous("oracular"), member("oracular", failed())], True, id="a closed series is not"),
+        pytest.param([previous("focal"), member("focal", building())], True, id="nor one that does not match"),
+        pytest.param([member("noble", failed(), status="Deleted")], True, id="deleting a member releases the rest"),
+        pytest.param([member("noble", failed()), member("noble", upload=2)], True, id="so does replacing it"),
+        pytest.param([previous("jammy"), member("noble", base="0.5", status="Superseded")], True, id="long dropped"),
+    ],
+)
+def test_who_a_version_waits_for(others, fires):
+    bench = Bench(stage(per="Version"), match={"series": ["!focal"]}).see(*others, member("jammy"))
+    assert bench.started == ["smoke hello 2.0"] * fires
+
+
+def test_a_group_is_dated_by_its_last_member():
+    run = Bench(stage(per="Version")).see(member("jammy", build(ended=30)), member("noble")).run()
+    assert (run.status.triggered_at, [key.series for key in run.members]) == (at(30), ["jammy", "noble"])
+
+
+def test_every_member_is_read_again_before_the_group_starts():
+    bench = Bench(stage(per="Version")).see(member("jammy"), member("noble", building()))
+    bench.unseen(member("jammy", status="Deleted")).see(member("noble"))
+    assert [key.series for key in bench.run().members] == ["noble"]
+
+
+@pytest.mark.parametrize("late", [member("jammy"), member("noble", upload=2)], ids=["a series", "a further upload"])
+def test_a_late_member_gets_a_run_for_itself(late):
+    bench = Bench(stage(per="Version")).see(member("noble")).finish().see(late).see(late, member("noble"))
+    assert bench.started == ["smoke hello 2.0", f"smoke {' '.join(late.key)}"]
+
+
+def test_a_member_that_was_replaced_before_the_start_is_not_late():
+    bench = Bench(stage(per="Version", **NOTIFY)).see(member("noble"), member("noble", upload=2))
+    assert bench.see(member("noble")).started == ["smoke hello 2.0"]
+
+
+def test_a_member_that_arrives_before_the_start_joins_the_group():
+    bench = Bench(stage(per="Version", approval="Manual")).see(member("noble")).see(member("jammy", building()))
+    assert bench.approve().reasons() == ["WaitingForMembers"]
+    assert len(bench.see(member("jammy")).run().members) == 2
+    assert bench.started == ["smoke hello 2.0"]
+
+
+def test_twenty_failures_are_one_message_and_the_fix_is_one_more():
+    bench = Bench(
+        stage("page", "BuildFailed", per="Version", **NOTIFY), stage("ok", "Recovered", per="Version", **NOTIFY)
+    )
+    for series in FIVE:
+        bench.see(member(series, *map(failed, FOUR))).wait(seconds=1)
+    assert bench.reasons() == ["Gathering"]
+    assert bench.plan.wake["hello"] <= at(60 + 1 / 6)
+    assert len(bench.wait(seconds=5).run("page").members) == 5
+    for series in FIVE:
+        assert bench.started == ["page hello 2.0"]
+        bench.see(member(series, *map(build, FOUR), base="2.1"))
+    bench.see(*(member(series, *map(build, FOUR), base="2.2") for series in FIVE))
+    assert bench.started == ["page hello 2.0", "ok hello 2.1"]
+
+
+def test_a_failure_after_the_groups_message_adds_none():
+    bench = Bench(stage("page", "BuildFailed", per="Version")).see(member("noble", failed())).wait(seconds=10)
+    assert bench.see(member("jammy", failed())).wait(seconds=10).started == ["page hello 2.0"]
+
+
+def test_a_failure_that_is_retried_while_gathering_fires_only_if_it_fails_again():
+    bench = Bench(stage("page", "BuildFailed", per="Version")).see(member("noble", failed()))
+    assert bench.unseen(member("noble", building())).wait(seconds=10).reasons() == ["TriggerLapsed"]
+    assert bench.see(member("noble", failed(ended=59))).wait(seconds=10).started == ["page hello 2.0"]
+
+
+@pytest.mark.parametrize(
+    ("second", "fires"),
+    [
+        pytest.param([member("noble", package="b")], True, id="all are built"),
+        pytest.param([], False, id="one has not been uploaded"),
+        pytest.param([member("noble", package="b", base="1.0")], False, id="one has another version"),
+        pytest.param([member("noble", failed(), package="b")], False, id="one failed"),
+        pytest.param([member("noble", package="b", status="Deleted")], False, id="one was deleted"),
+    ],
+)
+def test_a_set_goes_whole_or_not_at_all(second, fires):
+    bench = Bench(stage(per="Set", match={"packages": ["a", "b"]}))
+    bench.see(member("noble", package="a"), member("noble", building(), package="c")).see(*second)
+    assert bench.started == ["smoke 2.0"] * fires
+
+
+def test_a_group_waits_for_every_run_that_it_covers():
+    bench = Bench(stage(per="Architecture"), after("smoke", per="Version"))
+    bench.see(member("jammy", build(), build("arm64")), member("noble"))
+    assert bench.finish(architecture="amd64").reasons("ship") == ["WaitingForNeed"]
+    assert bench.finish(architecture="arm64").reasons("ship") == ["Running"]
+
+
+def test_a_late_member_waits_for_its_own_run_and_not_its_groups():
+    bench = Bench(stage(per="Version"), after("smoke")).see(member("noble")).finish("smoke").see(member("jammy"))
+    assert bench.reasons("ship") == ["Running", "WaitingForNeed"]

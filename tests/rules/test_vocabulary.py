@@ -1,0 +1,116 @@
+"""Versions, series, match and Launchpad's states."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ppaflow.api.fields import Match
+from ppaflow.api.release import ReleaseKey
+from ppaflow.errors import Stall
+from ppaflow.rules.match import mismatch, normalise
+from ppaflow.rules.status import BUILD_STATES, UPLOAD_STATES, Outcome, build_outcome, can_follow, name_of
+from ppaflow.rules.versions import base_version, by_version, compare
+from rules.bench import NUMBERS, SERIES
+
+
+@pytest.mark.parametrize(
+    ("version", "series", "base"),
+    [
+        ("3.12.8-1+noble1", "noble", "3.12.8-1"),
+        ("3.12.8-1+jammy2", "jammy", "3.12.8-1"),
+        ("1.2-1~ubuntu24.04.1", "noble", "1.2-1"),
+        ("1.2-1~bpo22.04.1", "jammy", "1.2-1"),
+        ("8.3.17-1+ubuntu24.04.1+deb.example.org+1", "noble", "8.3.17-1"),
+        ("7.0~ppa1~jammy1", "jammy", "7.0~ppa1"),
+        ("1.2-1ubuntu0.24.04.1", "noble", "1.2-1"),
+        ("1.2-1ppa1.24.04", "noble", "1.2-1ppa1"),
+        ("1.2-1ppa12.24.04", "noble", "1.2-1ppa12"),
+        ("1.2-0ubuntu10.24.04.1", "noble", "1.2-0ubuntu10"),
+        ("1.2-1noble1", "noble", "1.2-1"),
+        ("0.19.3-0ubuntu1", "noble", None),
+        ("24.04.2-1", "noble", None),
+        ("1:24.04.2-1", "noble", None),
+        ("1.24.04-1", "noble", None),
+        ("1.0+jammy1", "noble", None),
+        ("1.0+nobleman1", "noble", None),
+    ],
+)
+def test_base_version(version, series, base):
+    assert SERIES.base(ReleaseKey("hello", version, series)) == (base or version)
+
+
+versions = st.from_regex(r"([1-9]:)?[0-9]([.][0-9]){0,2}([~+](rc|git)[0-9])?(-[0-9](ubuntu[0-9])?)?", fullmatch=True)
+suffixes = st.sampled_from(["+{name}1", "~{name}", "~ubuntu{number}.1", "~bpo{number}+2", "+{number}", "~{name}~ppa1"])
+
+
+@settings(max_examples=60, deadline=None, database=None)
+@given(versions, suffixes, st.sampled_from(sorted(NUMBERS.items())))
+def test_every_series_gives_back_the_version_that_was_suffixed(version, suffix, series):
+    assert base_version(version + suffix.format(name=series[0], number=series[1]), *series) == version
+    assert base_version(version, *series) == version
+
+
+@settings(max_examples=60, deadline=None, database=None)
+@given(st.lists(st.sampled_from(["1", "0", ".", "~", "+", "-", ":", "noble", "24.04", "ubuntu"]), max_size=8))
+def test_a_base_version_is_a_prefix_that_is_its_own_base_and_can_be_compared(parts):
+    version = "1" + "".join(parts)
+    base = base_version(version, "noble", "24.04")
+    assert base and version.startswith(base)
+    assert base_version(base, "noble", "24.04") == base
+    assert compare(base, version) == -compare(version, base)
+
+
+def test_versions_sort_as_dpkg_sorts_them():
+    ordered = ["1.0~rc1", "1.0", "1.0A", "1.0a", "1.0+git1", "1.0+rc1", "1.1", "1.9", "1.10", "2.0", "1:0.9"]
+    assert sorted(set(ordered), key=by_version) == ordered
+
+
+def test_series_by_name_or_number():
+    assert {SERIES.resolve(each) for each in ("noble", "Noble", " 24.04 ")} == {"noble"}
+    with pytest.raises(Stall, match=r"no series nobel\. Did you mean noble\?"):
+        SERIES.resolve("nobel")
+
+
+@pytest.mark.parametrize(
+    ("match", "passes"),
+    [
+        pytest.param({}, True, id="nothing matches all"),
+        pytest.param({"packages": ["other", "libsigc++-2.0"]}, True, id="any one in a field"),
+        pytest.param({"packages": ["lib*"], "series": ["jammy"]}, False, id="and every field"),
+        pytest.param({"packages": ["libsigc"]}, False, id="the whole name"),
+        pytest.param({"packages": ["lib*", "! *-2.0"]}, False, id="an exclusion wins"),
+        pytest.param({"packages": ["!other"]}, True, id="exclusions alone allow the rest"),
+        pytest.param({"packages": [" LibSigC* "]}, True, id="names as people type them"),
+        pytest.param({"versions": ["1.0a"]}, False, id="versions keep their case"),
+        pytest.param({"series": ["24.*"]}, True, id="a glob of numbers"),
+        pytest.param({"series": ["!24.04"]}, False, id="an excluded number"),
+        pytest.param({"architectures": ["amd64"]}, False, id="amd64v3 is not amd64"),
+    ],
+)
+def test_match(match, passes):
+    assert (
+        mismatch([normalise(Match(**match), SERIES)], "libsigc++-2.0", "1.0A", "noble", "amd64v3") is None
+    ) is passes
+
+
+def test_a_refusal_names_the_filter_and_the_value():
+    matches = [Match(packages=("h*",)), Match(series=("jammy",))]
+    assert mismatch(matches, "hello", "1.0", "noble") == "match.series [jammy] does not allow noble"
+
+
+@pytest.mark.parametrize("spelling", ["FULLYBUILT", "Successfully built", "Fully built"])
+def test_a_state_has_three_spellings(spelling):
+    assert name_of(BUILD_STATES, spelling) == "FULLYBUILT"
+
+
+def test_an_unknown_state_is_neither_success_nor_failure():
+    assert (name_of(BUILD_STATES, "Pondering"), build_outcome("Pondering")) == (None, Outcome.UNKNOWN)
+
+
+def test_only_a_successful_build_is_final():
+    assert all(can_follow(BUILD_STATES, "NEEDSBUILD", name) for name in BUILD_STATES)
+    assert [name for name in BUILD_STATES if not can_follow(BUILD_STATES, name, "NEEDSBUILD")] == ["FULLYBUILT"]
+
+
+def test_an_accepted_upload_becomes_done_and_never_rejected():
+    assert [name for name in UPLOAD_STATES if can_follow(UPLOAD_STATES, "ACCEPTED", name)] == ["ACCEPTED", "DONE"]
