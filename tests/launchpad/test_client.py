@@ -9,9 +9,10 @@ from aiohttp.test_utils import RawTestServer
 
 from launchpad.world import HELLO, token
 from ppaflow.errors import Stall
-from ppaflow.launchpad.client import READ_TRIES
+from ppaflow.launchpad.client import READ_TRIES, Client
 from ppaflow.launchpad.limiter import Limiter
 from ppaflow.launchpad.session import BadRequest, Denied, Unavailable
+from ppaflow.settings import LaunchpadSettings
 
 
 @pytest.mark.parametrize(
@@ -77,6 +78,22 @@ async def test_a_200_that_is_not_json_is_no_answer(lp, body):
         lp.client.root = str(server.make_url("/devel"))
         with pytest.raises(Unavailable):
             await lp.reader().info()
+
+
+async def test_closing_the_client_ends_a_request_that_hangs():
+    asked = asyncio.Event()
+
+    async def hang(_):
+        asked.set()
+        await asyncio.Event().wait()
+
+    async with RawTestServer(hang) as server:
+        url = str(server.make_url("/"))
+        async with Client.connect(LaunchpadSettings(launchpad_url=url, apt_url=url, launchpad_timeout=600)) as client:
+            reading = asyncio.create_task(client.series())
+            await asked.wait()
+        await asyncio.wait_for(asyncio.to_thread(client._threads.shutdown), 15)
+        assert reading.cancelled()
 
 
 async def test_equal_reads_are_shared_only_under_one_token_and_only_if_recent_enough(lp):

@@ -56,7 +56,7 @@ class Client:
         self._timeout = settings.launchpad_timeout
         self._limiter = Limiter(settings.launchpad_concurrency)
         self._threads = ThreadPoolExecutor(settings.launchpad_concurrency, "launchpad")
-        self._local = threading.local()
+        self._sessions: dict[int, Session] = {}
         self._reads: dict[tuple[Token, str], tuple[float, asyncio.Task[Answer]]] = {}
         self._series: tuple[datetime, SeriesTable] | None = None
 
@@ -73,6 +73,8 @@ class Client:
                 for _, read in client._reads.values():
                     read.cancel()
                 client._threads.shutdown(wait=False, cancel_futures=True)
+                for session in list(client._sessions.values()):
+                    session.abort()
 
     async def get(
         self, token: Token, lane: str, path: str, arguments: Mapping[str, object], since: float | None = None
@@ -146,7 +148,7 @@ class Client:
         return answer
 
     def _call(self, token: Token, method: str, path: str, body: str | None) -> Answer:
-        if not hasattr(self._local, "session"):
-            self._local.session = Session(self._timeout)
-        session: Session = self._local.session
-        return session.send(token, method, self.root + path, body)
+        thread = threading.get_ident()
+        if thread not in self._sessions:
+            self._sessions[thread] = Session(self._timeout)
+        return self._sessions[thread].send(token, method, self.root + path, body)

@@ -2,7 +2,9 @@
 
 import configparser
 import http.client
+import socket
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from email.utils import parsedate_to_datetime
@@ -99,6 +101,18 @@ class Session(Launchpad):  # type: ignore[misc]
 
     def httpFactory(self, *arguments: object) -> _Connection:
         return _Connection(self, None, *arguments)
+
+    def abort(self) -> None:
+        """From any thread. Python joins threads at exit, so a request that hangs would hold up the process."""
+
+        def refuse() -> None:
+            raise ConnectionAbortedError
+
+        for connection in list(self._browser._connection.connections.values()):
+            connection.connect = refuse
+            if sock := connection.sock:
+                with suppress(OSError):
+                    sock.shutdown(socket.SHUT_RDWR)
 
     def send(self, token: Token, method: str, url: str, body: str | None) -> Answer:
         connection = self._browser._connection
