@@ -85,6 +85,23 @@ def test_a_superseded_run_that_nobody_approves_is_skipped():
     assert bench.finish("smoke").reasons("ship") == ["TriggerLapsed"]
 
 
+def test_a_lapsed_run_comes_back_with_its_trigger_even_if_that_is_dated_earlier():
+    bench = Bench(stage(when="BuildFailed", approval="Manual")).see(release(failed())).see(release(building()))
+    assert bench.reasons() == ["TriggerLapsed"]
+    assert bench.see(release(build(state="CANCELLED", ended=None))).reasons() == ["AwaitingApproval"]
+
+
+def test_a_lapsed_run_does_not_come_back_for_another_trigger():
+    bench = Bench(stage(when="BuildFailed", approval="Manual")).see(release(failed())).see(release(building()))
+    assert bench.edit(stage()).see(release(build(ended=61))).reasons() == ["TriggerLapsed"]
+
+
+def test_a_version_that_is_deleted_and_copied_back_resumes_all_its_stages():
+    bench = Bench(stage(approval="Manual"), after("smoke")).see(BUILT).see(version("1.0", status="Deleted"))
+    assert bench.reasons() == ["TriggerLapsed", "TriggerLapsed"]
+    assert bench.see(version("1.0", accepted=50)).reasons() == ["AwaitingApproval", "WaitingForNeed"]
+
+
 def test_a_wait_expires_after_the_retention_period():
     bench = Bench(stage(approval="Manual"), retention="1h").see(BUILT)
     assert bench.plan.wake == {"hello": at(120)}

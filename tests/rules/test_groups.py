@@ -65,6 +65,17 @@ def test_a_member_that_arrives_before_the_start_joins_the_group():
     assert bench.started == ["smoke hello 2.0"]
 
 
+@pytest.mark.parametrize("exists", [True, False], ids=["in Launchpad", "nowhere"])
+def test_a_member_whose_record_a_crash_lost_is_looked_up_before_it_is_dropped(exists):
+    jammy = member("jammy")
+    bench = Bench(stage(per="Version", approval="Manual")).see(jammy, member("noble"))
+    del bench.histories["hello"].releases[jammy.key]
+    if not exists:
+        del bench.launchpad[jammy.key]
+    run = bench.see().approve().run()
+    assert (run.phase, jammy.key in run.members) == ("Running", exists)
+
+
 def test_twenty_failures_are_one_message_and_the_fix_is_one_more():
     bench = Bench(
         stage("page", "BuildFailed", per="Version", **NOTIFY), stage("ok", "Recovered", per="Version", **NOTIFY)

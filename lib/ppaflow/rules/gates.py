@@ -7,11 +7,11 @@ from ppaflow.api.stage import Trigger
 from ppaflow.clock import parse_duration
 from ppaflow.rules.facts import Facts, Verdict
 from ppaflow.rules.needs import Hold, unmet_need
-from ppaflow.rules.occurrences import AWAITING_APPROVAL, evaluate, judge_cause
+from ppaflow.rules.occurrences import AWAITING_APPROVAL, LAPSED, evaluate, judge_cause
 from ppaflow.rules.pipeline import Step
 from ppaflow.rules.triggers import TRAITS, Family
 
-TRIGGER_LAPSED = "TriggerLapsed"
+REJECTED = "Rejected"
 GATHER_FAILURES = timedelta(seconds=8)
 """Leaves room for the recheck within the promised ten seconds."""
 
@@ -30,14 +30,12 @@ def recheck(facts: Facts, step: Step, run: StageRun) -> Verdict:
 def hold(facts: Facts, step: Step, run: StageRun, verdict: Verdict) -> Hold | None:
     approval = run.spec.approval
     if approval and not approval.approved:
-        return Hold(RunPhase.SKIPPED, "Rejected", f"{approval.by} rejected it.")
+        return Hold(RunPhase.SKIPPED, REJECTED, f"{approval.by} rejected it.")
     if not verdict.holds:
         # A group's trigger comes back when its newest member catches up, and a status may become known.
         if not verdict.gone and verdict.reason in ("WaitingForMembers", "UnknownStatus"):
             return _expiring(facts, run, Hold(RunPhase.WAITING, verdict.reason, verdict.message))
-        return Hold(
-            RunPhase.SKIPPED, TRIGGER_LAPSED, f"{run.spec.trigger or 'The trigger'} does not hold. {verdict.message}"
-        )
+        return Hold(RunPhase.SKIPPED, LAPSED, f"{run.spec.trigger or 'The trigger'} does not hold. {verdict.message}")
     shadow = bool(run.status.shadow) or not step.selector.live
     if unmet := unmet_need(facts, step, run.key, verdict.members, shadow):
         return _expiring(facts, run, unmet)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import RunKey, RunPhase
 from ppaflow.rules.facts import Facts
-from ppaflow.rules.occurrences import evaluate, keys_for
+from ppaflow.rules.occurrences import evaluate, keys_for, may_return
 from ppaflow.rules.pipeline import Step
 
 
@@ -21,7 +21,7 @@ def unmet_need(facts: Facts, step: Step, key: RunKey, members: Sequence[ReleaseK
         hold
         for name in step.stage.needs
         for needed in dict.fromkeys(_covered(facts, facts.pipeline.steps[name], key, members))
-        if (hold := _hold(facts, needed, shadow))
+        if (hold := _hold(facts, facts.pipeline.steps[name], needed, shadow))
     ]
     # A skip settles it; a failure says more than a run that is merely late.
     return max(holds, key=lambda hold: (hold.phase.final, hold.reason != "WaitingForNeed"), default=None)
@@ -45,14 +45,15 @@ def _covered(facts: Facts, need: Step, key: RunKey, members: Sequence[ReleaseKey
                 yield each
 
 
-def _hold(facts: Facts, key: RunKey, shadow: bool) -> Hold | None:
+def _hold(facts: Facts, need: Step, key: RunKey, shadow: bool) -> Hold | None:
     name = f"stage {key.stage} of {key.subject}"
     run = facts.latest_run(key)
     if run is None:
         return Hold(RunPhase.WAITING, "WaitingForNeed", f"Waiting for {name}, which has no run yet.")
     if run.phase is RunPhase.SUCCEEDED or (shadow and run.phase is RunPhase.SHADOWED):
         return None
-    if run.phase is RunPhase.SKIPPED:
+    returns = may_return(need, run) and evaluate(facts, need, need.selector, key).holds
+    if run.phase is RunPhase.SKIPPED and not returns:
         return Hold(RunPhase.SKIPPED, "NeedSkipped", f"It needs {name}, which was skipped ({run.status.reason}).")
     if run.phase is RunPhase.SHADOWED:
         return Hold(RunPhase.WAITING, "NeedShadowed", f"It needs {name}, which was only shadowed.")

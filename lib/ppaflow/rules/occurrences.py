@@ -17,6 +17,7 @@ from ppaflow.rules.triggers import Family
 from ppaflow.rules.versions import compare
 
 AWAITING_APPROVAL = "AwaitingApproval"
+LAPSED = "TriggerLapsed"
 
 
 class Notice(NamedTuple):
@@ -65,6 +66,11 @@ def keys_for(facts: Facts, step: Step, release: Release) -> list[RunKey]:
 
 def _has_started(run: StageRun) -> bool:
     return run.status.started_at is not None or run.phase is RunPhase.SHADOWED
+
+
+def may_return(step: Step, run: StageRun) -> bool:
+    """A run that never started because its trigger lapsed is taken up again if that trigger comes back."""
+    return run.status.reason == LAPSED and not run.status.started_at and run.spec.trigger is step.selector.trigger
 
 
 def evaluate(facts: Facts, step: Step, selector: Selector, key: RunKey, superseded_ok: bool = False) -> Verdict:

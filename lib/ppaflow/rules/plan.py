@@ -18,6 +18,7 @@ from ppaflow.rules.occurrences import (
     Occurrence,
     cause_occurrences,
     keys_for,
+    may_return,
     notice_occurrences,
     release_occurrence,
 )
@@ -93,7 +94,7 @@ def _occurrences(
         for step in steps:
             for key in keys_for(facts, step, release):
                 latest = facts.latest_run(key)
-                if latest is None or _has_lapsed(latest):
+                if latest is None or may_return(step, latest):
                     yield release_occurrence(facts, step, key)
     for notice in notices:
         for step in steps:
@@ -104,18 +105,12 @@ def _occurrences(
                 yield from cause_occurrences(facts, step, run)
 
 
-def _has_lapsed(run: StageRun) -> bool:
-    return run.status.reason == gates.TRIGGER_LAPSED and run.status.started_at is None
-
-
 def _run_for(facts: Facts, namespace: str, found: Occurrence) -> StageRun | None:
-    """A new run; or one that never started because its trigger lapsed, if the trigger has come anew."""
     time = found.verdict.time
     if time is None or found.too_old:
         return None
     if latest := facts.latest_run(found.key):
-        is_anew = _has_lapsed(latest) and time > (latest.status.triggered_at or time)
-        return latest if is_anew else None
+        return latest if may_return(found.step, latest) else None
     run = new_run(facts.state.subscription, namespace, facts.state.archive, found.step.selector.trigger, found.key)
     return run.but(status=RunStatus(triggered_at=time))
 
@@ -141,6 +136,9 @@ def _through_gates(facts: Facts, plan: Plan, step: Step, stored: StageRun) -> tu
     run = stored.but(status=status)
     verdict = gates.recheck(facts, step, run)
     members = tuple(Member(**key._asdict()) for key in verdict.members) or status.members
+    # After a crash a member may have no record yet, so only Launchpad's word takes one off the run.
+    if not _is_confirmed(facts, plan, run, set(run.members) - set(verdict.members)):
+        members = status.members
     status = status.but(action=step.action, members=members, triggered_at=verdict.time or status.triggered_at)
     run = stored.but(status=status)
     hold = gates.hold(facts, step, run, verdict)
@@ -148,8 +146,8 @@ def _through_gates(facts: Facts, plan: Plan, step: Step, stored: StageRun) -> tu
         return run, Change(stored, status), verdict
     if hold.phase is RunPhase.WAITING and gates.expiry(facts, run) > facts.now:
         plan.wake_at(run.spec.package, gates.expiry(facts, run))
-    rests_on_launchpad = hold.reason == gates.TRIGGER_LAPSED or hold.phase is RunPhase.SHADOWED
-    if not rests_on_launchpad or _is_confirmed(facts, plan, run, verdict.members):
+    rests_on_launchpad = hold.phase.final and hold.reason != gates.REJECTED
+    if not rests_on_launchpad or _is_confirmed(facts, plan, run, (*verdict.members, *run.members)):
         _note(facts, plan, Change(stored, status), hold)
     return None
 
@@ -167,7 +165,7 @@ def _take_turns(facts: Facts, plan: Plan, step: Step, ready: list[tuple[StageRun
         for index, (run, change, verdict) in enumerate(queue):
             hold, grounds = order.turn(facts, run, step.order, ahead, [each[0] for each in queue[index + 1 :]])
             if hold and hold.phase.final:
-                if _is_confirmed(facts, plan, run, grounds):
+                if _is_confirmed(facts, plan, run, (*grounds, *verdict.members, *run.members)):
                     _note(facts, plan, change, hold)
                 continue
             ahead.append(run)
@@ -177,7 +175,7 @@ def _take_turns(facts: Facts, plan: Plan, step: Step, ready: list[tuple[StageRun
                 plan.wake_at(run.spec.package, pause[0])
                 if pause[1]:
                     _note(facts, plan, change, pause[1])
-            elif _is_confirmed(facts, plan, run, verdict.members):
+            elif _is_confirmed(facts, plan, run, (*verdict.members, *run.members)):
                 plan.changes.append(Change(change.run, _held(facts, change.status, STARTING), verdict))
 
 
