@@ -28,6 +28,10 @@ PAGE_SIZE = 500
 WATCH_SECONDS = 60
 
 
+class Unreachable(Retry):
+    """No answer, or one that asks for patience. A write may have happened all the same."""
+
+
 class Conflict(Retry):
     """The name is taken, or the object changed since it was read."""
 
@@ -44,8 +48,11 @@ class NotFound(Refused):
     pass
 
 
+KUBE_ERRORS = (Unreachable, Conflict, Refused)
+
+
 class Kube:
-    """Raises Conflict, NotFound or Refused for the API server's answers, and Retry when there is none."""
+    """Raises Conflict, NotFound or Refused for the API server's answers, and Unreachable when there is none."""
 
     def __init__(self, client: ApiClient, default_namespace: str = "default", timeout: float = 20) -> None:
         self.client = client
@@ -149,7 +156,7 @@ class Kube:
                 yield response
         except (TimeoutError, aiohttp.ClientError, OSError, orjson.JSONDecodeError) as error:
             cause = one_line(str(error)) if isinstance(error, OSError) and str(error) else type(error).__name__
-            raise Retry("KubernetesUnavailable", f"The API server did not answer: {cause}") from None
+            raise Unreachable("KubernetesUnavailable", f"The API server did not answer: {cause}") from None
 
 
 def _error(status: int, content_type: str, body: bytes) -> Exception:
@@ -159,7 +166,7 @@ def _error(status: int, content_type: str, body: bytes) -> Exception:
     if status == 409:
         return Conflict(reason, message)
     if status in (408, 410, 429) or status >= 500:
-        return Retry("KubernetesUnavailable", f"The API server answered {status}: {message}")
+        return Unreachable("KubernetesUnavailable", f"The API server answered {status}: {message}")
     return (NotFound if status == 404 else Refused)(status, reason, message)
 
 

@@ -18,8 +18,6 @@ def configure_logs(level: str) -> None:
     )
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(formatter)
-    # The Kubernetes client says this just before we do, and without the remedy.
-    handler.addFilter(lambda record: not str(record.msg).startswith("Config not found"))
     # Libraries log headers and object bodies below WARNING.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     structlog.configure(

@@ -22,6 +22,7 @@ from ppaflow_receiver.table import RouteTable
 
 _in_flight = Gauge("ppaflow_deliveries_in_flight", "Requests that are being read or stored.")
 _routes = Gauge("ppaflow_routes", "Subscriptions that the receiver takes deliveries for.")
+_ready = Gauge("ppaflow_receiver_ready", "1 while the receiver has its routes and takes deliveries.")
 log = structlog.get_logger()
 
 
@@ -51,7 +52,12 @@ async def _serve(settings: ReceiverSettings, port: int, metrics_port: int) -> No
         _in_flight.set_function(lambda: server.in_flight)
         _routes.set_function(table.usable)
         runner = web.ServerRunner(server, shutdown_timeout=1)
-        async with serve_health(metrics_port, lambda: table.loaded and not stop.is_set()):
+
+        def is_ready() -> bool:
+            return table.loaded and not stop.is_set()
+
+        _ready.set_function(is_ready)
+        async with serve_health(metrics_port, is_ready):
             await listen(runner, port)
             log.info("The receiver is listening", port=port, metrics_port=metrics_port, namespace=settings.namespace)
             # If one of these fails the process ends, rather than go on with routes that nothing updates.

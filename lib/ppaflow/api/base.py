@@ -93,6 +93,10 @@ class Kind(Model):
         return self.metadata.name
 
     @property
+    def namespace(self) -> str:
+        return self.metadata.namespace or ""
+
+    @property
     def done(self) -> bool:
         return DONE_LABEL in (self.metadata.labels or {})
 

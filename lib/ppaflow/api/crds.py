@@ -1,6 +1,5 @@
 """The CRDs, generated from the models. `python -m ppaflow.api.crds DIR` writes them."""
 
-import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -87,8 +86,6 @@ def _structural(node: Json, definitions: Json, keep_default: bool = False) -> Js
         del node["additionalProperties"]
     if "description" in node:
         node["description"] = " ".join(node["description"].split())
-    if checks := node.get("x-kubernetes-validations"):
-        node["x-kubernetes-validations"] = [check | {"rule": _bounded(check["rule"])} for check in checks]
     if "items" in node:
         node["items"] = _structural(node["items"], definitions)
     if "properties" in node:
@@ -96,12 +93,6 @@ def _structural(node: Json, definitions: Json, keep_default: bool = False) -> Js
             name: _structural(child, definitions, is_written) for name, child in node["properties"].items()
         }
     return node
-
-
-def _bounded(rule: str) -> str:
-    """The API server cannot estimate the cost of comparing two optionals, and would refuse the whole CRD."""
-    spelled_out = r"(has(self.\1) ? has(oldSelf.\1) && self.\1 == oldSelf.\1 : !has(oldSelf.\1))"
-    return re.sub(r"self\.\?(\w+) == oldSelf\.\?\1", spelled_out, rule)
 
 
 class _Plain(yaml.SafeDumper):

@@ -61,7 +61,7 @@ class SubscriptionStatus(Model):
     observed_generation: int = Field(-1, json_schema_extra={"x-default": -1})
     """The generation of the spec that this describes."""
     conditions: tuple[Condition, ...] = ()
-    """Ready, WebhookHealthy and LaunchpadReachable."""
+    """Ready, WebhookHealthy and LaunchpadReachable; while not Ready, also Reconciling or Stalled."""
     webhook_path: str | None = None
     """The path to give Launchpad, after the receiver's public address."""
     event_types: tuple[str, ...] | None = None

@@ -1,0 +1,96 @@
+"""Finding what changed in an archive with no webhook to say so. A quiet one costs two small requests."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from ppaflow.api.base import Model
+from ppaflow.launchpad.reader import FULL_PAGE, Reader
+from ppaflow.launchpad.rows import BuildRow, Counters, SourceRow
+from ppaflow.rules.status import BUILD_STATES, PENDING
+
+OVERLAP = timedelta(hours=1)
+"""A row is dated when its transaction began, so it can appear behind the cursor."""
+_WAITING = ("NEEDSBUILD", "BUILDING")
+_FAILED = ("FAILEDTOBUILD", "MANUALDEPWAIT", "CHROOTWAIT", "FAILEDTOUPLOAD")
+
+
+class Marks(Model):
+    """What the last sweep counted. While the counts stay the same, there is nothing to list."""
+
+    anchor: datetime | None = None
+    sources: int | None = None
+    """How many were created since `anchor`."""
+    counters: Counters | None = None
+    removed: dict[str, int] = {}  # noqa: RUF012
+
+
+class Swept(NamedTuple):
+    sources: list[SourceRow]
+    builds: list[BuildRow]
+    marks: Marks
+    date: datetime
+
+
+async def sweep(reader: Reader, marks: Marks, cursor: datetime, refailures: bool = False) -> Swept:
+    """`refailures` also looks for a build that was retried and failed again, which changes no count."""
+    since = cursor - OVERLAP
+    # Rounded, so that subscriptions to one archive ask the same question and can share the answer.
+    since -= timedelta(minutes=since.minute % 10, seconds=since.second, microseconds=since.microsecond)
+    (sources, counted, date), (builds, counters) = await asyncio.gather(
+        _sources(reader, marks, since), _builds(reader, marks, since, refailures)
+    )
+    return Swept(sources, builds, counted.but(counters=counters), date)
+
+
+async def _sources(reader: Reader, marks: Marks, since: datetime) -> tuple[list[SourceRow], Marks, datetime]:
+    if marks.anchor:
+        count, date = await reader.count_sources(created_since_date=marks.anchor)
+        if count == marks.sources:
+            return [], marks, date
+    listing = reader.sources(created_since_date=since, order_by_date_ascending=True)
+    rows = await listing.all()
+    counted = marks.but(anchor=since, sources=len({row.source.id for row in rows}))
+    if marks.anchor is None:
+        rows = rows + await reader.sources(status=PENDING).all()
+    return rows, counted, listing.date or since
+
+
+async def _builds(reader: Reader, marks: Marks, since: datetime, refailures: bool) -> tuple[list[BuildRow], Counters]:
+    """A retried build keeps its place in the list of all builds, however old, but leads the list of its state."""
+    now, before = await reader.counters(), marks.counters
+    states: list[str] = []
+    if now != before and now.pending:
+        states += _WAITING
+    if now.succeeded != (before.succeeded if before else 0):
+        states.append("FULLYBUILT")
+    if (now != before or refailures) and now.failed:
+        states += _FAILED
+
+    async def recent(state: str) -> list[BuildRow]:
+        # Builds that never started have no date, and come first.
+        listing = reader.builds(FULL_PAGE if state in _WAITING else 50, build_state=BUILD_STATES[state].title)
+        rows = await listing.until(lambda row: row.build.built_at is not None and row.build.built_at < since)
+        return [row for row in rows if state in _WAITING or (row.build.built_at or row.created_at) >= since]
+
+    return [row for rows in await asyncio.gather(*map(recent, states)) for row in rows], now
+
+
+async def removals(reader: Reader, marks: Marks, cursor: datetime | None, statuses: Sequence[str]) -> Swept:
+    """Sources that reached one of `statuses` since `cursor`. Nothing filters on that, but their number only rises."""
+    found: list[SourceRow] = []
+    counts = {}
+    for status in statuses:
+        counts[status], date = await reader.count_sources(status=status)
+        if cursor and counts[status] != marks.removed.get(status, 0):
+            listing = reader.sources(status=status, order_by_date=True)
+            while not listing.exhausted:
+                await listing.prefetch()
+                dates = [row.source.removed_at for row in listing.rows if row.source.removed_at]
+                # `cursor` has whole seconds, and those of its own second may have been counted already.
+                new = sum(removed >= cursor + timedelta(seconds=1) for removed in dates)
+                if 0 < counts[status] - marks.removed.get(status, 0) <= new:
+                    break
+            found += (row for row in listing.rows if (row.source.removed_at or cursor) >= cursor - OVERLAP)
+    return Swept(found, [], marks.but(removed=counts), date)

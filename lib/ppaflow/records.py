@@ -1,0 +1,70 @@
+"""Reading what the operator has stored for one subscription."""
+
+import asyncio
+from collections.abc import Collection, Iterable
+from typing import NamedTuple, TypeVar
+
+from ppaflow.api.release import PackageRelease
+from ppaflow.api.run import StageRun
+from ppaflow.kube import CONFIG_MAPS, Kube
+from ppaflow.names import PACKAGE_LABEL, SUBSCRIPTION_LABEL, package_label, state_name
+from ppaflow.rules.facts import History
+from ppaflow.rules.state import State
+
+STATE_KEY = "state.json"
+PACKAGES_PER_REQUEST = 250
+
+R = TypeVar("R", PackageRelease, StageRun)
+
+
+class Records(NamedTuple):
+    kube: Kube
+    namespace: str
+    subscription: str
+    archive: str
+
+    @property
+    def selector(self) -> str:
+        return f"{SUBSCRIPTION_LABEL}={self.subscription}"
+
+    @property
+    def state_name(self) -> str:
+        return state_name(self.subscription, self.archive)
+
+    async def state(self) -> State | None:
+        stored = await self.kube.get(CONFIG_MAPS, self.namespace, self.state_name)
+        return State.model_validate_json(stored["data"][STATE_KEY]) if stored else None
+
+    async def select(self, kind: type[R], labels: str = "", **query: str) -> list[R]:
+        """A subscription of the same name may once have followed another archive."""
+        labels = ",".join(filter(None, (self.selector, labels)))
+        bodies = self.kube.each(kind.resource, self.namespace, labelSelector=labels, **query)
+        return [
+            kind.model_validate(body)
+            async for body in bodies
+            if body["spec"].get("archive", self.archive) == self.archive
+        ]
+
+    async def of_packages(self, packages: Collection[str | None]) -> tuple[list[PackageRelease], list[StageRun]]:
+        labels = sorted(map(package_label, packages))
+        chunks = (labels[start : start + PACKAGES_PER_REQUEST] for start in range(0, len(labels), PACKAGES_PER_REQUEST))
+        releases: list[PackageRelease] = []
+        runs: list[StageRun] = []
+        for chunk in chunks:
+            selector = f"{PACKAGE_LABEL} in ({','.join(chunk)})"
+            # With a limit, the API server walks its cache in order instead of filtering it at once.
+            found = await asyncio.gather(
+                self.select(PackageRelease, selector, limit="0"), self.select(StageRun, selector, limit="0")
+            )
+            releases += found[0]
+            runs += found[1]
+        return releases, runs
+
+
+def histories(releases: Iterable[PackageRelease], runs: Iterable[StageRun]) -> dict[str | None, History]:
+    found: dict[str | None, History] = {}
+    for release in releases:
+        found.setdefault(release.spec.package, History()).releases[release.key] = release.release
+    for run in runs:
+        found.setdefault(run.spec.package, History()).add_run(run)
+    return found

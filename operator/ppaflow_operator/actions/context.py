@@ -1,0 +1,40 @@
+"""What a Job or a notification is told about its run."""
+
+from ppaflow.api.base import Json
+from ppaflow.api.release import Release
+from ppaflow.api.run import StageRun
+from ppaflow.clock import stamp
+from ppaflow.names import digest
+from ppaflow.rules.facts import Facts, Verdict
+from ppaflow_operator.services import Services
+
+
+def describe(services: Services, facts: Facts, run: StageRun, verdict: Verdict) -> Json:
+    archive = facts.pipeline.archive
+
+    def member(release: Release) -> Json:
+        return {
+            **release.key._asdict(),
+            "status": release.source.status,
+            "aptSource": services.launchpad.apt.source_line(archive, release.key.series),
+            "builds": [
+                build.model_dump(include={"architecture", "state", "url", "log_url", "dependencies"})
+                for build in release.builds
+                if run.spec.architecture in (None, build.architecture)
+            ],
+            "binaries": [binary.dump() for binary in release.binaries],
+        }
+
+    return {
+        "namespace": run.metadata.namespace,
+        "subscription": run.spec.subscription,
+        "run": run.name,
+        "idempotencyKey": digest(run.metadata.namespace, run.name, length=32),
+        "archive": str(archive),
+        "trigger": run.spec.trigger or facts.pipeline.steps[run.spec.stage].selector.trigger,
+        "time": stamp(verdict.time or facts.now),
+        "reason": verdict.reason,
+        "message": verdict.message,
+        **run.key._asdict(),
+        "members": [member(release) for release in filter(None, map(facts.release, run.members))],
+    }

@@ -1,0 +1,94 @@
+"""A subscription's queue. A change says where to look; rings that come during a pass join the next."""
+
+import asyncio
+import time
+from collections import deque
+from datetime import datetime, timedelta
+
+from ppaflow.api.base import Json, Resource
+from ppaflow.api.event import PackageUploadEvent
+from ppaflow.api.run import StageRun
+from ppaflow.clock import Clock
+from ppaflow.kube import JOBS
+from ppaflow_operator.job_manifest import ending, has_started
+
+UNSTARTED_JOB_GRACE = timedelta(seconds=5)
+BURST = 3
+"""This many deliveries in a second, each while another still waited, make a burst."""
+LULL = 0.1
+LONGEST_GATHERING = 2.0
+
+
+class Inbox:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self.bell = asyncio.Event()
+        self.subscription: Json | None = None
+        self.seen_at = clock()
+        """When this generation of the subscription was first seen."""
+        self.subscription_changed = True
+        self.events: dict[str, PackageUploadEvent] = {}
+        self.runs: dict[str, Json | None] = {}
+        """None for one that has left the watch."""
+        self.jobs: dict[str, tuple[datetime, Json | None]] = {}
+        """Jobs that ended, vanished or were never started, with when to see to them."""
+        self.packages: set[str | None] = set()
+        """Packages to decide for."""
+        self.unanswered = False
+        """A delivery has arrived and its stages have not started yet."""
+        self._overlaps: deque[float] = deque(maxlen=BURST)
+
+    def put(self, resource: Resource, body: Json, gone: bool = False) -> None:
+        name = body["metadata"]["name"]
+        if resource == PackageUploadEvent.resource:
+            self._put_event(name, body, gone)
+        elif resource == StageRun.resource:
+            self.runs[name] = None if gone else body
+            self.bell.set()
+        elif resource == JOBS:
+            self._put_job(name, body, gone)
+        else:
+            self.put_subscription(None if gone else body)
+
+    def put_subscription(self, body: Json | None) -> None:
+        if _identity(body) != _identity(self.subscription):
+            self.subscription_changed = True
+            self.seen_at = self._clock()
+            self.bell.set()
+        self.subscription = body
+
+    def ring(self, *packages: str | None) -> None:
+        self.packages.update(packages)
+        self.bell.set()
+
+    async def gather_burst(self) -> None:
+        """A lone delivery waits for nothing. In a burst, waiting for a lull saves Launchpad many requests."""
+        started = time.monotonic()
+        if len(self._overlaps) == BURST and started - self._overlaps[0] < 1 and self.events:
+            while (now := time.monotonic()) < started + LONGEST_GATHERING and now < self._overlaps[-1] + LULL:
+                await asyncio.sleep(self._overlaps[-1] + LULL - now)
+
+    def _put_event(self, name: str, body: Json, gone: bool) -> None:
+        if gone:
+            self.events.pop(name, None)
+            return
+        if self.unanswered:
+            self._overlaps.append(time.monotonic())
+        self.unanswered = True
+        self.events[name] = PackageUploadEvent.model_validate(body)
+        self.bell.set()
+
+    def _put_job(self, name: str, body: Json, gone: bool) -> None:
+        if gone or ending(body):
+            self.jobs[name] = (self._clock(), None if gone else body)
+            self.bell.set()
+        elif has_started(body):
+            self.jobs.pop(name, None)
+        elif name not in self.jobs:
+            self.jobs[name] = (self._clock() + UNSTARTED_JOB_GRACE, None)
+            self.bell.set()
+
+
+def _identity(body: Json | None) -> object:
+    """Our own writes to the status change none of these."""
+    return body and [body["metadata"].get(key) for key in ("uid", "generation", "deletionTimestamp")]

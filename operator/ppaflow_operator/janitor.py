@@ -1,0 +1,107 @@
+"""What no subscription's worker would see to: the leavings of deleted subscriptions, and missed changes."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+import structlog
+
+from ppaflow.api.base import Json
+from ppaflow.api.event import PackageUploadEvent
+from ppaflow.api.release import PackageRelease
+from ppaflow.api.run import StageRun
+from ppaflow.api.subscription import PPASubscription
+from ppaflow.errors import Problem
+from ppaflow.kube import CONFIG_MAPS
+from ppaflow.launchpad.archive import Archive
+from ppaflow.names import MANAGED_BY_LABEL, SUBSCRIPTION_LABEL
+from ppaflow.records import STATE_KEY, Records
+from ppaflow.routes import split_route_key
+from ppaflow.rules.state import GRACE, State
+from ppaflow_operator.memory import Memory
+from ppaflow_operator.services import Services, in_parallel
+from ppaflow_operator.worker import Worker
+
+ROUTES_EVERY = 5.0
+ROUND_EVERY = 300.0
+_ALERTED = ((PackageRelease, "Failed"), (PackageRelease, "Blocked"), (StageRun, "Failed"), (StageRun, "Lost"))
+log = structlog.get_logger()
+
+
+class Janitor:
+    def __init__(
+        self, services: Services, workers: Mapping[tuple[str, str], Worker], worker: Callable[[str, str], Worker]
+    ) -> None:
+        self._services = services
+        self._workers = workers
+        self._worker = worker
+
+    async def run(self) -> None:
+        next_round, has_counted = 0.0, False
+        while True:
+            try:
+                await self._services.routes.refresh()
+                if not has_counted:
+                    await self._recall_failures()
+                    has_counted = True
+                if time.monotonic() >= next_round:
+                    await self.round()
+                    next_round = time.monotonic() + ROUND_EVERY
+            except Problem as problem:
+                log.warning("Housekeeping will be repeated", reason=problem.reason, message=problem.message)
+            await asyncio.sleep(ROUTES_EVERY)
+
+    async def _recall_failures(self) -> None:
+        """They are done, so no watch shows them, but the gauges must count them."""
+        for namespace in self._services.settings.scopes:
+            for kind, phase in _ALERTED:
+                bodies = self._services.kube.each(kind.resource, namespace, fieldSelector=f"status.phase={phase}")
+                async for body in bodies:
+                    worker = self._worker(body["metadata"]["namespace"], body["spec"]["subscription"])
+                    worker.inbox.ring(body["spec"].get("package"))
+
+    async def round(self) -> None:
+        kube, settings = self._services.kube, self._services.settings
+        for scope in settings.scopes:
+            selector = f"{MANAGED_BY_LABEL}=ppaflow,{SUBSCRIPTION_LABEL}"
+            states = await kube.list(CONFIG_MAPS, scope, labelSelector=selector)
+            known = {*self._workers, *map(split_route_key, await self._services.routes.keys())}
+            uids = {
+                (body["metadata"]["namespace"], body["metadata"]["name"]): body["metadata"]["uid"]
+                async for body in kube.each(PPASubscription.resource, scope)
+            }
+            # After a gap in a watch, nothing is said of what was deleted meanwhile. The worker asks for itself.
+            for namespace, name in known - uids.keys():
+                if scope in (None, namespace):
+                    self._worker(namespace, name).inbox.put_subscription(None)
+            for stored in states:
+                with suppress(KeyError, ValueError):
+                    state = State.model_validate_json(stored["data"][STATE_KEY])
+                    if uids.get((stored["metadata"]["namespace"], state.subscription)) != state.uid:
+                        await self._bury(stored, state)
+
+    async def _bury(self, stored: Json, state: State) -> None:
+        kube, now = self._services.kube, self._services.clock()
+        records = Records(kube, stored["metadata"]["namespace"], state.subscription, state.archive)
+        if stored["metadata"]["name"] != records.state_name:
+            return
+        successor = await kube.get(PPASubscription.resource, records.namespace, records.subscription)
+        if successor and str(Archive.parse(successor["spec"]["archive"])) == state.archive:
+            return
+        if state.deleted_at is None:
+            await Memory.parse(records, stored).save(state.but(deleted_at=now))
+        elif now - state.deleted_at > max(state.retention, GRACE):
+            # Should it come back meanwhile it starts afresh, and this floor keeps it from repeating what is deleted.
+            memory = Memory.parse(records, stored)
+            await memory.save(state.but(floor=now))
+            path = Archive.parse(state.archive).path
+            for kind in (PackageUploadEvent, PackageRelease, StageRun):
+                bodies = await kube.list(kind.resource, records.namespace, labelSelector=records.selector)
+                await memory.verify()
+                own = (body for body in bodies if body["spec"].get("archive") in (state.archive, path) or not successor)
+                await in_parallel(
+                    kube.delete(kind.resource, records.namespace, body["metadata"]["name"]) for body in own
+                )
+            await memory.verify()
+            await kube.delete(CONFIG_MAPS, records.namespace, records.state_name)

@@ -1,0 +1,155 @@
+"""Observing: from deliveries, a sweep's finds and polls to the releases that they are about, as they are now."""
+
+import asyncio
+from collections.abc import Collection, Iterable, Sequence
+
+from ppaflow.api.event import EventKind, PackageUploadEvent
+from ppaflow.api.release import Release, ReleaseKey
+from ppaflow.launchpad.reader import Reader
+from ppaflow.launchpad.rows import link_id
+from ppaflow.launchpad.survey import Survey, needs_builds
+from ppaflow.launchpad.sweep import Swept
+from ppaflow.rules.deliveries import Sighting, claimed_key
+from ppaflow.rules.pipeline import Pipeline
+from ppaflow.rules.retention import flagged, is_below
+from ppaflow.rules.series import SeriesTable
+from ppaflow.rules.status import ACTIVE, Outcome, build_outcome
+from ppaflow.rules.versions import by_version, compare
+from ppaflow_operator.ledger import Ledger
+from ppaflow_operator.memory import Memory
+
+
+class Look:
+    """One batch of reads. `begin` finds the sources; the caller goes on with `survey`."""
+
+    def __init__(self, reader: Reader, ledger: Ledger, memory: Memory, pipeline: Pipeline, series: SeriesTable) -> None:
+        self._reader = reader
+        self._ledger = ledger
+        self._memory = memory
+        self._pipeline = pipeline
+        self._series = series
+        self.survey = Survey(reader, ())
+        self.keys: set[ReleaseKey] = set()
+        """Every release that was asked about, found or not."""
+        self.sightings: dict[str, Sighting | None] = {}
+        """What each event turned out to be about."""
+
+    async def begin(
+        self,
+        keys: Collection[ReleaseKey],
+        events: Sequence[PackageUploadEvent] = (),
+        swept: Swept | None = None,
+        groups: Collection[ReleaseKey] = (),
+    ) -> list[Release]:
+        """`groups` are base versions, with no series, whose members are wanted."""
+        self.sightings = {event.name: seen for event in events if (seen := self._already_seen(event))}
+        events = [event for event in events if event.name not in self.sightings]
+        self.keys = set(keys) | await self._news(swept)
+        named = {event.spec.package_name for event in events if event.spec.package_name}
+        packages = named | {key.package for key in (*self.keys, *groups)}
+        if not events and not packages:
+            return []
+        survey = self.survey = Survey(self._reader, packages)
+        survey.learn(swept.sources if swept else ())
+        unsettled = (key for key in self.keys if not (known := self._ledger.release(key)) or needs_builds(known))
+        survey.prefetch(
+            sources=named | {key.package for key in self.keys if not survey.source(key)},
+            builds=named | {key.package for key in unsettled},
+        )
+        await asyncio.gather(self._ledger.load(packages), self._memory.verify(), self._sight(events))
+
+        claimed = {event.name: key for event in events if (key := claimed_key(event))}
+        sighted = {seen.key for event in events if (seen := self.sightings.get(event.name)) and seen.key}
+        self.keys |= {key for key in (*claimed.values(), *sighted) if self._follows(key)}
+        releases = await self._releases(self.keys)
+        for name, key in claimed.items():
+            source = survey.source(key)
+            self.sightings[name] = Sighting(key, None, source.status) if source else None
+        return await self._with_history(releases, groups)
+
+    def _follows(self, key: ReleaseKey) -> bool:
+        return not self._pipeline.whole.refusal(*key)
+
+    async def _releases(self, keys: Collection[ReleaseKey]) -> list[Release]:
+        await self._ledger.load({key.package for key in keys})
+        known = {key: release for key in keys if (release := self._ledger.release(key))}
+        return await self.survey.releases(keys, known)
+
+    def _already_seen(self, event: PackageUploadEvent) -> Sighting | None:
+        """An upload or a successful build that an earlier batch has found cannot be news."""
+        spec = event.spec
+        history = self._ledger.histories.get(spec.package_name)
+        for release in history.releases.values() if history else ():
+            if release.key == claimed_key(event) and release.source.upload == link_id(spec.package_upload or "0"):
+                return Sighting(release.key, None, release.source.status)
+            for build in release.builds if spec.build else ():
+                if build.id == link_id(spec.build or "0") and build_outcome(build.state) is Outcome.SUCCEEDED:
+                    return Sighting(release.key, build.architecture, build.state)
+        return None
+
+    async def _news(self, swept: Swept | None) -> set[ReleaseKey]:
+        """A sweep overlaps the one before, so much of what it lists is recorded already."""
+        if not swept:
+            return set()
+        floor = self._memory.state.floor
+        sources = [row for row in swept.sources if self._follows(row.key) and not is_below(row.source, floor)]
+        builds = [row for row in swept.builds if self._follows(row.key)]
+        await self._ledger.load({row.key.package for row in sources} | {row.key.package for row in builds})
+        keys = set()
+        for key, source in sources:
+            known = self._ledger.release(key)
+            if not known or (known.source != source and source.id >= known.source.id):
+                keys.add(key)
+        for key, _, _, build in builds:
+            known = self._ledger.release(key)
+            attempts = [(each.id, each.state, each.started_at) for each in known.builds] if known else []
+            if (build.id, build.state, build.started_at) not in attempts:
+                keys.add(key)
+        return keys
+
+    async def _sight(self, events: Iterable[PackageUploadEvent]) -> None:
+        """A build or a binary upload names no version, so Launchpad has to say which release it belongs to."""
+        builds = {event.name: event.spec for event in events if event.spec.event is EventKind.BUILD}
+        uploads = {e.name: e.spec.package_upload for e in events if e.spec.package_upload and not claimed_key(e)}
+        build_rows, upload_rows = await asyncio.gather(
+            self.survey.builds_by_id({link_id(spec.build or "0"): spec.package_name for spec in builds.values()}),
+            self.survey.uploads(set(uploads.values())),
+        )
+        for name, spec in builds.items():
+            row = build_rows.get(link_id(spec.build or "0"))
+            self.sightings[name] = Sighting(row.key, row.build.architecture, row.build.state) if row else None
+        for name, path in uploads.items():
+            upload = upload_rows.get(link_id(path))
+            self.sightings[name] = Sighting(upload.key, upload.architecture, upload.status) if upload else None
+
+    async def _with_history(self, releases: list[Release], groups: Collection[ReleaseKey]) -> list[Release]:
+        """Adds what groups and recoveries need to know of earlier versions, and marks what was pruned before."""
+        floor = self._memory.state.floor
+        wide = self._pipeline.needs_predecessors
+        new = [release for release in releases if not self._ledger.release(release.key)]
+        # Launchpad never takes the same version twice as an upload, so only a copy can bring a pruned one back.
+        curious = [release.key for release in new if wide or (floor and release.source.upload is None)]
+        if curious or groups:
+            await self.survey.read_history([*curious, *groups], self._series)
+        if wide:
+            kin = {other for key in (*curious, *groups) for other in self._kin(key)} - self.keys
+            self.keys |= kin
+            releases = releases + await self._releases(kin)
+        return [each if self._ledger.release(each.key) else self._flagged(each) for each in releases]
+
+    def _kin(self, key: ReleaseKey) -> list[ReleaseKey]:
+        """The unrecorded releases of its base version, and in each series the one before."""
+        base = self._series.base(key) if key.series else key.version
+        others = [other for other in self.survey.publications[key.package] if self._follows(other)]
+        earlier = [other for other in others if compare(self._series.base(other), base) < 0]
+        previous = {other.series: other for other in sorted(earlier, key=lambda other: by_version(other.version))}
+        active = [other for other in earlier if (source := self.survey.source(other)) and source.status in ACTIVE]
+        same = [other for other in others if self._series.base(other) == base]
+        return [other for other in (*same, *previous.values(), *active) if not self._ledger.release(other)]
+
+    def _flagged(self, release: Release) -> Release:
+        if (floor := self._memory.state.floor) is None:
+            return release
+        package = release.key.package
+        publications = {key: list(sources.values()) for key, sources in self.survey.publications[package].items()}
+        return flagged(release, publications, self._ledger.histories[package].releases.values(), floor, self._series)

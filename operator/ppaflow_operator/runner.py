@@ -1,0 +1,159 @@
+"""Applying a plan to the ledger, and carrying out and resolving actions."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+import structlog
+
+from ppaflow.api.base import Json
+from ppaflow.api.run import RunPhase, StageRun
+from ppaflow.api.subscription import PPASubscription
+from ppaflow.errors import Problem
+from ppaflow.kube import Conflict
+from ppaflow.rules.facts import Facts
+from ppaflow.rules.pipeline import Pipeline
+from ppaflow.rules.plan import Change
+from ppaflow_operator.access import Access
+from ppaflow_operator.actions import ACTIONS, job
+from ppaflow_operator.actions.context import describe
+from ppaflow_operator.actions.protocol import Start, Task
+from ppaflow_operator.inbox import UNSTARTED_JOB_GRACE, Inbox
+from ppaflow_operator.ledger import Ledger
+from ppaflow_operator.services import Services, in_parallel
+
+CHECKS_PER_SECOND = 20
+"""Looking in on Jobs that have not ended must not crowd out starting others."""
+AFTER_ERROR = timedelta(seconds=2)
+log = structlog.get_logger()
+
+
+class Runner:
+    def __init__(self, services: Services, inbox: Inbox, ledger: Ledger, access: Access) -> None:
+        self._services = services
+        self._inbox = inbox
+        self._ledger = ledger
+        self._access = access
+        self.busy: dict[str, asyncio.Task[None]] = {}
+        """Slow actions under way."""
+        self.checks: dict[str, datetime] = {}
+        """When to resolve each Running run."""
+        self._next_checks = services.clock()
+
+    def next_due(self) -> datetime | None:
+        due = [time for time, _ in self._inbox.jobs.values()]
+        if checks := [time for name, time in self.checks.items() if name not in self.busy]:
+            due.append(max(min(checks), self._next_checks))
+        return min(due, default=None)
+
+    async def close(self) -> None:
+        tasks = list(self.busy.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def apply(self, subscription: PPASubscription, facts: Facts, changes: Iterable[Change]) -> bool:
+        """Returns whether somebody else had written first. Packages whose runs changed are decided again."""
+
+        async def apply_one(change: Change) -> bool:
+            task = self._task(subscription, facts.pipeline, change.run)
+            try:
+                if not change.start or not change.run.metadata.uid or change.run.phase.final:
+                    await task.save(change.status)
+                if change.start and task.step:
+                    action = ACTIONS[task.step.action]
+                    context = describe(self._services, facts, task.run.but(status=change.status), change.start)
+                    start = Start(task.step, change.status, context)
+                    await self._perform(task, action.is_slow, lambda: action.start(task, start))
+            except Conflict:
+                self._inbox.packages.add(change.run.spec.package)
+                return True
+            return False
+
+        return any(await in_parallel(map(apply_one, changes)))
+
+    async def close_runs(self, runs: Iterable[StageRun]) -> None:
+        """Labels finished runs as done, now that what follows from them has been decided and stored."""
+
+        async def close(run: StageRun) -> None:
+            try:
+                await self._ledger.save_run(run, run.status, done=True)
+            except Conflict:
+                self._inbox.packages.add(run.spec.package)
+
+        await in_parallel(map(close, runs))
+
+    async def resolve(self, subscription: PPASubscription, pipeline: Pipeline | None) -> None:
+        """Finds the outcome of Running runs whose Job has rung, or whose time has come."""
+        now, inbox = self._services.clock(), self._inbox
+        for package in inbox.packages:
+            for run in self._ledger.histories[package].runs.values():
+                if run.phase is RunPhase.RUNNING:
+                    self.checks.setdefault(run.name, now)
+        rung = {name: entry for name, entry in inbox.jobs.items() if entry[0] <= now}
+        due = []
+        if now >= self._next_checks or self._next_checks - now > timedelta(seconds=1):
+            due = [
+                name for name, time in self.checks.items() if time <= now and name not in self.busy and name not in rung
+            ]
+            if len(due) > CHECKS_PER_SECOND:
+                due = sorted(due, key=self.checks.__getitem__)[:CHECKS_PER_SECOND]
+                self._next_checks = now + timedelta(seconds=1)
+
+        async def check(name: str, seen: Json | None = None) -> None:
+            run = self._ledger.run(name)
+            if not run or run.phase is not RunPhase.RUNNING:
+                self.checks.pop(name, None)
+                return
+            task = self._task(subscription, pipeline, run, seen)
+            action = ACTIONS[run.status.action or ""]
+            with suppress(Conflict):
+                await self._perform(task, action.is_slow, lambda: action.resolve(task))
+
+        async def answer(name: str, entry: tuple[datetime, Json | None]) -> None:
+            if self._ledger.run(name) or await self._ledger.refresh(name):
+                await check(name, entry[1])
+            is_settled = await job.tidy(self._services.kube, self._ledger, name, entry[1])
+            if inbox.jobs.get(name) is entry:
+                del inbox.jobs[name]
+                if not is_settled:
+                    inbox.jobs[name] = (now + 6 * UNSTARTED_JOB_GRACE, None)
+
+        await in_parallel(map(answer, rung, rung.values()))
+        await in_parallel(map(check, due))
+
+    def _task(
+        self, subscription: PPASubscription, pipeline: Pipeline | None, run: StageRun, seen: Json | None = None
+    ) -> Task:
+        step = pipeline.steps.get(run.spec.stage) if pipeline else None
+        return Task(self._services, self._ledger, self._inbox, self._access, subscription, step, run, seen)
+
+    async def _perform(self, task: Task, is_slow: bool, act: Callable[[], Awaitable[None]]) -> None:
+        name = task.run.name
+
+        async def perform() -> None:
+            try:
+                await act()
+            finally:
+                self.checks[name] = self._services.clock() + task.resolve_after
+                if task.run.phase is not RunPhase.RUNNING:
+                    del self.checks[name]
+
+        async def in_background() -> None:
+            try:
+                await perform()
+            except Problem as problem:
+                log.warning("The action will be resolved later", run=name, message=problem.message)
+                await asyncio.sleep(0 if isinstance(problem, Conflict) else AFTER_ERROR.total_seconds())
+            except Exception:
+                log.exception("The action failed", run=name)
+                await asyncio.sleep(AFTER_ERROR.total_seconds())
+            finally:
+                del self.busy[name]
+                self._inbox.ring(task.run.spec.package)
+
+        if is_slow:
+            self.busy[name] = asyncio.create_task(in_background())
+        else:
+            await perform()

@@ -1,0 +1,94 @@
+"""kopf, as a watcher only. Each handler hands the object to its subscription's inbox and returns None."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+import kopf
+
+from ppaflow.api.base import Json, Resource
+from ppaflow.api.event import PackageUploadEvent
+from ppaflow.api.run import StageRun
+from ppaflow.api.subscription import PPASubscription
+from ppaflow.kube import JOBS
+from ppaflow.names import MANAGED_BY_LABEL, NOT_DONE, SUBSCRIPTION_LABEL
+from ppaflow_operator.dispatcher import Dispatcher
+
+SELECTORS = {
+    PPASubscription.resource: "",
+    PackageUploadEvent.resource: NOT_DONE,
+    StageRun.resource: NOT_DONE,
+    JOBS: f"{MANAGED_BY_LABEL}=ppaflow,{SUBSCRIPTION_LABEL},{NOT_DONE}",
+}
+
+
+class _NoDiffs(kopf.DiffBaseStorage):
+    """kopf copies and compares each object for handlers of a kind that we do not have."""
+
+    def build(self, **_: Any) -> Any:
+        return None
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
+def _settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.watching.chunk_size = 500
+    settings.watching.server_timeout = 300
+    settings.watching.client_timeout = 330
+    settings.watching.connect_timeout = 10
+    settings.queueing.idle_timeout = 0.1
+    settings.networking.error_backoffs = [0.5] * 4 + [1] * 20
+    settings.persistence.diffbase_storage = _NoDiffs()
+    settings.posting.enabled = False
+    settings.scanning.disabled = True
+    settings.process.ultimate_exiting_timeout = None
+    for resource, selector in SELECTORS.items():
+        if selector:
+            settings.watching.label_selectors[resource.group, resource.plural] = selector
+    return settings
+
+
+async def watch(dispatcher: Dispatcher, stop: asyncio.Event, take_signals: Callable[[], None]) -> None:
+    registry = kopf.OperatorRegistry()
+    configuration = dispatcher.services.kube.client.configuration
+
+    @kopf.on.startup(registry=registry)
+    async def take_signals_back(**_: Any) -> None:
+        take_signals()
+
+    @kopf.on.login(registry=registry)
+    async def log_in_as_our_client(**_: Any) -> kopf.ConnectionInfo:
+        scheme, _space, token = (await configuration.get_api_key_with_prefix("BearerToken") or "").partition(" ")
+        return kopf.ConnectionInfo(
+            server=configuration.host,
+            ca_path=configuration.ssl_ca_cert,
+            insecure=not configuration.verify_ssl,
+            certificate_path=configuration.cert_file,
+            private_key_path=configuration.key_file,
+            proxy_url=configuration.proxy,
+            scheme=scheme or None,
+            token=token or None,
+        )
+
+    def follow(resource: Resource) -> None:
+        @kopf.on.event(resource.group, resource.version, resource.plural, id=resource.plural, registry=registry)
+        async def ring(event: Any, **_: Any) -> None:
+            body: Json = event["object"]
+            dispatcher.notice(resource, body, gone=event["type"] == "DELETED")
+
+    for resource in SELECTORS:
+        follow(resource)
+    namespaces = dispatcher.services.settings.watch_namespaces
+    await kopf.operator(
+        settings=_settings(),
+        registry=registry,
+        standalone=True,
+        clusterwide=not namespaces,
+        namespaces=sorted(namespaces),
+        stop_flag=stop,
+    )
