@@ -1,0 +1,141 @@
+"""`ppaflow backfill`: the deliberate way back past a horizon."""
+
+import asyncio
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from typing import NamedTuple
+
+from ppaflow.api.base import Json
+from ppaflow.api.fields import Match
+from ppaflow.api.release import Release, ReleaseKey
+from ppaflow.api.run import RunKey, RunPhase, StageRun
+from ppaflow.launchpad.reader import Reader
+from ppaflow.launchpad.rows import SourceRow
+from ppaflow.launchpad.session import Token
+from ppaflow.rules.facts import Facts
+from ppaflow.rules.match import mismatch, normalise
+from ppaflow.rules.occurrences import release_occurrences
+from ppaflow.rules.pipeline import Pipeline, Step, compile_pipeline
+from ppaflow.rules.status import ACTIVE
+from ppaflow.rules.versions import by_version
+from ppaflow.text import listing
+from ppaflow_cli import inputs, launchpad, past
+from ppaflow_cli.cluster import access, ledger, requests
+from ppaflow_cli.cluster.access import Followed
+from ppaflow_cli.cluster.commands import Where
+from ppaflow_cli.options import Format
+from ppaflow_cli.output import Screen, count, print_json
+from ppaflow_cli.running import Exit, Stop
+
+
+class Wanted(NamedTuple):
+    since: datetime | None
+    """None is the newest version of each package in each series."""
+    stage: str | None
+    packages: tuple[str, ...]
+    series: tuple[str, ...]
+
+
+class Proposal(NamedTuple):
+    step: Step
+    key: RunKey
+    earlier: Sequence[StageRun]
+    note: str
+
+    def dump(self) -> Json:
+        key = {name: value for name, value in self.key._asdict().items() if value}
+        return key | {"action": self.step.action, "live": self.step.selector.live, "note": self.note}
+
+
+async def backfill(where: Where, wanted: Wanted, token: Token, yes: bool, dry_run: bool, output: Format) -> Exit:
+    screen = Screen(stderr=output is Format.JSON)
+    async with access.connect(where) as cluster, launchpad.connect() as client:
+        followed, *others = subscriptions = await cluster.some_subscriptions()
+        if others:
+            raise Stop(f"Name one subscription: {listing(each.name for each in subscriptions)}.")
+        if wanted.stage:
+            requests.check_stage(wanted.stage, subscriptions)
+        proposals = await _propose(followed, Reader(client, followed.archive, await followed.token(token)), wanted)
+        _show(screen, followed, proposals)
+        created: list[StageRun | None] = []
+        if proposals and not dry_run:
+            if not yes:
+                await _confirm(count(len(proposals), "run"))
+            user = await cluster.user()
+            # One after the other, so that the operator never meets a version before the ones below it.
+            for step, key, earlier, _ in proposals:
+                created.append(await requests.request(followed, key, step.selector.trigger, user, earlier))
+            screen.line(f"Requested {count(len(list(filter(None, created))), 'run')}. `ppaflow status` follows them.")
+    if output is Format.JSON:
+        print_json({"runs": [each.dump() for each in proposals], "created": [run.name for run in created if run]})
+    return Exit.OK
+
+
+async def _propose(followed: Followed, reader: Reader, wanted: Wanted) -> list[Proposal]:
+    series = await reader.client.series()
+    pipeline = compile_pipeline(followed.subscription.spec, series)
+    match = [normalise(Match(packages=wanted.packages, series=wanted.series), series)]
+    sources = await (past.sources_since(reader, pipeline, wanted.since) if wanted.since else _newest(reader, pipeline))
+    if wanted.packages and sources and all(mismatch(match, row.key.package) for row in sources):
+        near = inputs.suggestion(wanted.packages[0], {row.key.package for row in sources})
+        raise Stop(f"--package: none of the {count(len(sources), 'release')} in question matches.{near}")
+    history = await past.read_past(reader, pipeline, sources)
+    state, recorded, runs = await ledger.everything(followed)
+    releases = recorded | ledger.with_floor(history.now, recorded, history.publications, state, series)
+    facts = ledger.facts_of(followed, pipeline, state, series, releases.values(), runs)
+    # A removal is later than the upload, which may be of any age.
+    keys = history.now.keys() if wanted.since else {row.key for row in sources}
+    ordered = sorted((k for k in keys if not mismatch(match, *k)), key=lambda k: (k.package, by_version(k.version), k))
+    proposals = {each.key: each for key in ordered for each in _proposals(facts, releases[key], wanted, match)}
+    return list(proposals.values())
+
+
+async def _newest(reader: Reader, pipeline: Pipeline) -> list[SourceRow]:
+    listings = await asyncio.gather(*(past.followed(reader, pipeline, reader.sources(status=each)) for each in ACTIVE))
+    rows = sorted((row for some in listings for row in some), key=lambda row: by_version(row.key.version))
+    return list({(row.key.package, row.key.series): row for row in rows}.values())
+
+
+def _proposals(facts: Facts, release: Release, wanted: Wanted, match: list[Match]) -> Iterator[Proposal]:
+    def is_wanted(members: Sequence[ReleaseKey]) -> bool:
+        return not any(mismatch(match, *member) for member in members)
+
+    for step in facts.pipeline.steps.values():
+        if wanted.stage not in (None, step.name):
+            continue
+        for _, key, verdict, too_old in release_occurrences(facts, step, release):
+            if not verdict.time or (wanted.since and verdict.time < wanted.since) or not is_wanted(verdict.members):
+                continue
+            last = facts.latest_run(key)
+            if too_old and too_old.reason == "Replaced":
+                continue
+            if last and not (step.selector.live and last.phase is RunPhase.SHADOWED):
+                continue
+            notes = {
+                "only shadowed": not step.selector.live,
+                "once approved": step.stage.approval,
+                f"after {listing(step.stage.needs)}": step.stage.needs,
+                "may have run before it was pruned": too_old and too_old.reason == "BelowFloor",
+            }
+            earlier = facts.history(key.package).runs_of(key)
+            yield Proposal(step, key, earlier, ", ".join(note for note, applies in notes.items() if applies))
+
+
+def _show(screen: Screen, followed: Followed, proposals: Sequence[Proposal]) -> None:
+    if not proposals:
+        screen.line(f"Nothing to start for {followed}: no trigger holds there that has not had its run.")
+        return
+    rows = ([p.step.name, p.step.action, p.key.subject + (f" ({p.note})" if p.note else "")] for p in proposals)
+    screen.table(rows, ["STAGE", "ACTION", "FOR"])
+
+
+async def _confirm(runs: str) -> None:
+    print(f"Start {runs}? [y/N] ", end="", file=sys.stderr, flush=True)
+    # A thread that is blocked on the terminal must not keep Ctrl-C from ending the command.
+    answer = await asyncio.get_running_loop().run_in_executor(ThreadPoolExecutor(1), sys.stdin.readline)
+    if not answer.endswith("\n") or not sys.stdin.isatty():
+        print(file=sys.stderr)
+    if answer.strip().lower() not in ("y", "yes"):
+        raise Stop("Nothing was started." + ("" if answer else " Give --yes where nobody can answer."), Exit.FAILED)

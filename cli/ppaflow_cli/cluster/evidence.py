@@ -1,0 +1,155 @@
+"""All that the cluster and Launchpad know of one version, for one subscription."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ppaflow.api.event import PackageUploadEvent
+from ppaflow.api.release import PackageRelease, Release, ReleaseKey
+from ppaflow.api.run import StageRun
+from ppaflow.errors import Problem
+from ppaflow.kube import Refused
+from ppaflow.launchpad.client import Client
+from ppaflow.launchpad.publication import observe
+from ppaflow.launchpad.reader import Reader
+from ppaflow.launchpad.session import Token
+from ppaflow.launchpad.survey import SMALL_PAGE, Survey
+from ppaflow.rules.facts import Facts
+from ppaflow.rules.pipeline import BadSpec, Pipeline, compile_pipeline
+from ppaflow.rules.series import SeriesTable
+from ppaflow.rules.state import State
+from ppaflow.rules.versions import by_version
+from ppaflow_cli import launchpad, past
+from ppaflow_cli.cluster import ledger
+from ppaflow_cli.cluster.access import Followed
+
+LAUNCHPAD_SECONDS = 15
+MAX_EVENTS = 200
+
+
+@dataclass
+class Evidence:
+    followed: Followed
+    package: str
+    version: str | None
+    series: SeriesTable = field(default_factory=SeriesTable)
+    releases: list[Release] = field(default_factory=list)
+    """Those of that version, in any series."""
+    runs: list[StageRun] = field(default_factory=list)
+    events: list[PackageUploadEvent] = field(default_factory=list)
+    facts: Facts | None = None
+    """None if the subscription is invalid."""
+    hint: str = ""
+    """If there is no such release, what is nearest."""
+    has_launchpad: bool = True
+    notes: list[str] = field(default_factory=list)
+
+
+async def gather(followed: Followed, client: Client, token: Token, package: str, version: str | None) -> Evidence:
+    evidence = Evidence(followed, package, version)
+    reader = Reader(client, followed.archive, await followed.token(token))
+    survey = Survey(reader, [package])
+    state, stored, _ = await asyncio.gather(
+        _state(evidence),
+        ledger.unparsed(followed, PackageRelease, ledger.of_packages([package])),
+        _find(evidence, survey),
+    )
+    by_key = {ReleaseKey(package, item["spec"]["version"], item["spec"]["series"]): item for item in stored}
+    keys = _choose(version, {*by_key, *survey.publications[package]}, evidence.series)
+    pipeline = _compiled(evidence)
+    wanted = set(keys)
+    if keys and pipeline and pipeline.needs_predecessors:
+        wanted |= set(
+            past.with_predecessors(keys, {package: {*by_key, *survey.publications[package]}}, evidence.series)
+        )
+    recorded = {key: PackageRelease.model_validate(by_key[key]).release for key in wanted if key in by_key}
+    if keys and pipeline and package in pipeline.set_packages and (kin := pipeline.set_packages - {package}):
+        others = await followed.records.select(PackageRelease, ledger.of_packages(kin), limit="0")
+        recorded |= {each.key: each.release for each in others}
+    versions = {key.version for key in keys} or ({version} if version else set())
+    shown, evidence.runs, evidence.events = await asyncio.gather(
+        _observe(evidence, survey, {*keys, *(wanted - recorded.keys())}, recorded, pipeline),
+        _runs(followed, package, versions | {evidence.series.base(key) for key in keys}),
+        _events(evidence, versions),
+    )
+    releases = recorded | ledger.with_floor(shown, recorded, survey.publications, state, evidence.series)
+    evidence.releases = [releases[key] for key in keys if key in releases]
+    if pipeline:
+        evidence.facts = ledger.facts_of(followed, pipeline, state, evidence.series, releases.values(), evidence.runs)
+    return evidence
+
+
+async def _state(evidence: Evidence) -> State | None:
+    try:
+        return await evidence.followed.records.state()
+    except Refused:
+        evidence.notes.append(
+            "You may not read ConfigMaps here, so horizons are taken to be the subscription's creation."
+        )
+        return None
+
+
+def _choose(version: str | None, keys: set[ReleaseKey], series: SeriesTable) -> list[ReleaseKey]:
+    """That very version or, failing that, each series' own spelling of it."""
+    base = version or max(map(series.base, keys), key=by_version, default=None)
+    return sorted([key for key in keys if key.version == version] or (key for key in keys if series.base(key) == base))
+
+
+def _compiled(evidence: Evidence) -> Pipeline | None:
+    try:
+        return compile_pipeline(evidence.followed.subscription.spec, evidence.series)
+    except BadSpec as bad:
+        evidence.notes.append(f"The subscription is invalid, so nothing runs. {bad.message}")
+        return None
+
+
+def _do_without(evidence: Evidence, problem: Problem) -> None:
+    evidence.has_launchpad = False
+    evidence.notes.append(f"This rests on the cluster's records alone. {problem.message}")
+
+
+async def _find(evidence: Evidence, survey: Survey) -> None:
+    reader, package, version = survey.reader, evidence.package, evidence.version
+    newest = reader.sources(SMALL_PAGE, source_name=package, exact_match=True)
+    try:
+        async with launchpad.within(LAUNCHPAD_SECONDS), launchpad.explained(reader):
+            evidence.series, _ = await asyncio.gather(reader.client.series(), newest.prefetch())
+            survey.learn(newest.rows)
+            if version and not newest.exhausted:
+                await survey.read_history([ReleaseKey(package, version, "")], evidence.series)
+            if not _choose(version, set(survey.publications[package]), evidence.series):
+                evidence.hint = await launchpad.absence_hint(reader, package, version)
+    except Problem as problem:
+        _do_without(evidence, problem)
+
+
+async def _observe(
+    evidence: Evidence,
+    survey: Survey,
+    keys: set[ReleaseKey],
+    recorded: Mapping[ReleaseKey, Release],
+    pipeline: Pipeline | None,
+) -> dict[ReleaseKey, Release]:
+    if evidence.has_launchpad:
+        try:
+            async with launchpad.within(LAUNCHPAD_SECONDS):
+                return await observe(
+                    survey.reader, keys, recorded, pipeline.selectors if pipeline else (), survey=survey
+                )
+        except Problem as problem:
+            _do_without(evidence, problem)
+    return {}
+
+
+async def _runs(followed: Followed, package: str, versions: set[str]) -> list[StageRun]:
+    queries = (ledger.runs(followed, {"spec.version": each}, ledger.of_packages([package, None])) for each in versions)
+    return [run for some in await asyncio.gather(*queries) for run in some]
+
+
+async def _events(evidence: Evidence, versions: set[str]) -> list[PackageUploadEvent]:
+    """Those of these versions, and those of the package that nobody has put a version to."""
+    selections = ({"status.package": evidence.package, "status.version": each} for each in ("", *versions))
+    found = await asyncio.gather(*(ledger.some_events(evidence.followed, each, MAX_EVENTS) for each in selections))
+    if any(len(some) == MAX_EVENTS for some in found[1:]):
+        evidence.notes.append(f"Only {MAX_EVENTS} deliveries of one version are shown.")
+    return [event for some in found for event in some]

@@ -1,0 +1,106 @@
+"""A subscription's records, read by selector so that the cost follows the question and not the journal."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+
+from ppaflow.api.base import Json, Kind
+from ppaflow.api.event import PackageUploadEvent
+from ppaflow.api.release import PackageRelease, Release, ReleaseKey, Source
+from ppaflow.api.run import StageRun
+from ppaflow.clock import utc_now
+from ppaflow.names import PACKAGE_LABEL, package_label
+from ppaflow.records import histories
+from ppaflow.rules.facts import Facts, History
+from ppaflow.rules.pipeline import Pipeline
+from ppaflow.rules.retention import flagged
+from ppaflow.rules.series import SeriesTable
+from ppaflow.rules.state import State, with_horizons
+from ppaflow_cli.cluster.access import Followed
+
+
+def fields(values: Mapping[str, str]) -> str:
+    """A field selector. An empty value selects the records that lack that field."""
+    return ",".join(f"{name}={value}" for name, value in values.items())
+
+
+def of_packages(packages: Iterable[str | None]) -> str:
+    return f"{PACKAGE_LABEL} in ({','.join(sorted({package_label(each) for each in packages}))})"
+
+
+async def runs(followed: Followed, values: Mapping[str, str], labels: str = "") -> list[StageRun]:
+    return await followed.records.select(StageRun, labels, fieldSelector=fields(values), limit="0")
+
+
+async def unparsed(followed: Followed, kind: type[Kind], labels: str = "") -> list[Json]:
+    """For choosing a few among many, where parsing them all would take most of the time."""
+    records = followed.records
+    selector = ",".join(filter(None, (records.selector, labels)))
+    items = await followed.kube.list(kind.resource, followed.namespace, labelSelector=selector, limit="0")
+    return [item for item in items if item["spec"].get("archive", records.archive) == records.archive]
+
+
+async def some_events(followed: Followed, values: Mapping[str, str], limit: int) -> list[PackageUploadEvent]:
+    selector = fields({"spec.subscription": followed.name, **values})
+    path = PackageUploadEvent.resource.path(followed.namespace)
+    page = await followed.kube.request("GET", path, None, fieldSelector=selector, limit=str(limit))
+    return [PackageUploadEvent.model_validate(item) for item in page["items"]]
+
+
+async def everything(followed: Followed) -> tuple[State | None, dict[ReleaseKey, Release], list[StageRun]]:
+    records = followed.records
+    state, releases, all_runs = await asyncio.gather(
+        records.state(), records.select(PackageRelease, limit="0"), runs(followed, {})
+    )
+    return state, {each.key: each.release for each in releases}, all_runs
+
+
+def facts_of(
+    followed: Followed,
+    pipeline: Pipeline,
+    state: State | None,
+    series: SeriesTable,
+    releases: Iterable[Release],
+    runs: Iterable[StageRun],
+) -> Facts:
+    """With the horizons that the operator will give to any stage that it has not seen yet."""
+    now = utc_now()
+    if state is None:
+        created = followed.subscription.metadata.creation_timestamp or now
+        blank = State(
+            subscription=followed.name,
+            archive=str(followed.archive),
+            uid="",
+            retention=pipeline.retention,
+            started_at=created,
+        )
+        state = with_horizons(blank, pipeline, created)
+    known = histories((), runs)
+    for release in releases:
+        known.setdefault(release.key.package, History()).releases[release.key] = release
+    return Facts(pipeline, with_horizons(state, pipeline, now), series, known, now)
+
+
+def with_floor(
+    shown: Mapping[ReleaseKey, Release],
+    recorded: Mapping[ReleaseKey, Release],
+    publications: Mapping[str, Mapping[ReleaseKey, Mapping[int, Source]]],
+    state: State | None,
+    series: SeriesTable,
+) -> dict[ReleaseKey, Release]:
+    """What Launchpad shows, marked as the operator marks a release whose runs may have been pruned."""
+
+    def marked(release: Release) -> Release:
+        if record := recorded.get(release.key):
+            return release.but(pruned=record.pruned)
+        if not state or not state.floor:
+            return release
+        package = release.key.package
+        sources = {key: list(by_id.values()) for key, by_id in publications[package].items()}
+        kin = [each for each in recorded.values() if each.key.package == package]
+        return flagged(release, sources, kin, state.floor, series)
+
+    return {key: marked(release) for key, release in shown.items()}
+
+
+def covers(run: StageRun, key: ReleaseKey) -> bool:
+    return key in ((run.spec.package, run.spec.version, run.spec.series), *run.members)

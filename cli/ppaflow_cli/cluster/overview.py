@@ -1,0 +1,148 @@
+"""`ppaflow status`. It asks only the cluster, so it works while Launchpad is down."""
+
+import asyncio
+import heapq
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from ppaflow.api.base import Json
+from ppaflow.api.release import PackageRelease
+from ppaflow.api.run import RunPhase, StageRun
+from ppaflow.rules.facts import History
+from ppaflow.rules.occurrences import AWAITING_APPROVAL
+from ppaflow.rules.versions import base_version
+from ppaflow_cli.cluster import access, ledger
+from ppaflow_cli.cluster.access import Followed
+from ppaflow_cli.cluster.commands import Where
+from ppaflow_cli.cluster.ledger import covers
+from ppaflow_cli.options import Format
+from ppaflow_cli.output import Row, Screen, ago, print_json
+from ppaflow_cli.running import Exit
+
+_WORST_FIRST = ("Failed", "Lost", "Approve?", "Running", "Waiting", "Succeeded", "Shadowed", "Skipped")
+
+
+class Overview(NamedTuple):
+    followed: Followed
+    releases: Sequence[PackageRelease]
+    total: int
+    runs: Sequence[StageRun]
+    """The last of each key."""
+
+    def runs_of(self, release: PackageRelease) -> list[StageRun]:
+        return [run for run in self.runs if covers(run, release.key)]
+
+    def dump(self) -> Json:
+        subscription = self.followed.subscription
+        releases = [
+            release.spec.dump()
+            | {"phase": release.status.phase, "acceptedAt": release.status.source.created_at}
+            | {"runs": [brief(run) for run in self.runs_of(release)]}
+            for release in self.releases
+        ]
+        return {
+            "namespace": self.followed.namespace,
+            "name": subscription.name,
+            "archive": str(self.followed.archive),
+            "mode": subscription.spec.mode,
+            "suspend": subscription.spec.suspend,
+            "ready": not self.followed.unready,
+            **subscription.status.dump(),
+            "releaseCount": self.total,
+            "releases": releases,
+        }
+
+
+def brief(run: StageRun) -> Json:
+    status = run.status.dump()
+    return {"name": run.name, **run.spec.dump(), **{f: status.get(f) for f in ("phase", "reason", "message", "result")}}
+
+
+def latest(runs: Sequence[StageRun]) -> list[StageRun]:
+    """A rerun stands in for the run before it."""
+    history = History()
+    for run in runs:
+        history.add_run(run)
+    return [history.runs_of(key)[-1] for key in dict.fromkeys(run.key for run in runs)]
+
+
+async def status(where: Where, limit: int, output: Format) -> Exit:
+    async with access.connect(where) as cluster:
+        overviews = await asyncio.gather(*(_read(each, limit) for each in await cluster.subscriptions()))
+        screen = Screen()
+        if output is Format.JSON:
+            print_json({"subscriptions": [each.dump() for each in overviews]})
+        elif not overviews:
+            screen.line(await cluster.none_found())
+        else:
+            for index, overview in enumerate(overviews):
+                if index:
+                    screen.line()
+                _show(screen, overview)
+    return Exit.OK
+
+
+async def _read(followed: Followed, limit: int) -> Overview:
+    items = await ledger.unparsed(followed, PackageRelease)
+    newest = heapq.nlargest(limit, items, lambda item: datetime.fromisoformat(item["status"]["source"]["createdAt"]))
+    releases = [PackageRelease.model_validate(item) for item in newest]
+    # A group's run is stored under the base version.
+    versions = {start for each in releases for start in _spellings(each.spec.version, each.spec.series)}
+    packages = ledger.of_packages([None, *(each.spec.package for each in releases)])
+    found = await asyncio.gather(*(ledger.runs(followed, {"spec.version": v}, packages) for v in versions))
+    return Overview(followed, releases, len(items), latest([run for some in found for run in some]))
+
+
+def _spellings(version: str, series: str) -> set[str]:
+    """The version, and every base version that it could have, whichever number its series has."""
+    numbers = [None, *re.findall(r"(?=([0-9]{2}\.(?:04|10)))", version)]
+    return {version, *(base_version(version, series, number) for number in numbers)}
+
+
+def _show(screen: Screen, overview: Overview) -> None:
+    followed = overview.followed
+    spec, state = followed.subscription.spec, followed.subscription.status
+    screen.line(f"{followed}  {followed.archive}  {spec.mode}{', suspended' if spec.suspend else ''}", style="bold")
+    webhook = f"Last delivery: {ago(state.last_delivery_time)}." if spec.webhook else "No webhook."
+    times = f"Last sweep: {ago(state.last_sweep_time)}. {webhook}"
+    screen.line(f"Not ready. {followed.unready}" if followed.unready else f"Ready. {times}", 2)
+    for condition in state.conditions:
+        if condition.type != "Ready" and condition.status == "False":
+            screen.line(f"{condition.type} is False. {condition.reason}: {condition.message}", 2, "yellow")
+    if not overview.releases:
+        screen.line("" if overview.total else "No releases yet.", 2)
+        return
+    screen.line()
+    header, *rows = _matrix(screen, overview)
+    screen.table(rows, header, 2)
+    if more := overview.total - len(overview.releases):
+        screen.line(f"and {more} older", 2, "dim")
+    shown = {run.name: run for release in overview.releases for run in overview.runs_of(release)}
+    for run in shown.values():
+        if run.phase.failed or _word(run) == "Approve?":
+            screen.line()
+            what = f"{run.phase}. {run.status.message}" if run.phase.failed else "It awaits approval."
+            screen.line(f"{run.spec.stage} of {run.key.subject}: {what}", 2)
+            verb = "rerun" if run.phase.failed else "approve"
+            screen.verbatim(f"    ppaflow {verb} {run.name} -n {followed.namespace}")
+
+
+def _word(run: StageRun) -> str:
+    is_pending = run.phase is RunPhase.WAITING and run.status.reason == AWAITING_APPROVAL and not run.spec.approval
+    return "Approve?" if is_pending else run.phase
+
+
+def _matrix(screen: Screen, overview: Overview) -> list[Row]:
+    stages = [stage.name for stage in overview.followed.subscription.spec.stages]
+    header = ["PACKAGE", "VERSION", "SERIES", "RELEASE"]
+    rows: list[tuple[list[str], dict[str, str]]] = []
+    for release in overview.releases:
+        runs = sorted(overview.runs_of(release), key=lambda run: -_WORST_FIRST.index(_word(run)))
+        rows.append(([*release.key, release.status.phase], {run.spec.stage: _word(run) for run in runs}))
+    wide: list[Row] = [header + stages, *(head + [words.get(each, "-") for each in stages] for head, words in rows)]
+    if screen.fits(wide, 2):
+        return wide
+    lists = ([*head, ", ".join(f"{s}:{words[s]}" for s in stages if s in words)] for head, words in rows)
+    return [[*header, "STAGES"], *lists]

@@ -1,0 +1,81 @@
+"""What happened to a version, in order: in Launchpad, at the receiver and in the stages."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import NamedTuple
+
+from ppaflow.api.event import EventKind, EventPhase, PackageUploadEvent
+from ppaflow.api.release import Release
+from ppaflow.api.run import StageRun
+from ppaflow.rules.progress import dated_by
+from ppaflow.rules.status import BUILD_STATES, REMOVED
+from ppaflow.text import listing
+from ppaflow_cli.output import Screen
+
+
+class Entry(NamedTuple):
+    time: datetime
+    source: str
+    text: str
+
+
+def of_release(release: Release) -> Iterator[Entry]:
+    source, series = release.source, release.key.series
+
+    def entry(time: datetime | None, text: str) -> Entry:
+        return Entry(dated_by(release, time), "Launchpad", text)
+
+    yield entry(None, f"{series}: {'accepted' if source.upload else 'copied in'}")
+    for build in release.builds:
+        if build.built_at:
+            yield entry(build.built_at, f"{series} {build.architecture}: {build.state}")
+    published = sorted((build.published_at, build.architecture) for build in release.builds if build.published_at)
+    parts = sorted([*published, *([(source.published_at, "source")] if source.published_at else [])])
+    for _, together in groupby(parts, lambda part: part[0].replace(microsecond=0)):
+        times, names = zip(*together, strict=True)
+        yield entry(max(times), f"{series}: published {listing(sorted(names, key=lambda name: name != 'source'))}")
+    if source.status in REMOVED:
+        yield entry(source.removed_at, f"{series}: {source.status.lower()}")
+
+
+def of_event(event: PackageUploadEvent) -> Entry:
+    spec, status = event.spec, event.status
+    kind = "ping" if spec.event is EventKind.PING else f"{spec.event or spec.event_type} {spec.status}"
+    place = " ".join(filter(None, [status.series, status.architecture]))
+    text = f"{spec.delivery_id}: {kind}" + (f", {place}" if place else "") + (" (recovered)" if spec.recovered else "")
+    if status.phase is EventPhase.RECEIVED:
+        text += ". Not processed yet"
+    elif status.phase is not EventPhase.PROCESSED:
+        text += f". {status.phase}: {status.message or status.reason}"
+    elif status.observed and _is_at_odds(event):
+        text += f". Launchpad showed {status.observed}"
+    return Entry(spec.received_at, "delivery", text)
+
+
+def _is_at_odds(event: PackageUploadEvent) -> bool:
+    state = BUILD_STATES.get(event.spec.status or "") if event.spec.event is EventKind.BUILD else None
+    return state is not None and state.title != event.status.observed
+
+
+def of_run(run: StageRun) -> Iterator[Entry]:
+    status = run.status
+    name = " ".join(filter(None, [run.spec.stage, run.spec.series, run.spec.architecture]))
+    if status.pending_since:
+        yield Entry(status.pending_since, "stage", f"{name}: awaiting approval")
+    if status.started_at:
+        approved = f", approved by {run.spec.approval.by}" if run.spec.approval else ""
+        yield Entry(
+            status.started_at,
+            "stage",
+            f"{name}: {'started on request' if run.spec.requested_by else 'started'}{approved}",
+        )
+    if status.finished_at:
+        yield Entry(status.finished_at, "stage", f"{name}: {run.phase}")
+
+
+def show(screen: Screen, entries: Sequence[Entry]) -> None:
+    for day, some in groupby(entries, lambda entry: entry.time.astimezone(UTC).date()):
+        screen.line(f"{day} (UTC)", style="dim")
+        rows = ([f"{each.time.astimezone(UTC):%H:%M:%S}", each.source.ljust(9), each.text] for each in some)
+        screen.table(rows, indent=2)

@@ -1,0 +1,88 @@
+"""Launchpad for a command: the connection, and the words for what is not there."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+
+from ppaflow.api.release import ReleaseKey
+from ppaflow.errors import Problem, Retry, Stall
+from ppaflow.launchpad.client import Client
+from ppaflow.launchpad.reader import Reader
+from ppaflow.launchpad.rows import ArchiveInfo
+from ppaflow.launchpad.session import Denied, Missing
+from ppaflow.rules.versions import by_version
+from ppaflow.settings import LaunchpadSettings, load_settings
+from ppaflow.text import listing
+from ppaflow_cli.inputs import suggestion
+from ppaflow_cli.running import Stop
+
+BRIEFLY = 5
+
+
+@asynccontextmanager
+async def connect() -> AsyncIterator[Client]:
+    async with Client.connect(load_settings(LaunchpadSettings)) as client:
+        yield client
+
+
+@asynccontextmanager
+async def within(seconds: float = BRIEFLY) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise Retry("LaunchpadUnavailable", "Launchpad did not answer in time.") from None
+
+
+@asynccontextmanager
+async def explained(reader: Reader) -> AsyncIterator[None]:
+    """Finds the cause of a 404 or a 401, which spares every good command the request for the archive."""
+    try:
+        yield
+    except (Missing, Denied):
+        await check_archive(reader)
+        raise
+
+
+async def check_archive(reader: Reader) -> ArchiveInfo:
+    try:
+        return await reader.info()
+    except Stall as problem:
+        if problem.reason != "ArchiveNotFound":
+            raise
+        archive = reader.archive
+        near = ""
+        with suppress(Problem):
+            page = await reader.load(f"/~{archive.owner}/ppas")
+            names = [entry["name"] for entry in page["entries"]] if page else []
+            near = suggestion(archive.name, names, prefix=f"ppa:{archive.owner}/")
+        raise Stop(f"Launchpad has no {archive}.{near}" if near else problem.message) from None
+
+
+async def absence_hint(reader: Reader, package: str, version: str | None) -> str:
+    """What the PPA has that is nearest to a package or a version that it lacks. To append to a sentence."""
+    with suppress(Problem):
+        theirs = reader.sources(50, source_name=package, exact_match=True)
+        await theirs.prefetch()
+        if theirs.rows:
+            return version_hint(version, (row.key for row in theirs.rows)) if version else ""
+        binaries = reader.binaries(binary_name=package, exact_match=True)
+        sources = reader.sources(order_by_date=True)
+        await asyncio.gather(binaries.prefetch(), sources.prefetch())
+        if binaries.rows:
+            return f" {package} is a binary package: name its source, {binaries.rows[0].key.package}."
+        return suggestion(package, {row.key.package for row in sources.rows} - {package})
+    return ""
+
+
+def version_hint(version: str, keys: Iterable[ReleaseKey]) -> str:
+    """For a version that is not among a package's `keys`."""
+    versions = sorted({key.version for key in keys}, key=by_version, reverse=True)
+    bare = version.removeprefix("v")
+    if longer := [each for each in versions if _extends(each, bare) or _extends(each.partition(":")[2], bare)]:
+        return f" Did you mean {listing(longer, 3)}?"
+    return f" The newest is {versions[0]}." if versions else ""
+
+
+def _extends(version: str, start: str) -> bool:
+    return version.startswith(start) and version[len(start) :][:1] in "~+-"

@@ -1,0 +1,153 @@
+"""`ppaflow promote`: the promote action, without a cluster."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from ppaflow.api.release import ReleaseKey
+from ppaflow.api.run import Copy
+from ppaflow.errors import Problem, Retry, Stall
+from ppaflow.launchpad.archive import Archive
+from ppaflow.launchpad.promotion import Promotion, is_finished, plan_copies
+from ppaflow.launchpad.reader import Reader
+from ppaflow.launchpad.session import ANONYMOUS, BadRequest, Denied, Token
+from ppaflow.rules import progress
+from ppaflow.rules.pipeline import SUPPORTED
+from ppaflow.rules.status import SUPERSEDED
+from ppaflow_cli import launchpad
+from ppaflow_cli.options import Format
+from ppaflow_cli.output import Screen, count, print_json, span
+from ppaflow_cli.running import Exit, Stop
+from ppaflow_cli.waiting.lookout import Lookout
+from ppaflow_cli.waiting.loop import Pace, Patience, outcome
+from ppaflow_cli.waiting.standing import Standing
+from ppaflow_cli.waiting.targets import Goal
+from ppaflow_cli.waiting.views import Changes
+
+
+class Route(NamedTuple):
+    origin: Archive
+    destination: Archive
+    to_series: Sequence[str]
+
+
+class _DryRun(Exception):
+    """Refuses the intent, which a promotion records after its checks and before its first request."""
+
+
+async def promote(
+    route: Route, token: Token, goal: Goal, patience: Patience, dry_run: bool, wait: bool, output: Format
+) -> Exit:
+    if route.origin == route.destination and not route.to_series:
+        raise Stop("Say where to copy it: --to ppa:owner/name, --to-series SERIES, or both.")
+    if token is ANONYMOUS and not dry_run:
+        raise Stop("A copy needs --credentials FILE or PPAFLOW_CREDENTIALS. `ppaflow login -o credentials` makes them.")
+    screen = Screen(stderr=output is Format.JSON)
+    async with launchpad.connect() as client:
+        promotion = Promotion(Reader(client, route.origin, token), Reader(client, route.destination, token))
+        job = _Job(promotion, route, goal, Changes(screen), dry_run)
+        code, summary = await job.run(Pace(patience), wait)
+    screen.line(summary, style="red" if code else "green")
+    if output is Format.JSON:
+        copies = [copy.dump() for copy in job.copies]
+        print_json({"exitCode": code, "message": summary, "dryRun": dry_run, "copies": copies})
+    return code
+
+
+class _Job:
+    def __init__(self, promotion: Promotion, route: Route, goal: Goal, changes: Changes, dry_run: bool) -> None:
+        self.copies: tuple[Copy, ...] = ()
+        self._promotion = promotion
+        self._route = route
+        self._goal = goal
+        self._changes = changes
+        self._dry_run = dry_run
+
+    async def run(self, pace: Pace, wait: bool) -> tuple[Exit, str]:
+        while True:
+            try:
+                async with launchpad.within(pace.look_limit):
+                    self.copies = self.copies or await self._plan()
+                    await self._advance()
+            except Retry as retry:
+                if self._dry_run or (pace.left <= 0 and not self.copies):
+                    raise
+                self._changes.say("Launchpad", f"{retry.message} Trying again.")
+            else:
+                self._report()
+                if result := self._result(wait):
+                    return result
+            if pace.left <= 0 and self.copies:
+                return Exit.TIMED_OUT, f"Timed out after {span(pace.elapsed)}. {await self._likely_cause()}"
+            await pace.pause(self.copies)
+
+    async def _plan(self) -> tuple[Copy, ...]:
+        origin, destination, to_series = self._route
+        series = await self._promotion.origin.client.series()
+        names = [SUPPORTED if each.title() == SUPPORTED else series.resolve(each) for each in to_series]
+        members = _promotable(origin, await Lookout(self._promotion.origin, self._goal).look())
+        await launchpad.check_archive(self._promotion.destination)
+        if not (copies := plan_copies(members, origin, destination, names, series)):
+            raise Stop("That would copy it onto itself. Name another PPA or other series.")
+        return copies
+
+    async def _advance(self) -> None:
+        async def save(copies: tuple[Copy, ...]) -> None:
+            if self._dry_run:
+                raise _DryRun
+            self.copies = copies
+
+        try:
+            self.copies = await self._promotion.advance(self.copies, save)
+        except _DryRun:
+            self.copies = await self._promotion.look(self.copies)
+        except Denied:
+            raise Stop(f"The token may not upload to {self._route.destination}.", Exit.FAILED) from None
+        except Stall as refusal:
+            if isinstance(refusal, BadRequest) or refusal.reason == "NewerVersionThere":
+                raise Stop(refusal.message, Exit.FAILED) from None
+            raise
+
+    def _report(self) -> None:
+        for copy in self.copies:
+            state = "Would be copied" if self._dry_run and copy.state == "Planned" else copy.state
+            subject = f"{' '.join(copy.key)} -> {copy.archive} {copy.to_series}"
+            self._changes.say(subject, f"{state}. {copy.message or ''}".strip())
+
+    def _result(self, wait: bool) -> tuple[Exit, str] | None:
+        states = [copy.state for copy in self.copies]
+        made = count(len(states) - states.count("Skipped"), "copy", "copies")
+        if set(states) == {"Skipped"}:
+            return Exit.FAILED, "Nothing can be copied: every series is closed."
+        if self._dry_run:
+            return Exit.OK, f"Dry run: it would request {count(states.count('Planned'), 'copy', 'copies')}."
+        if all(map(is_finished, self.copies)):
+            return Exit.OK, f"Installable from {self._route.destination}: {made}."
+        if not wait and not {"Planned", "Requested"} & set(states):
+            return Exit.OK, f"Requested {made}. Launchpad may still refuse; `ppaflow wait` tells."
+        return None
+
+    async def _likely_cause(self) -> str:
+        with suppress(Problem):
+            async with launchpad.within():
+                return await self._promotion.likely_cause(next(c for c in self.copies if not is_finished(c)))
+        return "Launchpad does not answer. It is safe to run this again."
+
+
+def _promotable(origin: Archive, standings: Sequence[Standing]) -> list[ReleaseKey]:
+    """A version that was tested still goes after a newer one has superseded it."""
+
+    def was_published(each: Standing) -> bool:
+        release = each.release
+        if not release or each.reason != SUPERSEDED:
+            return False
+        return progress.source_published(release).holds and progress.built(release, each.builds).holds
+
+    if unfit := [each for each in standings if each.code is not Exit.OK and not was_published(each)]:
+        code = outcome(unfit)
+        worst = next(each for each in unfit if each.code is code)
+        message = f"{worst.subject} is not installable from {origin}, so nothing was copied. {worst.message}"
+        if code is Exit.TIMED_OUT:
+            raise Stop(f"{message} Run `ppaflow wait` first.", Exit.FAILED)
+        raise Stop(message, code)
+    return [each.release.key for each in standings if each.release]

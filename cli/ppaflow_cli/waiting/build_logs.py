@@ -1,0 +1,48 @@
+"""The end of a failed build's log."""
+
+from collections.abc import Sequence
+
+import aiohttp
+from rich.text import Text
+
+from ppaflow.launchpad.client import Client
+from ppaflow.rules.progress import having
+from ppaflow.rules.status import Outcome
+from ppaflow_cli.output import Screen
+from ppaflow_cli.running import Exit
+from ppaflow_cli.waiting.standing import Standing
+
+KEPT_BYTES = 4 << 20
+LONGEST_LINE = 500
+MOST_LOGS = 3
+
+
+async def show_failures(screen: Screen, client: Client, standings: Sequence[Standing], lines: int) -> None:
+    failed = [(s, build) for s in standings if s.code is Exit.FAILED for build in having(Outcome.FAILED, s.builds)]
+    for index, (standing, build) in enumerate(failed):
+        screen.line()
+        screen.line(f"{standing.subject} {build.architecture}: {build.state}", style="bold")
+        if not build.log_url:
+            screen.line("Launchpad has no log of it.")
+        elif lines and index < MOST_LOGS:
+            try:
+                for line in (await _tail(client.http, build.log_url))[-lines:]:
+                    # The bar also keeps a CI runner from reading a line as a command.
+                    screen.verbatim(f"| {Text.from_ansi(line[: 4 * LONGEST_LINE]).plain[:LONGEST_LINE].expandtabs()}")
+            except (aiohttp.ClientError, TimeoutError):
+                screen.line("Its log could not be read. A private PPA's needs a browser.")
+        if link := build.log_url or build.url:
+            screen.verbatim(link)
+    if failed:
+        screen.line()
+
+
+async def _tail(http: aiohttp.ClientSession, url: str) -> list[str]:
+    kept = bytearray()
+    async with http.get(url, raise_for_status=True) as response:
+        async for chunk in response.content.iter_any():
+            kept += chunk
+            del kept[:-KEPT_BYTES]
+    # After this line, sbuild cleans up for a page or more, which would hide the error.
+    before, found, whole = bytes(kept).rpartition(b"\nBuild finished at ")
+    return (before if found else whole).rstrip(b"-\r\n ").decode(errors="replace").splitlines()

@@ -1,0 +1,38 @@
+from cli.command import CREDENTIALS, OWNER, finished, ppaflow, read_until, started
+
+
+def test_it_copies_once_and_waits_until_the_copy_is_installable(ppa, simulator):
+    stable = simulator.archive("ppa:acme/stable")
+    simulator.faults(copy_delay_ms=0)
+    ppa.release("hello", "1.0")
+    ppa.release("hello", "2.0")
+    command = ("promote", ppa.name, "hello=1.0", "--to", stable.name, "--interval=1s")
+
+    assert "hello 1.0 noble -> ppa:acme/stable noble: Would be copied" in ppaflow(*command, "--dry-run").out
+    assert "copyPackage" not in stable.stats()["operations"]
+
+    with started(*command, PPAFLOW_CREDENTIALS=OWNER) as promote:
+        read_until(promote.stdout, "Launchpad has queued the copy")
+        stable.publish()
+        assert finished(promote).code == 0
+
+    again = ppaflow(*command, "-o", "json", PPAFLOW_CREDENTIALS=OWNER)
+    assert (again.code, again.json["copies"][0]["message"]) == (0, "It was already there.")
+    assert stable.stats()["operations"]["copyPackage"] == 1
+
+
+def test_it_copies_nothing_that_it_should_not(ppa, simulator, tmp_path):
+    target = simulator.archive("ppa:acme/guarded")
+    ppa.release("hello", "1.0")
+    ppa.upload("unbuilt", "1.0")
+    command = ("promote", ppa.name, "hello", "--to", target.name)
+    assert "nothing was copied" in ppaflow(*command, "unbuilt", PPAFLOW_CREDENTIALS=OWNER).refusal(1)
+    assert "copyPackage" not in target.stats()["operations"]
+
+    simulator.control("token", {"token": "stranger", "role": "outsider"})
+    (tmp_path / "token").write_text(CREDENTIALS.format("stranger"))
+    refusal = ppaflow(*command, "--credentials", tmp_path / "token").refusal(1)
+    assert "no upload rights" in refusal and "s3cret" not in refusal
+
+    target.release("hello", "3.0")
+    assert "already has the newer hello 3.0" in ppaflow(*command, "--dry-run").refusal(1)
