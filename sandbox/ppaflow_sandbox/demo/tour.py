@@ -70,7 +70,7 @@ def _drop(nightly: SimulatedSubscription) -> None:
     nightly.ppa.build("world", "2.0-1")
     nightly.edit(sweepInterval="2s")
     say("The operator also sweeps the PPA, from now on every 2 seconds.")
-    say(f"A sweep found the build and started the Job {_started_job(nightly, 'world')}.")
+    say(f"With no delivery, it found the build and started the Job {_started_job(nightly, 'world')}.")
 
 
 def _show_results(nightly: SimulatedSubscription, pods_run: bool) -> None:
