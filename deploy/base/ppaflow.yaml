@@ -224,7 +224,7 @@ metadata:
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, create, update, patch]
+    verbs: [get, create, patch]
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]

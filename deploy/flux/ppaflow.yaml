@@ -42,11 +42,6 @@ spec:
   # Until the HelmRelease has installed the CRDs.
   retryInterval: 1m
   prune: true
+  # Flux reads a subscription's conditions Ready, Reconciling and Stalled.
   wait: true
   timeout: 5m
-  healthCheckExprs:
-    - apiVersion: ppaflow.dev/v1alpha1
-      kind: PPASubscription
-      inProgress: "!has(status.conditions)"
-      failed: status.conditions.exists(c, c.type == 'Ready' && c.status == 'False')
-      current: status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')

@@ -1,12 +1,12 @@
 # For `promtool test rules`. Each alert has a case that must fire and one that must not.
 rule_files: [../../charts/ppaflow/files/alerts.yaml]
 tests:
-  - name: one receiver is enough, and none is not
+  - name: one ready receiver is enough, and none is not
     interval: 1m
     input_series:
-      - {series: 'up{namespace="ppaflow", job="ppaflow-receiver", pod="a"}', values: 0x60}
-      - {series: 'up{namespace="ppaflow", job="ppaflow-receiver", pod="b"}', values: 1x20 stale}
-      - {series: 'up{namespace="other", job="ppaflow-receiver", pod="c"}', values: 1x60}
+      - {series: 'ppaflow_receiver_ready{namespace="ppaflow", pod="a"}', values: 0x60}
+      - {series: 'ppaflow_receiver_ready{namespace="ppaflow", pod="b"}', values: 1x20 stale}
+      - {series: 'ppaflow_receiver_ready{namespace="other", pod="c"}', values: 1x60}
     alert_rule_test:
       - {alertname: PPAFlowReceiverDown, eval_time: 25m}
       - alertname: PPAFlowReceiverDown
@@ -125,16 +125,16 @@ tests:
   - name: a subscription that stays not Ready is named with its reason
     interval: 1m
     input_series:
-      - {series: 'ppaflow_subscription_condition{namespace="ppaflow", subscription_namespace="r", subscription="a", condition="Ready", reason="SecretMissing"}', values: 0x20}
-      - {series: 'ppaflow_subscription_condition{namespace="ppaflow", subscription_namespace="r", subscription="b", condition="Ready", reason="Ready"}', values: 1x20}
+      - {series: 'ppaflow_subscription_condition{namespace="ppaflow", subscription_namespace="r", subscription="a", condition="Ready", reason="SecretNotFound"}', values: 0x20}
+      - {series: 'ppaflow_subscription_condition{namespace="ppaflow", subscription_namespace="r", subscription="b", condition="Ready", reason="Following"}', values: 1x20}
     alert_rule_test:
       - {alertname: PPAFlowSubscriptionNotReady, eval_time: 10m}
       - alertname: PPAFlowSubscriptionNotReady
         eval_time: 16m
         exp_alerts:
-          - exp_labels: {severity: warning, namespace: ppaflow, subscription_namespace: r, subscription: a, reason: SecretMissing}
+          - exp_labels: {severity: warning, namespace: ppaflow, subscription_namespace: r, subscription: a, reason: SecretNotFound}
             exp_annotations:
-              summary: "r/a is not Ready: SecretMissing."
+              summary: "r/a is not Ready: SecretNotFound."
               runbook_url: docs/runbook.md#ppaflowsubscriptionnotready
 
   - name: the third miss in a day is reported, across a restart

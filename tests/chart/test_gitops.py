@@ -44,8 +44,8 @@ def as_lua(value):
     return "{" + ", ".join(map(as_lua, value)) + "}" if isinstance(value, list) else json.dumps(value)
 
 
-def ready(status, generation=2):
-    other = {"type": "WebhookHealthy", "status": "False", "message": "other", "observedGeneration": generation}
+def ready(status, generation=2, also="LaunchpadReachable"):
+    other = {"type": also, "status": "True", "message": "other", "observedGeneration": generation}
     return {"conditions": [other, {**other, "type": "Ready", "status": status, "message": "why"}]}
 
 
@@ -55,7 +55,7 @@ def ready(status, generation=2):
         pytest.param({}, "Progressing", id="no status"),
         pytest.param({"status": {"observedGeneration": -1}}, "Progressing", id="not seen yet"),
         pytest.param({"status": ready("True", generation=1)}, "Progressing", id="Ready before the last edit"),
-        pytest.param({"status": ready("Unknown")}, "Progressing why", id="being checked"),
+        pytest.param({"status": ready("False", also="Reconciling")}, "Progressing why", id="in its first sweep"),
         pytest.param({"status": ready("True")}, "Healthy why", id="Ready"),
         pytest.param({"status": ready("False")}, "Degraded why", id="not Ready"),
         pytest.param({"status": ready("True"), "spec": {"suspend": True}}, "Suspended", id="suspended"),

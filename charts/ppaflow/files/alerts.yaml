@@ -4,7 +4,7 @@ groups:
   - name: ppaflow
     rules:
       - alert: PPAFlowReceiverDown
-        expr: absent(up{namespace="ppaflow", job="ppaflow-receiver"} == 1)
+        expr: absent(ppaflow_receiver_ready{namespace="ppaflow"} == 1)
         for: 10m
         labels: {severity: critical}
         annotations:

@@ -15,7 +15,6 @@ kind: ServiceMonitor
 metadata:
   {{- include "ppaflow.monitoringMetadata" (list $ "ppaflow" .labels) | nindent 2 }}
 spec:
-  # The job label, which the alerts rely on, is the Service's name.
   selector:
     matchLabels:
       app.kubernetes.io/name: ppaflow

@@ -453,7 +453,7 @@ spec:
                 type: integer
                 default: -1
               conditions:
-                description: Ready, WebhookHealthy and LaunchpadReachable.
+                description: Ready, WebhookHealthy and LaunchpadReachable; while not Ready, also Reconciling or Stalled.
                 items:
                   properties:
                     type:

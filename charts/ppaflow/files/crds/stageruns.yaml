@@ -218,6 +218,10 @@ spec:
                 format: date-time
                 type: string
                 description: When the operator first saw the trigger.
+              pendingSince:
+                format: date-time
+                type: string
+                description: When it began to await approval.
               startedAt:
                 format: date-time
                 type: string

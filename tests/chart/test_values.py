@@ -1,0 +1,117 @@
+import json
+import re
+import tomllib
+
+import pytest
+import yaml
+
+from chart.programs import CHART, ROOT, helm, render
+from ppaflow_sandbox.errors import SandboxError
+
+INGRESS = {"enabled": True, "host": "hooks.example.com"}
+ROUTE = {**INGRESS, "parentRefs": [{"name": "public", "sectionName": "https"}]}
+
+
+def container(found, component):
+    return found["Deployment", f"ppaflow-{component}"]["spec"]["template"]["spec"]["containers"][0]
+
+
+def settings(found):
+    return {each["name"]: each["value"] for each in container(found, "operator")["env"]}
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"watchNamespace": ["a"]}, "watchNamespace"),
+        ({"watchNamespaces": "a,b"}, "watchNamespaces.*array"),
+        ({"watchNamespaces": ["team-*"]}, "watchNamespaces/0"),
+        ({"image": {"repository": "example.com/ppaflow:1"}}, "image/repository"),
+        ({"notifyAllow": ["10.0.0.300/8"]}, "notifyAllow/0"),
+        ({"publicURL": "hooks.example.com"}, "publicURL"),
+        ({"receiver": {"replicas": "two"}}, "receiver/replicas"),
+        ({"launchpad": {"url": "https://api.example.com/"}}, "set both launchpad.url and launchpad.aptURL"),
+        ({"ingress": {"enabled": True}}, "needs ingress.host"),
+        ({"ingress": {**INGRESS, "host": "https://hooks.example.com"}}, "ingress/host"),
+        ({"ingress": {"sourceAllowlist": {"cidrs": ["192.0.2.0/24"]}}}, "would filter nothing"),
+        ({"httpRoute": INGRESS}, "httpRoute.parentRefs"),
+        ({"networkPolicy": {"metricsFrom": [{"podSelector": {}}]}}, "would limit nothing"),
+        ({"monitoring": {"prometheusRule": {"enabled": True, "disabled": ["Typo"]}}}, "Typo, which is no alert"),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_a_wrong_value_is_refused_by_name(values, message):
+    with pytest.raises(SandboxError, match=message):
+        render(**values)
+
+
+def test_the_chart_passes_lint():
+    assert "0 chart(s) failed" in helm("lint", "--strict", CHART)
+
+
+def test_the_default_image_has_the_version_of_the_program():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert container(render(), "receiver")["image"] == f"localhost/ppaflow:{version}"
+
+
+def test_values_reach_the_operator():
+    digest = "sha256:" + "0" * 64
+    found = render(
+        "ci",
+        image={"repository": "example.com:5000/ppaflow", "tag": "1", "digest": digest},
+        watchNamespaces=["b", "a"],
+        notifyAllow=["127.0.0.1/32", "::1/128"],
+        ingress=INGRESS,
+        operator={"env": [{"name": "HTTPS_PROXY", "value": "http://proxy.example.com"}]},
+    )
+    assert container(found, "operator")["image"] == f"example.com:5000/ppaflow@{digest}"
+    assert settings(found) == {
+        "PPAFLOW_NAMESPACE": "ci",
+        "PPAFLOW_LOG_LEVEL": "info",
+        "PPAFLOW_WATCH_NAMESPACES": "a,b",
+        "PPAFLOW_NOTIFY_ALLOW": "127.0.0.1/32,::1/128",
+        "PPAFLOW_PUBLIC_URL": "https://hooks.example.com",
+        "PPAFLOW_LAUNCHPAD_CONCURRENCY": "6",
+        "HTTPS_PROXY": "http://proxy.example.com",
+    }
+
+
+def test_only_hooks_are_exposed():
+    allowlist = {"cidrs": ["192.0.2.0/24", "198.51.100.7/32"], "annotation": "example.com/allow"}
+    found = render(ingress={**INGRESS, "sourceAllowlist": allowlist}, httpRoute=ROUTE)
+    ingress = found["Ingress", "ppaflow-receiver"]
+    assert [path["path"] for rule in ingress["spec"]["rules"] for path in rule["http"]["paths"]] == ["/hooks/"]
+    assert ingress["spec"]["tls"] == [{"hosts": ["hooks.example.com"], "secretName": "ppaflow-tls"}]
+    assert ingress["metadata"]["annotations"] == {"example.com/allow": "192.0.2.0/24,198.51.100.7/32"}
+    (rule,) = found["HTTPRoute", "ppaflow-receiver"]["spec"]["rules"]
+    assert rule["matches"] == [{"path": {"type": "PathPrefix", "value": "/hooks/"}}]
+    assert rule["backendRefs"] == [{"name": "ppaflow-receiver", "port": 80}]
+
+
+def test_network_policies_open_each_port_to_its_own_peers():
+    ingress, prometheus = ([{"namespaceSelector": {"matchLabels": {"is": name}}}] for name in ("ingress", "prometheus"))
+    egress = [{"ports": [{"port": 443}]}]
+    values = {"enabled": True, "webhooksFrom": ingress, "metricsFrom": prometheus, "receiverEgress": egress}
+    found = render(networkPolicy=values)
+    receiver, operator = (found["NetworkPolicy", f"ppaflow-{name}"]["spec"] for name in ("receiver", "operator"))
+    metrics = {"ports": [{"port": 9090}], "from": prometheus}
+    assert receiver["ingress"] == [{"ports": [{"port": 8080}], "from": ingress}, metrics]
+    assert (receiver["policyTypes"], receiver["egress"]) == (["Ingress", "Egress"], egress)
+    assert (operator["policyTypes"], operator["ingress"]) == (["Ingress"], [metrics])
+
+
+def test_the_service_monitor_finds_both_services_and_the_dashboard_is_whole():
+    found = render(monitoring={"serviceMonitor": {"enabled": True}, "dashboard": {"enabled": True}})
+    monitor = found["ServiceMonitor", "ppaflow"]["spec"]
+    for name in ("ppaflow-receiver", "ppaflow-operator"):
+        service = found["Service", name]
+        assert monitor["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+        assert monitor["endpoints"][0]["port"] in [port["name"] for port in service["spec"]["ports"]]
+    shipped = found["ConfigMap", "ppaflow-dashboard"]["data"]["ppaflow.json"]
+    assert json.loads(shipped) == json.loads((CHART / "files/dashboard.json").read_text())
+
+
+@pytest.mark.parametrize("page", ["install", "security", "monitoring"])
+def test_the_values_in_the_docs_are_valid(page):
+    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)
+    assert examples and all(render(**yaml.safe_load(example)) for example in examples)
