@@ -14,11 +14,12 @@ from ppaflow.records import Records
 from ppaflow.routes import webhook_path
 from ppaflow.rules.state import with_horizons
 from ppaflow_operator.access import Access
+from ppaflow_operator.agenda import Agenda
 from ppaflow_operator.audit import Audit
 from ppaflow_operator.inbox import Inbox
 from ppaflow_operator.ledger import Ledger
 from ppaflow_operator.memory import Memory
-from ppaflow_operator.reconcile import Agenda, Pass
+from ppaflow_operator.reconcile import Pass
 from ppaflow_operator.recorder import Recorder
 from ppaflow_operator.registration import Registration
 from ppaflow_operator.retention import Retention
@@ -132,7 +133,7 @@ class Follower:
     def next_due(self) -> datetime:
         due = [self._setup_due, self.runner.next_due()]
         if self.setup.pipeline:
-            due += [self.retention.due, *self.agenda.wake.values()]
+            due += [self.agenda.behind_since, self.retention.due, *self.agenda.wake.values()]
         if self.setup.pipeline and self.setup.token:
             reads = [self.sweeper.due, self.recorder.next_poll(), self.registration.due]
             if self.inbox.events or self.agenda.recheck or self.agenda.unsaved:

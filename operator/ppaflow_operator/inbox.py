@@ -61,6 +61,9 @@ class Inbox:
         self.packages.update(packages)
         self.bell.set()
 
+    def has_ended_jobs(self) -> bool:
+        return any(body for _, body in self.jobs.values())
+
     async def gather_burst(self) -> None:
         """A lone delivery waits for nothing. In a burst, waiting for a lull saves Launchpad many requests."""
         started = time.monotonic()

@@ -3,8 +3,8 @@ so that a crash at any point leaves something that leads back to the unfinished 
 
 import asyncio
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from ppaflow.api.event import PackageUploadEvent
@@ -30,16 +30,9 @@ MAX_ROUNDS = 250
 """Each round settles at least one stage, and a subscription has a hundred at most."""
 SETTINGS_LIFETIME = timedelta(minutes=5)
 HEAD_START = 0.02
-
-
-@dataclass
-class Agenda:
-    """What one pass leaves for the next."""
-
-    unsaved: set[ReleaseKey] = field(default_factory=set)
-    """Releases that may have runs to create, or a record to write."""
-    recheck: set[ReleaseKey] = field(default_factory=set)
-    wake: dict[str | None, datetime] = field(default_factory=dict)
+"""Builds that come with the sources are worth this wait; pages of them are not."""
+BATCH = 64
+LONGEST_PAUSE = timedelta(seconds=15)
 
 
 class Pass:
@@ -49,35 +42,41 @@ class Pass:
         self.inbox, self.ledger, self.access = follower.inbox, follower.ledger, follower.access
         self.agenda, self.clock = follower.agenda, follower.services.clock
         self.fresh: set[ReleaseKey] = set()
-        self.decided: set[str | None] = set()
-        self.timed: set[ReleaseKey] = set()
         self.notices: list[Notice] = []
 
     async def run(self) -> None:
-        follower, agenda = self.follower, self.agenda
-        events = list(self.inbox.events.values())
-        statuses = {event.name: status for event in events if (status := without_asking(event, self.pipeline))}
-        self.inbox.packages.update(package for package, time in agenda.wake.items() if time <= self.clock())
-        self.inbox.packages.update(key.package for key in (*agenda.unsaved, *agenda.recheck))
-        swept = None
+        agenda = self.agenda
         try:
-            self.notices = await follower.audit.notices(self.access, [e for e in events if e.name in statuses])
-            self.inbox.packages.update(notice.package for notice in self.notices)
-            if not self.access.is_resting:
-                with self.access.watching():
-                    asked = [event for event in events if event.name not in statuses]
-                    look, swept = await self._observe(asked)
-                    statuses |= {e.name: after_asking(e, self.pipeline, look.sightings[e.name]) for e in asked}
-            await self._settle()
-            with follower.services.announcer.giving_way():
-                await self._store()
-                await follower.recorder.save_events(self.inbox, statuses)
+            with self.follower.services.announcer.giving_way():
+                swept = await self._start_what_is_due()
+                await self._store(may_pause=swept is None)
         except BaseException:
-            self.inbox.packages |= self.decided
+            self.inbox.packages |= agenda.decided
+            agenda.decided.clear()
+            agenda.statuses.clear()
             raise
-        self.inbox.unanswered &= bool(self.inbox.events)
         if swept:
-            await follower.sweeper.finish(swept)
+            await self.follower.sweeper.finish(swept)
+
+    async def _start_what_is_due(self) -> Swept | None:
+        agenda, inbox = self.agenda, self.inbox
+        events = [event for event in inbox.events.values() if event.name not in agenda.statuses]
+        statuses = {event.name: status for event in events if (status := without_asking(event, self.pipeline))}
+        self.notices = await self.follower.audit.notices(self.access, [e for e in events if e.name in statuses])
+        inbox.packages.update(notice.package for notice in self.notices)
+        inbox.packages.update(package for package, time in agenda.wake.items() if time <= self.clock())
+        inbox.packages.update(key.package for key in agenda.recheck)
+        inbox.packages.update({key.package for key in agenda.unsaved} - agenda.decided)
+        swept = None
+        if not self.access.is_resting:
+            with self.access.watching():
+                asked = [event for event in events if event.name not in statuses]
+                look, swept = await self._observe(asked)
+                statuses |= {e.name: after_asking(e, self.pipeline, look.sightings[e.name]) for e in asked}
+        await self._settle()
+        agenda.statuses |= statuses
+        inbox.unanswered &= bool(inbox.events.keys() - agenda.statuses.keys())
+        return swept
 
     async def _observe(self, events: Sequence[PackageUploadEvent]) -> tuple[Look, Swept | None]:
         sweeper, recorder = self.follower.sweeper, self.follower.recorder
@@ -186,7 +185,7 @@ class Pass:
             self.inbox.packages.clear()
         if pipeline.set_packages and packages & {None, *pipeline.set_packages}:
             packages |= {None, *pipeline.set_packages}
-        self.decided |= packages
+        agenda.decided |= packages
         await self.ledger.load(packages)
         follow_ups = [run for run in self._open_runs(packages) if run.phase.final]
         retried = {key for run in follow_ups if run.status.build for key in run.members}
@@ -204,14 +203,13 @@ class Pass:
         releases = [key for package in packages for key in self._candidates(package)]
         plan = decide(facts, self.ledger.records.namespace, packages, releases, self.notices, only)
         changes = [change for change in plan.changes if not is_partial or self._is_safe_early(change)]
-        with follower.services.announcer.giving_way():
-            has_conflict = await follower.runner.apply(follower.subscription, facts, changes)
+        has_conflict = await follower.runner.apply(follower.subscription, facts, changes)
         self.inbox.unanswered &= not changes
         if is_partial:
             return
         agenda.recheck |= plan.recheck
         agenda.wake = {package: time for package, time in agenda.wake.items() if package not in packages} | plan.wake
-        self.timed = {key for key in self.timed if key.package not in packages} | plan.timed
+        agenda.timed = {key for key in agenda.timed if key.package not in packages} | plan.timed
         if not has_conflict:
             waiting = {key.package for key in agenda.recheck}
             await follower.runner.close_runs(
@@ -227,11 +225,24 @@ class Pass:
         keys = self.ledger.histories[package].releases
         return [key for key in keys if key in unsaved or key not in stored or not stored[key].done]
 
-    async def _store(self) -> None:
-        """A release that a run may still rest on stays open, so that a restart comes back to it."""
-        agenda = self.agenda
-        waiting = {key.package for key in agenda.recheck}
-        held = self.timed | {key for package in waiting & self.decided for key in self._candidates(package)}
-        saving = set(agenda.unsaved)
-        await self.follower.recorder.save_releases(self.pipeline, self.decided, saving, held)
-        agenda.unsaved -= saving
+    async def _store(self, may_pause: bool) -> None:
+        """Records can wait a little for whatever would start a stage."""
+        agenda, inbox, recorder = self.agenda, self.inbox, self.follower.recorder
+        agenda.behind_since = agenda.behind_since or self.clock()
+        may_pause &= abs(self.clock() - agenda.behind_since) < LONGEST_PAUSE
+        # A release that a run may still rest on stays open, so that a restart comes back to it.
+        waiting = {key.package for key in agenda.recheck} & agenda.decided
+        held = agenda.timed | {key for package in waiting for key in self._candidates(package)}
+        while agenda.decided or agenda.statuses:
+            has_deliveries = len(inbox.events) > len(agenda.statuses) and not self.access.is_resting
+            if may_pause and (has_deliveries or inbox.has_ended_jobs()):
+                return
+            if packages := set(islice(agenda.decided, BATCH)):
+                await self.ledger.load(packages)
+                await recorder.save_releases(self.pipeline, packages, agenda.unsaved, held)
+                agenda.decided -= packages
+                agenda.unsaved = {key for key in agenda.unsaved if key.package not in packages}
+            else:
+                names = list(islice(agenda.statuses, BATCH))
+                await recorder.save_events(inbox, {name: agenda.statuses.pop(name) for name in names})
+        agenda.behind_since = None

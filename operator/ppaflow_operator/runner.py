@@ -25,6 +25,7 @@ from ppaflow_operator.services import Services, in_parallel
 
 CHECKS_PER_SECOND = 20
 """Looking in on Jobs that have not ended must not crowd out starting others."""
+PATIENCE = timedelta(seconds=30)
 AFTER_ERROR = timedelta(seconds=2)
 log = structlog.get_logger()
 
@@ -92,14 +93,7 @@ class Runner:
                 if run.phase is RunPhase.RUNNING:
                     self.checks.setdefault(run.name, now)
         rung = {name: entry for name, entry in inbox.jobs.items() if entry[0] <= now}
-        due = []
-        if now >= self._next_checks or self._next_checks - now > timedelta(seconds=1):
-            due = [
-                name for name, time in self.checks.items() if time <= now and name not in self.busy and name not in rung
-            ]
-            if len(due) > CHECKS_PER_SECOND:
-                due = sorted(due, key=self.checks.__getitem__)[:CHECKS_PER_SECOND]
-                self._next_checks = now + timedelta(seconds=1)
+        due = [name for name in self._due_checks(now) if name not in rung]
 
         async def check(name: str, seen: Json | None = None) -> None:
             run = self._ledger.run(name)
@@ -122,6 +116,17 @@ class Runner:
 
         await in_parallel(map(answer, rung, rung.values()))
         await in_parallel(map(check, due))
+
+    def _due_checks(self, now: datetime) -> list[str]:
+        """A few each second, and during a burst only those that are long overdue."""
+        if timedelta(0) < self._next_checks - now <= timedelta(seconds=1):
+            return []
+        is_burst = len(self._inbox.events) > CHECKS_PER_SECOND
+        by = now - PATIENCE if is_burst else now
+        due = [name for name, time in self.checks.items() if time <= by and name not in self.busy]
+        if is_burst or len(due) > CHECKS_PER_SECOND:
+            self._next_checks = now + timedelta(seconds=1)
+        return sorted(due, key=self.checks.__getitem__)[:CHECKS_PER_SECOND]
 
     def _task(
         self, subscription: PPASubscription, pipeline: Pipeline | None, run: StageRun, seen: Json | None = None

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import kopf
 
@@ -88,6 +88,8 @@ async def watch(dispatcher: Dispatcher, stop: asyncio.Event, take_signals: Calla
         settings=_settings(),
         registry=registry,
         standalone=True,
+        # Left to itself, kopf looks up the user and the host, which fails under a UID that has no name.
+        identity=cast(Any, "ppaflow"),
         clusterwide=not namespaces,
         namespaces=sorted(namespaces),
         stop_flag=stop,
