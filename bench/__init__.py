@@ -1,0 +1,1 @@
+"""Benchmarks: the real processes on a real control plane, beside a textbook kopf operator."""

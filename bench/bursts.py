@@ -1,0 +1,120 @@
+"""Bursts, beside the baseline: from the first delivery to the last Job's start, with Launchpad answering in 200 ms."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import NamedTuple
+
+from bench import inputs
+from bench.rig import NAMESPACE, Rig, Row, cpu_seconds, each, memory_mib
+from ppaflow.api.event import PackageUploadEvent
+from ppaflow.clock import utc_now
+from ppaflow.launchpad.archive import Archive
+from ppaflow.launchpad.payloads import BINARY_BUILD, SOURCE_UPLOAD, journal_entry
+
+COUNT = 1000
+WARM_UP = 12
+
+
+class Burst(NamedTuple):
+    jobs: int
+    seconds: float
+    requests: int
+    in_flight: int
+    cpu: dict[str, float]
+    memory: float
+
+    @property
+    def rate(self) -> float:
+        return self.jobs / self.seconds
+
+    def __str__(self) -> str:
+        return f"{self.rate:.0f} Jobs/s, {self.requests} requests, {self.in_flight} in flight"
+
+
+async def burst(
+    count: int, *, baseline: bool = False, builds: bool = False, stages: int = 1, controllers: bool = False
+) -> Burst:
+    async with Rig.open(controllers) as rig:
+        if baseline:
+            subscription = rig.start_baseline(BINARY_BUILD if builds else SOURCE_UPLOAD, stages)
+        else:
+            subscription = rig.subscribe(inputs.chain(stages, "Built" if builds else "SourceAccepted"))
+        rig.finish_jobs = stages > 1
+        uploads = inputs.uploads(subscription.ppa.name, WARM_UP + count)
+        rig.slow_launchpad()
+        # The first few are not timed: they give each of the baseline's threads its launchpadlib.
+        for batch in (uploads[:WARM_UP], uploads[WARM_UP:]):
+            events = await rig.control("upload", batch)
+            if builds:
+                if not baseline:
+                    await each(events, lambda event: rig.deliver(subscription, event))
+                    await rig.settled()
+                finished = await rig.control("build", inputs.builds(batch))
+                events = [event for event in finished if event["type"] == BINARY_BUILD]
+            await asyncio.sleep(2)
+            rig.simulator.control("stats", {})
+            processes = [
+                rig.plane.apiserver,
+                rig.plane.etcd,
+                *([] if baseline else [rig.stack.operator, rig.stack.receiver]),
+            ]
+            before = {process.name: cpu_seconds(process) for process in processes}
+            expected, began = len(rig.started) + len(batch) * stages, time.monotonic()
+            await each(events, lambda event: rig.deliver(subscription, event))
+            seconds = await rig.jobs_started(expected) - began
+            cpu = {process.name: cpu_seconds(process) - before[process.name] for process in processes}
+            if not baseline:
+                await rig.settled()
+        stats = rig.simulator.stats()
+        memory = 0 if baseline else memory_mib(rig.stack.operator, "VmHWM")
+        return Burst(count * stages, seconds, stats["api_requests"], stats["max_in_flight"], cpu, memory)
+
+
+async def _beside_baseline(
+    title: str, *, builds: bool = False, stages: int = 1, controllers: bool = False
+) -> AsyncIterator[Row]:
+    ours, theirs = [
+        await burst(COUNT, baseline=baseline, builds=builds, stages=stages, controllers=controllers)
+        for baseline in (False, True)
+    ]
+    ratios = f"**{ours.rate / theirs.rate:.1f} times** the rate on **1/{theirs.requests / ours.requests:.0f}** of the requests"
+    yield title, f"{ratios}: {ours}, against {theirs}"
+    spent = ", ".join(f"{name} {seconds:.1f}" for name, seconds in ours.cpu.items())
+    yield f"... CPU seconds in those {ours.seconds:.1f} s", spent
+
+
+def uploads() -> AsyncIterator[Row]:
+    return _beside_baseline("1,000 uploads")
+
+
+def uploads_with_pods() -> AsyncIterator[Row]:
+    return _beside_baseline("1,000 uploads, with the Job controller making Pods on the same cores", controllers=True)
+
+
+def builds() -> AsyncIterator[Row]:
+    return _beside_baseline("1,000 builds", builds=True)
+
+
+def pipeline() -> AsyncIterator[Row]:
+    return _beside_baseline("1,000 uploads through three stages", stages=3)
+
+
+async def ceiling() -> AsyncIterator[Row]:
+    async with Rig.open() as rig:
+        event = journal_entry(
+            subscription="bench",
+            archive=Archive("a", "b"),
+            delivery_id="0",
+            event_type="ping",
+            body=b'{"ping": true}',
+            received_at=utc_now(),
+        ).dump()
+
+        async def create(name: int) -> None:
+            await rig.kube.create(PackageUploadEvent.resource, NAMESPACE, event | {"metadata": {"name": str(name)}})
+
+        await each(range(200), create)
+        began = time.monotonic()
+        await each(range(200, 3200), create)
+        yield "The API server's bare rate, creating small objects", f"{3000 / (time.monotonic() - began):.0f} writes/s"
