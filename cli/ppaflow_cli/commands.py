@@ -38,10 +38,7 @@ def wait(
     ] = None,
     until: Annotated[Until, Option(case_sensitive=False, help="How far it must get.")] = Until.PUBLISHED,
     timeout: Annotated[str, Option(metavar="DURATION", help="Give up after this long. 0 looks once.")] = "5h",
-    appear_timeout: Annotated[
-        str | None,
-        Option(metavar="DURATION", help="Give up on an upload that has not appeared.", show_default="30m"),
-    ] = None,
+    appear_timeout: Annotated[str, Option(metavar="DURATION", help="Give up sooner if no upload appears.")] = "30m",
     interval: Interval = "30s",
     log_lines: Annotated[int, Option(min=0, max=10_000, metavar="N", help="Lines to show of a failed build.")] = 30,
     credentials: Credentials = None,
@@ -58,7 +55,7 @@ def wait(
         goal = targets.Goal(targets.parse(packages), inputs.words(series), inputs.architectures(arch), until)
         patience = loop.Patience(
             inputs.duration("--timeout", timeout).total_seconds(),
-            inputs.duration("--appear-timeout", appear_timeout or "30m").total_seconds(),
+            inputs.duration("--appear-timeout", appear_timeout).total_seconds(),
             inputs.duration("--interval", interval).total_seconds(),
         )
         run(loop.wait(inputs.archive(archive), inputs.token(credentials), goal, patience, log_lines, output))
@@ -98,7 +95,7 @@ def promote(
 @app.command()
 def init(
     archive: ArchiveArgument,
-    name: Annotated[str | None, Option(help="The subscription's name. Default: the PPA's.")] = None,
+    name: Annotated[str | None, Option("--name", metavar="NAME", help="Default: the PPA's name.")] = None,
     namespace: ManifestNamespace = None,
 ) -> None:
     """Print a starter subscription, in Shadow mode."""
@@ -110,7 +107,7 @@ def init(
 
 @app.command()
 def login(
-    name: Annotated[str, Option(help="The Secret's name.")] = "launchpad",
+    name: Annotated[str, Option("--name", metavar="NAME", help="The Secret's name.")] = "launchpad",
     namespace: ManifestNamespace = None,
     timeout: Annotated[str, Option(metavar="DURATION", help="How long to wait for your decision.")] = "15m",
     output: Annotated[
@@ -127,7 +124,7 @@ def login(
 
 @app.command()
 def lint(
-    files: Annotated[list[str], Argument(metavar="FILE...", help="YAML or JSON files, directories, or - for stdin.")],
+    files: Annotated[list[str], Argument(metavar="FILE", help="YAML or JSON files, directories, or - for stdin.")],
     offline: Annotated[bool, Option("--offline", help="Do not ask Launchpad which series exist.")] = False,
     output: Output = Format.TEXT,
 ) -> None:

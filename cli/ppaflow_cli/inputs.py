@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 PACKAGE = r"[a-z0-9][a-z0-9+.-]{0,254}"
 VERSION = r"[A-Za-z0-9][A-Za-z0-9.+~:-]{0,254}"
 NAME = r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?"
+MAX_WORDS = 200
+MAX_WORD = 200
 MAX_FILE = 32 << 20
 
 
@@ -58,15 +60,16 @@ def package(text: str) -> tuple[str, str | None]:
 
 def words(values: Sequence[str] | None) -> tuple[str, ...]:
     """An option that may be repeated, or hold a list."""
-    return tuple(dict.fromkeys(word for value in values or () for word in value.replace(",", " ").lower().split()))
+    found = [word for value in values or () for word in value.replace(",", " ").lower().split()]
+    if len(found) > MAX_WORDS or any(len(word) > MAX_WORD for word in found):
+        raise Stop(f"An option takes at most {MAX_WORDS} values of {MAX_WORD} characters.")
+    return tuple(dict.fromkeys(found))
 
 
 def architectures(values: Sequence[str] | None) -> tuple[str, ...]:
     for word in words(values):
         if debian := {"x86_64": "amd64", "x86-64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64el"}.get(word):
             raise Stop(f"--arch: Launchpad has no {word}. Did you mean {debian}?")
-        if len(word) > 64:
-            raise Stop(f"--arch: {word[:20]}… is not an architecture, such as amd64.")
     return words(values)
 
 

@@ -20,7 +20,7 @@ class Until(StrEnum):
 
 ArchiveArgument = Annotated[str, Argument(metavar="ARCHIVE", help="A PPA, such as ppa:acme/nightly, or its URL.")]
 Packages = Annotated[
-    list[str], Argument(metavar="PACKAGE[=VERSION]...", help="Source packages, or the .changes files given to dput.")
+    list[str], Argument(metavar="PACKAGE[=VERSION]", help="Source packages, or the .changes files given to dput.")
 ]
 Series = Annotated[list[str] | None, Option(metavar="SERIES", help="Only these series. Repeat it, or use commas.")]
 Credentials = Annotated[

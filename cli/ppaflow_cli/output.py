@@ -42,8 +42,8 @@ class Screen:
         self.width = self.console.width if self.is_terminal else sys.maxsize
 
     def line(self, text: str = "", indent: int = 0, style: str = "", hang: int = 0) -> None:
-        lines = self._wrapped(plain(text), indent + hang)
-        self.show(Text(" " * indent + ("\n" + " " * (indent + hang)).join(lines), style))
+        lines = self._wrapped(plain(text), indent, hang)
+        self.show(Text("\n".join(" " * indent + each for each in lines), style))
 
     def verbatim(self, text: str) -> None:
         """Never wrapped: something to copy, or a line of a log."""
@@ -86,10 +86,11 @@ class Screen:
             table.append("\n" if index else "").append_text(line)
         return table
 
-    def _wrapped(self, text: str, margin: int) -> list[str]:
+    def _wrapped(self, text: str, margin: int, hang: int = 0) -> list[str]:
         if margin + len(text) <= self.width:
             return [text] if text else []
-        return textwrap.wrap(text, max(self.width - margin, 20), break_long_words=False, break_on_hyphens=False)
+        width = max(self.width - margin, 20)
+        return textwrap.wrap(text, width, subsequent_indent=" " * hang, break_long_words=False, break_on_hyphens=False)
 
 
 def _widths(rows: Iterable[Row]) -> list[int]:

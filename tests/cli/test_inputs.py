@@ -77,8 +77,14 @@ def test_usual_spellings():
 
 @pytest.mark.parametrize(
     "content",
-    [CHANGES.encode(), SIGNED.encode(), SIGNED.replace("\n", "\r\n").encode("utf-8-sig"), CHANGES.encode("latin-1")],
-    ids=["plain", "signed", "windows", "latin-1"],
+    [
+        CHANGES.encode(),
+        SIGNED.encode(),
+        SIGNED.replace("\n", "\r\n").encode("utf-8-sig"),
+        CHANGES.encode("latin-1"),
+        SIGNED.replace("\n", " \n").encode(),
+    ],
+    ids=["plain", "signed", "windows", "latin-1", "trailing-spaces"],
 )
 def test_a_changes_file_as_it_is_saved(tmp_path, content):
     (tmp_path / "a.changes").write_bytes(content)

@@ -1,8 +1,13 @@
+import asyncio
 import hashlib
 import re
 import signal
 
+from aiohttp import web
+from aiohttp.test_utils import TestServer
+
 from cli.command import finished, on_terminal, ppaflow, read_until, started
+from ppaflow_sandbox.simulator import launchpad_settings
 
 
 def changes_file(directory, dsc):
@@ -92,7 +97,6 @@ def test_mistyped_names_are_refused_at_once(ppa):
     ppa.upload("hello", "1.0", architectures=["amd64", "arm64"])
     assert "Did you mean noble?" in ppaflow("wait", ppa.name, "hello", "--series=nobel").refusal()
     assert "Did you mean arm64?" in ppaflow("wait", ppa.name, "hello", "--arch=arm46").refusal()
-    assert "Launchpad has no ppa:acme/none" in ppaflow("wait", "ppa:acme/none", "hello").refusal()
 
 
 def test_ctrl_c_ends_it_quietly(ppa):
@@ -100,3 +104,16 @@ def test_ctrl_c_ends_it_quietly(ppa):
         read_until(wait.stdout, "Not in the PPA yet")
         wait.send_signal(signal.SIGINT)
         assert finished(wait) == (130, "", "")
+
+
+async def test_a_mistyped_ppa_gets_its_owners_nearest():
+    async def ppas(_):
+        return web.json_response({"entries": [{"name": "stable"}, {"name": "nightly"}]})
+
+    # The simulator does not list a person's PPAs.
+    app = web.Application()
+    app.router.add_get("/devel/~acme/ppas", ppas)
+    async with TestServer(app) as server:
+        settings = launchpad_settings(f"http://127.0.0.1:{server.port}")
+        result = await asyncio.to_thread(ppaflow, "wait", "ppa:acme/nightyl", "hello=1.0", **settings)
+    assert result.refusal() == "Launchpad has no ppa:acme/nightyl. Did you mean ppa:acme/nightly?"

@@ -41,7 +41,7 @@ class Followed:
 
     @property
     def namespace(self) -> str:
-        return self.subscription.metadata.namespace or ""
+        return self.subscription.namespace
 
     @property
     def archive(self) -> Archive:

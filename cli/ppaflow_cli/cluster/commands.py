@@ -20,7 +20,7 @@ from ppaflow_cli.running import Stop, command
 
 app = Typer()
 
-SubscriptionArgument = Annotated[str | None, Argument(metavar="[SUBSCRIPTION]", help="Default: all in the namespace.")]
+SubscriptionArgument = Annotated[str | None, Argument(metavar="SUBSCRIPTION", help="Default: all in the namespace.")]
 RunArgument = Annotated[str, Argument(metavar="RUN|PACKAGE[=VERSION]", help="A StageRun's name, or what it is for.")]
 Stage = Annotated[str | None, Option(metavar="NAME", help="Only this stage.")]
 
@@ -169,7 +169,7 @@ def rerun(
 
 @app.command()
 def backfill(
-    subscription: Annotated[str | None, Argument(metavar="[SUBSCRIPTION]", help="Default: the only one.")] = None,
+    subscription: Annotated[str | None, Argument(metavar="SUBSCRIPTION", help="Default: the only one.")] = None,
     since: Annotated[str | None, Option(metavar="WHEN", help="Triggers since a duration ago, or a date.")] = None,
     latest: Annotated[bool, Option("--latest", help="The newest version of each package in each series.")] = False,
     stage: Stage = None,

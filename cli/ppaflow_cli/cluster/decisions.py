@@ -34,7 +34,8 @@ class Decision(NamedTuple):
         status = run.status
         reason, message = status.reason or "Requested", status.message or "The operator has not looked at it yet."
         asked = f" {run.spec.requested_by} asked for it." if run.spec.requested_by else ""
-        return cls(run.spec.stage, run.spec.architecture, run.phase, reason, message + asked, run.name)
+        again = f" To repeat it: ppaflow rerun {run.name} -n {run.namespace}" if run.phase.failed else ""
+        return cls(run.spec.stage, run.spec.architecture, run.phase, reason, message + asked + again, run.name)
 
     def dump(self) -> Json:
         return self._asdict() | {"phase": self.phase if self.run else None}
@@ -43,7 +44,7 @@ class Decision(NamedTuple):
 def decisions(facts: Facts, release: Release, runs: Sequence[StageRun], idle: str | None) -> Iterator[Decision]:
     """`idle`: why the operator is not at work, if that is known."""
     covering = sorted((run for run in runs if covers(run, release.key)), key=lambda r: r.status.queued_at or facts.now)
-    for step in facts.pipeline.steps.values():
+    for step in (facts.pipeline.steps[stage.name] for stage in facts.pipeline.spec.stages):
         keys = keys_for(facts, step, release)
         own = [run for run in covering if run.spec.stage == step.name]
         # A group's run takes in its members only when the operator next looks at it.

@@ -11,6 +11,7 @@ from ppaflow.clock import utc_now
 from ppaflow.names import PACKAGE_LABEL, package_label
 from ppaflow.records import histories
 from ppaflow.rules.facts import Facts, History
+from ppaflow.rules.occurrences import AWAITING_APPROVAL
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.retention import flagged
 from ppaflow.rules.series import SeriesTable
@@ -104,3 +105,7 @@ def with_floor(
 
 def covers(run: StageRun, key: ReleaseKey) -> bool:
     return key in ((run.spec.package, run.spec.version, run.spec.series), *run.members)
+
+
+def awaits_approval(run: StageRun) -> bool:
+    return run.status.reason == AWAITING_APPROVAL and not run.spec.approval

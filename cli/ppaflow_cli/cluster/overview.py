@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from ppaflow.api.base import Json
 from ppaflow.api.release import PackageRelease
-from ppaflow.api.run import RunPhase, StageRun
+from ppaflow.api.run import StageRun
 from ppaflow.rules.facts import History
-from ppaflow.rules.occurrences import AWAITING_APPROVAL
 from ppaflow.rules.versions import base_version
 from ppaflow_cli.cluster import access, ledger
 from ppaflow_cli.cluster.access import Followed
 from ppaflow_cli.cluster.commands import Where
-from ppaflow_cli.cluster.ledger import covers
+from ppaflow_cli.cluster.ledger import awaits_approval, covers
 from ppaflow_cli.options import Format
 from ppaflow_cli.output import Row, Screen, ago, print_json
 from ppaflow_cli.running import Exit
@@ -121,7 +120,7 @@ def _show(screen: Screen, overview: Overview) -> None:
         screen.line(f"and {more} older", 2, "dim")
     shown = {run.name: run for release in overview.releases for run in overview.runs_of(release)}
     for run in shown.values():
-        if run.phase.failed or _word(run) == "Approve?":
+        if run.phase.failed or awaits_approval(run):
             screen.line()
             what = f"{run.phase}. {run.status.message}" if run.phase.failed else "It awaits approval."
             screen.line(f"{run.spec.stage} of {run.key.subject}: {what}", 2)
@@ -130,8 +129,7 @@ def _show(screen: Screen, overview: Overview) -> None:
 
 
 def _word(run: StageRun) -> str:
-    is_pending = run.phase is RunPhase.WAITING and run.status.reason == AWAITING_APPROVAL and not run.spec.approval
-    return "Approve?" if is_pending else run.phase
+    return "Approve?" if awaits_approval(run) else run.phase
 
 
 def _matrix(screen: Screen, overview: Overview) -> list[Row]:

@@ -43,16 +43,12 @@ async def approve(where: Where, choice: Choice, approved: bool, output: Format) 
         if by_name:
             _check_decidable(candidates[0], approved)
         else:
-            candidates = [each for each in candidates if _is_undecided(each.run) and _asks_approval(each)]
+            candidates = [each for each in candidates if ledger.awaits_approval(each.run)]
             _check_unambiguous(candidates, choice, "awaits approval")
         approval = Approval(by=await cluster.user(), approved=approved)
         runs = [await _decide(each, approval) for each in candidates]
     _report(runs, "Approved" if approved else "Rejected", output)
     return Exit.OK
-
-
-def _is_undecided(run: StageRun) -> bool:
-    return run.phase is RunPhase.WAITING and not run.spec.approval
 
 
 def _asks_approval(candidate: Candidate) -> bool:
@@ -133,11 +129,8 @@ async def request(
 async def _choose(cluster: Cluster, choice: Choice) -> Chosen:
     subscriptions = await cluster.some_subscriptions()
     name = re.sub(r"^(srun|stageruns?)(\.ppaflow\.dev)?/", "", choice.subject.strip())
-    if (
-        "=" not in name
-        and name
-        and (stored := await cluster.kube.get(StageRun.resource, cluster.namespace or "", name))
-    ):
+    place = (StageRun.resource, cluster.namespace or "", name)
+    if re.fullmatch(inputs.NAME, name) and (stored := await cluster.kube.get(*place)):
         run = StageRun.model_validate(stored)
         if not (owners := [each for each in subscriptions if each.name == run.spec.subscription]):
             raise Stop(f"{name} belongs to another subscription, {run.spec.subscription}.")

@@ -42,7 +42,8 @@ def of_release(release: Release) -> Iterator[Entry]:
 def of_event(event: PackageUploadEvent) -> Entry:
     spec, status = event.spec, event.status
     kind = "ping" if spec.event is EventKind.PING else f"{spec.event or spec.event_type} {spec.status}"
-    place = " ".join(filter(None, [status.series, status.architecture]))
+    # The series of an upload that was rejected before it had a name may be Launchpad's guess.
+    place = " ".join(filter(None, [status.series, status.architecture])) if status.package else ""
     text = f"{spec.delivery_id}: {kind}" + (f", {place}" if place else "") + (" (recovered)" if spec.recovered else "")
     if status.phase is EventPhase.RECEIVED:
         text += ". Not processed yet"

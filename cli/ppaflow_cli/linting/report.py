@@ -52,6 +52,8 @@ async def lint(arguments: Sequence[str], offline: bool, output: Format) -> Exit:
     report = Report()
     for file in dict.fromkeys(_files(arguments)):
         report.read(file)
+    if not report.subscriptions and not report.findings:
+        complain("Found no PPASubscription to check.", "warning")
     asks = not offline and any(subscriptions.names_series(spec) for _, spec in report.specs)
     report.check_meaning(await _series() if asks else SeriesTable())
     if output is Format.JSON:

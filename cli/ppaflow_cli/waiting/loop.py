@@ -20,6 +20,7 @@ from ppaflow_cli.waiting.standing import Standing
 from ppaflow_cli.waiting.targets import Goal
 from ppaflow_cli.waiting.views import View, view_for
 
+WHERE_UPLOADS_GO = " Launchpad e-mails a rejection to the uploader, and drops an upload signed with an unknown key."
 SHORTEST_PAUSE = 1.0
 ONLY_LOOK = 60.0
 """With a timeout of 0, how long Launchpad has to answer."""
@@ -107,11 +108,11 @@ def _summary(
     subjects = listing((each.subject for each in standings if each.code is code), 4)
     if trouble:
         return f"Gave up after {took}, with the state of {archive} unknown. {trouble}"
+    advice = WHERE_UPLOADS_GO if any(each.reason == "NotUploaded" for each in standings) else ""
     return {
         Exit.OK: f"{'Installable from' if until is Until.PUBLISHED else until.title() + ' in'} {archive}: {subjects}.",
         Exit.FAILED: f"Failed in {archive}: {subjects}.",
         Exit.REMOVED: f"Superseded or deleted in {archive}: {subjects}.",
         Exit.TIMED_OUT: f"Timed out after {took}, still not {until} in {archive}: {subjects}.",
-        Exit.NEVER_APPEARED: f"Never appeared in {archive} within {took}: {subjects}. "
-        "Launchpad e-mails a rejection to the uploader, and drops an upload signed with an unknown key.",
+        Exit.NEVER_APPEARED: f"Never appeared in {archive} within {took}: {subjects}.{advice}",
     }[code]

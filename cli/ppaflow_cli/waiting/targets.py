@@ -68,7 +68,7 @@ def parse(arguments: Sequence[str]) -> list[Target]:
 
 
 def from_changes(file: str) -> Target:
-    lines = inputs.read(file).decode("utf-8-sig", "replace").splitlines()
+    lines = [line.rstrip() for line in inputs.read(file).decode("utf-8-sig", "replace").splitlines()]
     try:
         changes = deb822.Changes(lines)
         package, version, series = (changes[name].split()[0] for name in ("Source", "Version", "Distribution"))

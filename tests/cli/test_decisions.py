@@ -1,0 +1,38 @@
+"""Why a stage has no run, for the causes that take a long time to come about in a cluster."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from ppaflow.api.release import Release, ReleaseKey, Source
+from ppaflow.api.subscription import SubscriptionSpec
+from ppaflow.rules.facts import Facts, History
+from ppaflow.rules.pipeline import compile_pipeline
+from ppaflow.rules.series import SeriesTable
+from ppaflow.rules.state import State, with_horizons
+from ppaflow_cli.cluster.decisions import decisions
+from ppaflow_sandbox.subscription import job_stage
+
+
+def day(number):
+    return datetime(2026, 1, number, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    ("source", "pruned", "suspend", "reason"),
+    [
+        ({"status": "Superseded", "removed_at": day(4)}, None, False, "BelowFloor"),
+        ({"status": "Superseded", "removed_at": day(6)}, None, False, "TriggerNotReached"),
+        ({"status": "Published"}, "Release", False, "BelowFloor"),
+        ({"status": "Published"}, None, True, "Suspended"),
+        ({"status": "Published"}, None, False, "NotSeenYet"),
+    ],
+)
+def test_the_reason_for_no_run(source, pruned, suspend, reason):
+    spec = SubscriptionSpec(archive="ppa:a/b", suspend=suspend, stages=[job_stage("smoke", "SourceAccepted")])
+    pipeline = compile_pipeline(spec, SeriesTable())
+    state = State(subscription="a", archive="ppa:a/b", uid="", retention=timedelta(), started_at=day(1), floor=day(5))
+    key, history = ReleaseKey("hello", "1.0", "noble"), History()
+    history.releases[key] = Release(key=key, source=Source(id=1, created_at=day(2), **source), pruned=pruned)
+    facts = Facts(pipeline, with_horizons(state, pipeline, day(1)), SeriesTable(), {"hello": history}, day(9))
+    assert [each.reason for each in decisions(facts, history.releases[key], [], None)] == [reason]
