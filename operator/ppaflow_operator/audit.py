@@ -5,17 +5,21 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 
+import structlog
+
 from ppaflow.api.base import Condition, condition
 from ppaflow.api.event import EventKind, EventSpec, PackageUploadEvent
 from ppaflow.api.release import Release, ReleaseFacts
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.clock import parse_duration
 from ppaflow.errors import Problem
-from ppaflow.kube import Conflict
+from ppaflow.kube import KUBE_ERRORS, Conflict
 from ppaflow.launchpad.payloads import BINARY_BUILD, BINARY_UPLOAD, SOURCE_UPLOAD, BadPayload, journal_entry
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import link_id
+from ppaflow.launchpad.session import Missing
 from ppaflow.launchpad.webhooks import Delivery, Webhooks
+from ppaflow.names import NOT_DONE, SUBSCRIPTION_LABEL
 from ppaflow.rules.deliveries import notice_of
 from ppaflow.rules.occurrences import Notice
 from ppaflow.rules.status import BUILD_NAMES, BUILD_STATES
@@ -30,6 +34,7 @@ CAUSES = {
     "Refused": "The receiver refused {}.",
     "Unknown": "No delivery announced {}. With the owner's credentials, ppaflow could tell why.",
 }
+log = structlog.get_logger()
 
 Signature = tuple[str, object]
 """An event type with its sub-scope, and what the event is about."""
@@ -64,10 +69,9 @@ class Audit:
         self.missed = dict.fromkeys(CAUSES, 0)
         self.last_delivery = subscription.status.last_delivery_time
         self.secret_refused = False
-        self._miss = next(
-            (each for each in subscription.status.conditions if each.reason in map(_reason, CAUSES)), None
-        )
-        self._hook: int | None = None
+        stored = (each for each in subscription.status.conditions if each.type == "WebhookHealthy")
+        self._miss = next((each for each in stored if each.reason in map(_reason, CAUSES)), None)
+        self._hook = memory.bookmarks.webhook
         self._types: tuple[str, ...] = ()
         self._since = services.clock()
         self._heard: dict[Signature | str, datetime] = {}
@@ -101,7 +105,7 @@ class Audit:
             return self._miss
         if self.last_delivery:
             return condition("WebhookHealthy", True, "Delivering", "Deliveries arrive.")
-        return condition("WebhookHealthy", None, "NoDeliveryYet", "Send a ping from the webhook's page in Launchpad.")
+        return condition("WebhookHealthy", None, "NoDeliveryYet", "None has arrived yet. `ppaflow doctor` can test it.")
 
     async def notices(self, access: Access, events: Iterable[PackageUploadEvent]) -> list[Notice]:
         """A rejection that was retried for hours is dated by Launchpad's record of it, where that can be read."""
@@ -118,17 +122,37 @@ class Audit:
 
     async def run(self, reader: Reader, hook: int | None, is_due: bool) -> None:
         self._hook, now = hook, self._services.clock()
-        if not is_due:
-            return
         if hook:
-            await self._compare(reader, hook)
+            if not is_due:
+                return
+            try:
+                await self._compare(reader, hook)
+            except KUBE_ERRORS:
+                raise
+            except Missing:
+                log.info("The webhook has been deleted, and its deliveries with it", archive=str(reader.archive))
+            except Problem as problem:
+                log.warning("The deliveries could not be read", archive=str(reader.archive), message=problem.message)
+                return
         interval = parse_duration(self._subscription.spec.sweep_interval)
-        for signature, (found_at, what) in list(self._expected.items()):
-            if signature in self._heard or now - found_at >= min(2 * interval, LONGEST_GRACE):
-                del self._expected[signature]
-                if signature not in self._heard:
+        grace = min(2 * interval, LONGEST_GRACE)
+        self._expected = {key: each for key, each in self._expected.items() if key not in self._heard}
+        if overdue := [signature for signature, (found_at, _) in self._expected.items() if now - found_at >= grace]:
+            waiting = await self._waiting()
+            for signature in overdue:
+                _, what = self._expected.pop(signature)
+                if signature not in waiting:
                     self._count("NeverGenerated" if hook else "Unknown", what)
-        self._heard = {key: time for key, time in self._heard.items() if now - time < 4 * interval + LONGEST_GRACE}
+        if is_due:
+            longest = 4 * interval + LONGEST_GRACE
+            self._heard = {key: time for key, time in self._heard.items() if now - time < longest}
+
+    async def _waiting(self) -> set[Signature]:
+        """In a burst, a delivery may be stored well before its turn comes."""
+        subscription = self._subscription
+        selector = f"{SUBSCRIPTION_LABEL}={subscription.name},{NOT_DONE}"
+        bodies = self._services.kube.each(PackageUploadEvent.resource, subscription.namespace, labelSelector=selector)
+        return {_signature(EventSpec.model_validate(body["spec"])) async for body in bodies}
 
     async def _compare(self, reader: Reader, hook: int) -> None:
         state, audited = self._memory.state, self._memory.bookmarks.audited

@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from ppaflow.api.release import ReleasePhase
+from ppaflow.api.subscription import SubscriptionStatus
+from ppaflow.clock import parse_duration
 from ppaflow.rules.attention import current_releases, unresolved_runs
 from ppaflow_operator.worker import Worker
 
@@ -22,6 +25,8 @@ _GAUGES = {
 }
 _SUBSCRIPTION = ("subscription_namespace", "subscription")
 
+Sample = tuple[str, float, *tuple[str, ...]]
+
 
 class Gauges(Collector):
     def __init__(self, workers: Mapping[tuple[str, str], Worker]) -> None:
@@ -36,33 +41,41 @@ class Gauges(Collector):
             "ppaflow_webhooks_missed", "Events that no delivery announced.", labels=[*_SUBSCRIPTION, "cause"]
         )
         for identity, worker in list(self._workers.items()):
+            for name, value, *labels in (*_health(worker), *_work(worker)):
+                families[name].add_metric([*identity, *labels], value)
             if worker.subscription and worker.follower:
-                for name, value, *labels in _samples(worker):
-                    families[name].add_metric([*identity, *labels], value)
                 for cause, count in list(worker.follower.audit.missed.items()):
                     missed.add_metric([*identity, cause], count)
         yield from (*families.values(), missed)
 
 
-def _samples(worker: Worker) -> Iterator[tuple[str, float, *tuple[str, ...]]]:
-    if not (follower := worker.follower):
+def _health(worker: Worker) -> Iterator[Sample]:
+    """From the status as stored, so that it is right at once after a restart, and when no pass can succeed."""
+    if not (body := worker.inbox.subscription):
         return
-    status = worker.reporter.status
+    status = SubscriptionStatus.model_validate(body.get("status", {}))
     for condition in status.conditions:
-        if condition.status != "Unknown":
+        if condition.status != "Unknown" and condition.type not in ("Reconciling", "Stalled"):
             yield "subscription_condition", condition.status == "True", condition.type, condition.reason
-    if swept := status.last_sweep_time or follower.subscription.metadata.creation_timestamp:
-        yield "sweep_last_success_timestamp_seconds", swept.timestamp()
-    yield "sweep_interval_seconds", follower.sweeper.interval.total_seconds()
+    swept = status.last_sweep_time or datetime.fromisoformat(body["metadata"]["creationTimestamp"])
+    yield "sweep_last_success_timestamp_seconds", swept.timestamp()
+    if worker.subscription:
+        yield "sweep_interval_seconds", parse_duration(worker.subscription.spec.sweep_interval).total_seconds()
     arrivals = [event.spec.received_at for event in list(worker.inbox.events.values())]
     yield "events_pending", len(arrivals)
     if arrivals:
         yield "oldest_pending_event_timestamp_seconds", min(arrivals).timestamp()
 
-    ledger = follower.ledger
+
+def _work(worker: Worker) -> Iterator[Sample]:
+    if not (worker.subscription and (follower := worker.follower)):
+        return
+    ledger, pipeline = follower.ledger, follower.setup.pipeline
     histories = list(ledger.histories.values())
     keys = (release.key for history in histories for release in current_releases(history))
-    releases = [ledger.stored[key].status for key in keys if key in ledger.stored]
+    # One that match has come to leave out is no longer kept up to date.
+    followed = (key for key in keys if not (pipeline and pipeline.whole.refusal(*key)))
+    releases = [ledger.stored[key].status for key in followed if key in ledger.stored]
     phases = Counter(release.phase for release in releases)
     for phase in (ReleasePhase.BUILDING, ReleasePhase.PUBLISHING, ReleasePhase.BLOCKED, ReleasePhase.FAILED):
         yield "releases", phases[phase], phase

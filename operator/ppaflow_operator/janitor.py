@@ -2,8 +2,8 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 
 import structlog
 
@@ -13,7 +13,7 @@ from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import StageRun
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.errors import Problem
-from ppaflow.kube import CONFIG_MAPS
+from ppaflow.kube import CONFIG_MAPS, Conflict, Refused
 from ppaflow.launchpad.archive import Archive
 from ppaflow.names import MANAGED_BY_LABEL, SUBSCRIPTION_LABEL
 from ppaflow.records import STATE_KEY, Records
@@ -25,7 +25,10 @@ from ppaflow_operator.worker import Worker
 
 ROUTES_EVERY = 5.0
 ROUND_EVERY = 300.0
-_ALERTED = ((PackageRelease, "Failed"), (PackageRelease, "Blocked"), (StageRun, "Failed"), (StageRun, "Lost"))
+_ALERTED = (
+    *((PackageRelease, phase) for phase in ("Failed", "Blocked", "Building")),
+    *((StageRun, phase) for phase in ("Failed", "Lost")),
+)
 log = structlog.get_logger()
 
 
@@ -75,13 +78,20 @@ class Janitor:
             for namespace, name in known - uids.keys():
                 if scope in (None, namespace):
                     self._worker(namespace, name).inbox.put_subscription(None)
+            names = Counter(
+                (each["metadata"]["namespace"], each["metadata"]["labels"][SUBSCRIPTION_LABEL]) for each in states
+            )
             for stored in states:
-                with suppress(KeyError, ValueError):
+                try:
                     state = State.model_validate_json(stored["data"][STATE_KEY])
-                    if uids.get((stored["metadata"]["namespace"], state.subscription)) != state.uid:
-                        await self._bury(stored, state)
+                    identity = stored["metadata"]["namespace"], state.subscription
+                    if uids.get(identity) != state.uid:
+                        await self._bury(stored, state, is_last=names[identity] == 1)
+                except (KeyError, ValueError, Conflict, Refused) as error:
+                    log.warning("A state was passed over", name=stored["metadata"]["name"], cause=type(error).__name__)
 
-    async def _bury(self, stored: Json, state: State) -> None:
+    async def _bury(self, stored: Json, state: State, is_last: bool) -> None:
+        """`is_last`: no subscription of this name has state for another archive, whose records have to stay."""
         kube, now = self._services.kube, self._services.clock()
         records = Records(kube, stored["metadata"]["namespace"], state.subscription, state.archive)
         if stored["metadata"]["name"] != records.state_name:
@@ -95,11 +105,12 @@ class Janitor:
             # Should it come back meanwhile it starts afresh, and this floor keeps it from repeating what is deleted.
             memory = Memory.parse(records, stored)
             await memory.save(state.but(floor=now))
-            path = Archive.parse(state.archive).path
+            archives = {state.archive, Archive.parse(state.archive).path}
+            takes_all = is_last and not successor
             for kind in (PackageUploadEvent, PackageRelease, StageRun):
                 bodies = await kube.list(kind.resource, records.namespace, labelSelector=records.selector)
                 await memory.verify()
-                own = (body for body in bodies if body["spec"].get("archive") in (state.archive, path) or not successor)
+                own = (body for body in bodies if takes_all or body["spec"].get("archive") in archives)
                 await in_parallel(
                     kube.delete(kind.resource, records.namespace, body["metadata"]["name"]) for body in own
                 )

@@ -25,6 +25,7 @@ class Lease:
         self._where = (LEASES, namespace, name)
         self._identity = identity
         self._seen: tuple[str | None, float] = (None, 0)
+        self._complaint: str | None = None
 
     async def acquire(self) -> None:
         while not await self._claim():
@@ -68,8 +69,11 @@ class Lease:
                 spec |= {"acquireTime": now, "leaseTransitions": lease["spec"].get("leaseTransitions", 0) + 1}
             await self._update(lease, spec)
         except Problem as problem:
-            log.warning("Could not claim the Lease", reason=problem.reason, message=problem.message)
+            if problem.message != self._complaint:
+                log.warning("Could not claim the Lease", reason=problem.reason, message=problem.message)
+            self._complaint = problem.message
             return None
+        self._complaint = None
         return True
 
     async def _update(self, lease: Json, spec: Json) -> None:

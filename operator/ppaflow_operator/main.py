@@ -4,26 +4,33 @@ import asyncio
 import gc
 import signal
 import socket
+import time
 from collections.abc import Coroutine
 
 import structlog
 import uvloop
 from prometheus_client import REGISTRY
 
-from ppaflow.errors import Retry, Stall
+from ppaflow.errors import Problem, Retry, Stall
 from ppaflow.health import serve_health
 from ppaflow.kube import Kube
 from ppaflow.logs import configure_logs
 from ppaflow.names import digest
 from ppaflow.settings import load_settings
+from ppaflow.text import one_line
 from ppaflow_operator import preflight
 from ppaflow_operator.dispatcher import Dispatcher
 from ppaflow_operator.gauges import Gauges
 from ppaflow_operator.lease import Lease
 from ppaflow_operator.metrics import ACTIVE
+from ppaflow_operator.registration import SHORT_RETRY, is_retried_briefly
 from ppaflow_operator.settings import OperatorSettings
 from ppaflow_operator.watches import watch
 
+REST_AFTER_FAILURE = 3.0
+"""Long enough for a standby to take the Lease."""
+HEALTHY_TURN = 60.0
+MOST_FAILED_TURNS = 4
 log = structlog.get_logger()
 
 
@@ -32,6 +39,8 @@ def run(metrics_port: int) -> None:
     try:
         settings = load_settings(OperatorSettings)
         configure_logs(settings.log_level)
+        if settings.public_url and is_retried_briefly(settings.public_url):
+            log.warning(SHORT_RETRY, reason="ShortRetryWindow", setting="PPAFLOW_PUBLIC_URL")
         # A burst makes many small objects and few cycles, and the default threshold walks them all again and again.
         gc.freeze()
         gc.set_threshold(20_000)
@@ -46,7 +55,9 @@ class _Operator:
         self.settings = settings
         self.metrics_port = metrics_port
         self.stopping = asyncio.Event()
-        self.checked = False
+        self.has_passed = False
+        self.is_ready = False
+        self.failed_turns = 0
 
     def take_signals(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -56,7 +67,7 @@ class _Operator:
         self.take_signals()
         namespaces = sorted(self.settings.watch_namespaces)
         name = f"ppaflow-operator-{digest(*namespaces, length=8)}" if namespaces else "ppaflow-operator"
-        async with Kube.connect() as kube, serve_health(self.metrics_port, lambda: self.checked):
+        async with Kube.connect() as kube, serve_health(self.metrics_port, lambda: self.is_ready):
             # No two live processes share a host and a port, so a restarted one takes its own Lease back at once.
             lease = Lease(kube, self.settings.namespace, name, f"{socket.gethostname()}:{self.metrics_port}")
             while not self.stopping.is_set():
@@ -69,16 +80,20 @@ class _Operator:
             try:
                 await preflight.check(kube, self.settings)
                 break
-            except Retry as problem:
-                log.warning("Waiting for the API server", message=problem.message)
+            except Problem as problem:
+                # A restarting API server may deny a right or a CRD for a moment, so only the first check is fatal.
+                if isinstance(problem, Stall) and not self.has_passed:
+                    raise
+                self.is_ready = self.is_ready and isinstance(problem, Retry)
+                log.warning("Waiting for the API server", reason=problem.reason, message=problem.message)
                 await asyncio.sleep(1)
-        self.checked = True
+        self.has_passed = self.is_ready = True
         await lease.acquire()
 
     async def lead(self, kube: Kube, lease: Lease) -> None:
         """Until it is told to stop, loses the Lease or its watches fail. Nothing is kept for the next turn."""
         log.info("This operator is the active one")
-        stop_watching = asyncio.Event()
+        stop_watching, began = asyncio.Event(), time.monotonic()
         async with Dispatcher.open(self.settings, kube) as dispatcher:
             gauges = Gauges(dispatcher.workers)
             REGISTRY.register(gauges)
@@ -89,11 +104,26 @@ class _Operator:
             finally:
                 ACTIVE.set(0)
                 REGISTRY.unregister(gauges)
-        if self.stopping.is_set():
+        has_failed = watching.done()
+        if self.stopping.is_set() or has_failed:
             await lease.release()
         stop_watching.set()
         (failure,) = await asyncio.gather(watching, return_exceptions=True)
-        log.info("This operator is no longer active", cause=type(failure).__name__ if failure else None)
+        self.take_signals()
+        log.info("This operator is no longer active")
+        if not has_failed or time.monotonic() - began > HEALTHY_TURN:
+            self.failed_turns = 0
+        if has_failed and not self.stopping.is_set():
+            await self.rest_after(failure)
+
+    async def rest_after(self, failure: BaseException | None) -> None:
+        """Each turn follows a check of the API server and our rights, so an outage cannot end many turns in a row."""
+        self.failed_turns += 1
+        message = f"The watches ended: {one_line(repr(failure))}"
+        if self.failed_turns >= MOST_FAILED_TURNS:
+            raise Stall("WatchFailed", message)
+        log.error(message)
+        await _first_of(self.stopping.wait(), asyncio.sleep(REST_AFTER_FAILURE))
 
 
 async def _first_of(*calls: Coroutine[object, object, object]) -> None:

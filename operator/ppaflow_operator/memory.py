@@ -1,5 +1,6 @@
 """The ConfigMap that outlives a subscription. Nothing owns it, so a GitOps prune does not take it."""
 
+from contextlib import suppress
 from datetime import datetime
 
 from ppaflow.api.base import Json, Model
@@ -47,7 +48,12 @@ class Memory:
         if stored := await records.kube.get(CONFIG_MAPS, records.namespace, records.state_name):
             memory = cls.parse(records, stored)
             state = adopted(memory.state, meta.uid or "", created_at)
-            await memory.save(state, memory.bookmarks if state.cursor else Bookmarks())
+            bookmarks = memory.bookmarks
+            if not state.cursor:
+                # It starts afresh, but the records that are left must still learn of their removal, or they never go.
+                state = state.but(removals_cursor=memory.state.removals_cursor)
+                bookmarks = bookmarks.but(marks=Marks(removed=bookmarks.marks.removed))
+            await memory.save(state, bookmarks)
             return memory
         # If it has been served before, its state was lost, and with it the floor that guards its past.
         was_served = subscription.status.last_sweep_time is not None
@@ -67,10 +73,12 @@ class Memory:
     def parse(cls, records: Records, stored: Json) -> "Memory":
         try:
             state = State.model_validate_json(stored["data"][STATE_KEY])
-            bookmarks = Bookmarks.model_validate_json(stored["data"].get(BOOKMARKS_KEY, "{}"))
         except (KeyError, ValueError):
             message = f"The ConfigMap {records.state_name} is unreadable. Restore it, or delete it to start from now."
             raise Stall("StateUnreadable", message) from None
+        bookmarks = Bookmarks()
+        with suppress(KeyError, ValueError):
+            bookmarks = Bookmarks.model_validate_json(stored["data"][BOOKMARKS_KEY])
         return cls(records, state, bookmarks, stored["metadata"]["resourceVersion"])
 
     async def verify(self) -> None:

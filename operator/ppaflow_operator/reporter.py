@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from pydantic import ValidationError
 
-from ppaflow.api.base import Json, condition, dated
+from ppaflow.api.base import Condition, Json, condition, dated
 from ppaflow.api.subscription import PPASubscription, SubscriptionStatus
 from ppaflow.errors import Problem
 from ppaflow.kube import NotFound, merge_patch
@@ -13,6 +13,15 @@ from ppaflow.text import one_line
 from ppaflow_operator.services import Services
 
 DELIVERY_TIME_EVERY = timedelta(seconds=2)
+
+
+def _stalled(reason: str, message: str) -> list[Condition]:
+    """Flux reads Stalled rather than Ready."""
+    return [condition(name, name == "Stalled", reason, message) for name in ("Ready", "Stalled")]
+
+
+def _is_told(change: Condition) -> bool:
+    return change.status == "False" or change.type == "Ready"
 
 
 class Reporter:
@@ -44,24 +53,25 @@ class Reporter:
         await self._write(subscription.namespace, meta.name, meta.uid, status.dump() | patch)
         self.status, self._written_at = status, now
         before = {(each.type, each.status, each.reason) for each in old.conditions}
-        for each in status.conditions:
-            if (each.type, each.status, each.reason) not in before and (each.status == "False" or each.type == "Ready"):
-                self._services.announcer.announce(subscription, each.reason, each.message, each.status == "False")
+        changed = (each for each in status.conditions if (each.type, each.status, each.reason) not in before)
+        # One cause often turns two conditions.
+        news = ((each.reason, each.message, each.status == "False") for each in changed if _is_told(each))
+        for reason, message, is_warning in dict.fromkeys(news):
+            self._services.announcer.announce(subscription, reason, message, is_warning)
 
     async def report_failure(self, subscription: PPASubscription, problem: Problem) -> None:
         status = self.status if subscription.metadata.uid == self._uid else subscription.status
         others = [each for each in status.conditions if each.type not in ("Ready", "Reconciling", "Stalled")]
-        ready = condition("Ready", False, problem.reason, problem.message)
-        await self.report(subscription, status.but(conditions=(ready, *others)))
+        await self.report(subscription, status.but(conditions=(*_stalled(problem.reason, problem.message), *others)))
 
     async def report_unreadable(self, body: Json, error: ValueError) -> None:
         """For what the CRD lets through and the models do not."""
         causes = error.errors() if isinstance(error, ValidationError) else []
         message = one_line("; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in causes))
         meta = body["metadata"]
-        ready = condition("Ready", False, "InvalidSpec", message).but(observed_generation=meta["generation"])
+        conditions = (each.but(observed_generation=meta["generation"]) for each in _stalled("InvalidSpec", message))
         status = SubscriptionStatus(
-            observed_generation=meta["generation"], conditions=dated([ready], [], self._services.clock())
+            observed_generation=meta["generation"], conditions=dated(conditions, [], self._services.clock())
         )
         self._uid = None
         await self._write(meta["namespace"], meta["name"], meta["uid"], status.dump())

@@ -38,12 +38,15 @@ class RouteTable:
         with suppress(KeyError, ValidationError):
             if (old := Route.decode(stored[key])).archive == archive:
                 retired = [RetiredSecret(value=old.secret, until=now + overlap), *old.retired]
-        retired = [each for each in retired if each.value != secret and each.until > now]
+        # Shortening the overlap is how a leaked secret is shut out, so it applies to those already retired.
+        retired = [each.but(until=min(each.until, now + overlap)) for each in retired if each.value != secret]
+        retired = [each for each in retired if each.until > now]
         value = Route(archive=archive, secret=secret, retired=tuple(retired[:MAX_RETIRED])).encode()
         if stored.get(key) == value:
             return
         table = {name: each for name, each in (stored | self._wanted | {key: value}).items() if each}
-        if len(table) > MAX_ROUTES or sum(map(len, table.values())) * 3 // 4 > MAX_BYTES:
+        # A route that exists can always be rotated, in the room between MAX_BYTES and Kubernetes' own limit.
+        if key not in stored and (len(table) > MAX_ROUTES or sum(map(len, table.values())) * 3 // 4 > MAX_BYTES):
             message = f"One routes Secret holds {MAX_ROUTES} subscriptions and 1 MB. Split them between installations."
             raise Stall("TooManyRoutes", message)
         await self._write(key, value)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from enum import Enum, auto
 from typing import NamedTuple
 
 from ppaflow.api.base import Model
@@ -23,6 +24,8 @@ class Marks(Model):
     sources: int | None = None
     """How many were created since `anchor`."""
     counters: Counters | None = None
+    blocked: int = 0
+    """How many of the failed builds are in dependency wait."""
     removed: dict[str, int] = {}  # noqa: RUF012
 
 
@@ -33,15 +36,30 @@ class Swept(NamedTuple):
     date: datetime
 
 
-async def sweep(reader: Reader, marks: Marks, cursor: datetime, refailures: bool = False) -> Swept:
-    """`refailures` also looks for a build that was retried and failed again, which changes no count."""
+class Refailures(Enum):
+    """A build that is retried and fails again between two sweeps changes none of Launchpad's counters."""
+
+    NONE = auto()
+    BLOCKED = auto()
+    """Find those that entered or left dependency wait, for one more request."""
+    ALL = auto()
+
+
+async def sweep(
+    reader: Reader,
+    marks: Marks,
+    cursor: datetime,
+    refailures: Refailures = Refailures.NONE,
+    lag: timedelta = timedelta(),
+) -> Swept:
+    """`lag` is how long before `cursor` refailures were last looked for, at most."""
     since = cursor - OVERLAP
     # Rounded, so that subscriptions to one archive ask the same question and can share the answer.
     since -= timedelta(minutes=since.minute % 10, seconds=since.second, microseconds=since.microsecond)
-    (sources, counted, date), (builds, counters) = await asyncio.gather(
-        _sources(reader, marks, since), _builds(reader, marks, since, refailures)
+    (sources, counted, date), (builds, counters, blocked) = await asyncio.gather(
+        _sources(reader, marks, since), _builds(reader, marks, since, refailures, lag)
     )
-    return Swept(sources, builds, counted.but(counters=counters), date)
+    return Swept(sources, builds, counted.but(counters=counters, blocked=blocked), date)
 
 
 async def _sources(reader: Reader, marks: Marks, since: datetime) -> tuple[list[SourceRow], Marks, datetime]:
@@ -57,24 +75,39 @@ async def _sources(reader: Reader, marks: Marks, since: datetime) -> tuple[list[
     return rows, counted, listing.date or since
 
 
-async def _builds(reader: Reader, marks: Marks, since: datetime, refailures: bool) -> tuple[list[BuildRow], Counters]:
+async def _builds(
+    reader: Reader, marks: Marks, since: datetime, refailures: Refailures, lag: timedelta
+) -> tuple[list[BuildRow], Counters, int]:
     """A retried build keeps its place in the list of all builds, however old, but leads the list of its state."""
-    now, before = await reader.counters(), marks.counters
+    now, before = await reader.counters(), marks.counters or Counters(0, 0, 0, 0, 0)
+    blocked = marks.blocked if now.failed else 0
+    if now.failed and (now != before or refailures is not Refailures.NONE):
+        blocked = await _count_blocked(reader)
     states: list[str] = []
     if now != before and now.pending:
         states += _WAITING
-    if now.succeeded != (before.succeeded if before else 0):
+    if now.succeeded != before.succeeded:
         states.append("FULLYBUILT")
-    if (now != before or refailures) and now.failed:
+    if now.failed and (now != before or blocked != marks.blocked or refailures is Refailures.ALL):
         states += _FAILED
+    # A cancelled build counts nowhere, so it shows only as one that has gone.
+    if now.failed < before.failed:
+        states.append("CANCELLED")
 
     async def recent(state: str) -> list[BuildRow]:
+        oldest = since - lag if state in _FAILED and marks.counters else since
         # Builds that never started have no date, and come first.
         listing = reader.builds(FULL_PAGE if state in _WAITING else 50, build_state=BUILD_STATES[state].title)
-        rows = await listing.until(lambda row: row.build.built_at is not None and row.build.built_at < since)
-        return [row for row in rows if state in _WAITING or (row.build.built_at or row.created_at) >= since]
+        rows = await listing.until(lambda row: row.build.built_at is not None and row.build.built_at < oldest)
+        return [row for row in rows if state in _WAITING or (row.build.built_at or row.created_at) >= oldest]
 
-    return [row for rows in await asyncio.gather(*map(recent, states)) for row in rows], now
+    return [row for rows in await asyncio.gather(*map(recent, states)) for row in rows], now, blocked
+
+
+async def _count_blocked(reader: Reader) -> int:
+    state = BUILD_STATES["MANUALDEPWAIT"].title
+    arguments = {"ws.op": "getBuildRecords", "ws.show": "total_size", "build_state": state}
+    return int((await reader.get(reader.archive.path, arguments)).body)
 
 
 async def removals(reader: Reader, marks: Marks, cursor: datetime | None, statuses: Sequence[str]) -> Swept:
