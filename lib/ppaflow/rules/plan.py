@@ -74,8 +74,16 @@ def decide(
         if run and _is_confirmed(facts, plan, run, found.verdict.members):
             waiting[run.name] = run
 
+    # Launchpad announces no copy, so a group would otherwise go ahead without the series that a stage just filled.
+    landed = {key for run in open_runs if run.phase.final for key in landings(run.status, facts.state.archive)}
+    unread = {key for key in landed if key not in facts.fresh and not facts.pipeline.whole.refusal(*key)}
+    plan.recheck |= unread
+    growing = {package for key in unread for package in (key.package, None)}
+
     ready: dict[str, list[tuple[StageRun, Change, Verdict]]] = {}
     for run in waiting.values():
+        if not run.spec.series and not run.spec.upload and run.spec.package in growing:
+            continue
         if step := steps.get(run.spec.stage):
             if passed := _through_gates(facts, plan, step, run):
                 ready.setdefault(step.name, []).append(passed)
@@ -85,6 +93,12 @@ def decide(
     for name, runs in ready.items():
         _take_turns(facts, plan, steps[name], runs)
     return plan
+
+
+def landings(status: RunStatus, archive: str) -> list[ReleaseKey]:
+    """The releases that a promotion has made in `archive`."""
+    arrived = (copy for copy in status.copies or () if copy.state in ("Arrived", "Installable"))
+    return [copy.key._replace(series=copy.to_series) for copy in arrived if copy.archive == archive]
 
 
 def _occurrences(

@@ -1,16 +1,22 @@
 """What a Job or a notification is told about its run."""
 
 from ppaflow.api.base import Json
-from ppaflow.api.release import Release
+from ppaflow.api.release import Build, Release
 from ppaflow.api.run import StageRun
 from ppaflow.clock import stamp
 from ppaflow.names import digest
 from ppaflow.rules.facts import Facts, Verdict
+from ppaflow.rules.progress import required_builds
 from ppaflow_operator.services import Services
 
 
 def describe(services: Services, facts: Facts, run: StageRun, verdict: Verdict) -> Json:
-    archive = facts.pipeline.archive
+    archive, step = facts.pipeline.archive, facts.pipeline.steps[run.spec.stage]
+
+    def builds(release: Release) -> list[Build]:
+        """Only those that the stage is about: an architecture that it leaves out may be in any state."""
+        own = [build for build in release.builds if build.architecture == run.spec.architecture]
+        return own or required_builds(release, step.selector)
 
     def member(release: Release) -> Json:
         return {
@@ -19,8 +25,7 @@ def describe(services: Services, facts: Facts, run: StageRun, verdict: Verdict) 
             "aptSource": services.launchpad.apt.source_line(archive, release.key.series),
             "builds": [
                 build.model_dump(include={"architecture", "state", "url", "log_url", "dependencies"})
-                for build in release.builds
-                if run.spec.architecture in (None, build.architecture)
+                for build in builds(release)
             ],
             "binaries": [binary.dump() for binary in release.binaries],
         }
@@ -31,7 +36,8 @@ def describe(services: Services, facts: Facts, run: StageRun, verdict: Verdict) 
         "run": run.name,
         "idempotencyKey": digest(run.metadata.namespace, run.name, length=32),
         "archive": str(archive),
-        "trigger": run.spec.trigger or facts.pipeline.steps[run.spec.stage].selector.trigger,
+        "trigger": run.spec.trigger or step.selector.trigger,
+        "needs": list(step.stage.needs),
         "time": stamp(verdict.time or facts.now),
         "reason": verdict.reason,
         "message": verdict.message,

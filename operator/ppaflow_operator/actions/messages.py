@@ -73,6 +73,8 @@ def _details(context: Json) -> Iterator[str]:
         yield "Launchpad gives the reason only in its e-mail to the uploader."
     if trigger in (Trigger.STAGE_FAILED, Trigger.APPROVAL_PENDING, Trigger.STALLED, Trigger.RECOVERED, Trigger.REMOVED):
         yield _code(context["message"])
+    if context["needs"]:
+        yield f"Stages that succeeded: {_code(listing(context['needs']))}"
     for member in context["members"]:
         where = f"{_code(member['package'] + ' ' + member['version'])} in {_code(member['series'])}"
         builds = [each for each in member["builds"] if build_outcome(each["state"]) in _WORTH_LISTING.get(trigger, ())]

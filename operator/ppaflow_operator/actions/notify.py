@@ -24,6 +24,7 @@ is_slow = True
 
 PAUSES = (1, 2, 5, 15, 60, 300, 600)
 """Seconds between attempts."""
+_OUR_HEADERS = ("content-length", "transfer-encoding", "idempotency-key")
 
 
 async def check(services: Services, subscription: PPASubscription, step: Step, changed: bool) -> None:
@@ -33,19 +34,35 @@ async def check(services: Services, subscription: PPASubscription, step: Step, c
 
 async def _target(kube: Kube, namespace: str, notify: NotifyAction) -> tuple[URL, CIMultiDict[str]]:
     ref = notify.url_secret_ref
-    try:
-        url = URL(await read_value(kube, namespace, ref))
-    except ValueError:
-        url = URL()
-    if url.scheme not in ("http", "https") or not url.host:
+    if not (url := _parse(await read_value(kube, namespace, ref))):
         raise Stall("InvalidURL", f"The key {ref.key} of the Secret {ref.name} is not an http or https URL.")
     headers: CIMultiDict[str] = CIMultiDict()
     if secret := notify.headers_secret_ref:
         for key, value in (await read_secret(kube, namespace, secret)).items():
             headers[key] = as_text(value, secret.name, key)
-            if re.search(r"[\x00-\x1f\x7f]", headers[key]):
-                raise Stall("InvalidHeader", f"The key {key} of the Secret {secret.name} has a control character.")
+            if fault := _header_fault(key, headers[key], url):
+                raise Stall("InvalidHeader", f"The key {key} of the Secret {secret.name} {fault}.")
     return url, headers
+
+
+def _parse(text: str) -> URL | None:
+    try:
+        # Encoding it afresh would turn %2F into a slash, and so break a signed URL.
+        url = URL(text, encoded=text.isascii())
+        is_usable = url.scheme in ("http", "https") and url.host and url.port
+    except ValueError:
+        return None
+    return url if is_usable and text.isprintable() and " " not in text else None
+
+
+def _header_fault(name: str, value: str, url: URL) -> str | None:
+    if not value.isprintable():
+        return "has a control character"
+    if name.lower() in _OUR_HEADERS:
+        return "names a header that ppaflow sets itself"
+    if name.lower() == "authorization" and (url.user or url.password):
+        return "cannot be used with a URL that has a user name or a password"
+    return None
 
 
 async def start(task: Task, start: Start) -> None:
@@ -56,7 +73,7 @@ async def start(task: Task, start: Start) -> None:
     except Stall as stall:
         return await task.try_again(timedelta(seconds=30), stall.reason, stall.message)
     is_slack = notify.format == "Slack"
-    headers["Content-Type"] = "application/json" if is_slack else "application/cloudevents+json"
+    headers.setdefault("Content-Type", "application/json" if is_slack else "application/cloudevents+json")
     headers["Idempotency-Key"] = start.context["idempotencyKey"]
     body = orjson.dumps(slack(start.context) if is_slack else cloud_event(start.context))
     await task.begin(start, "Sending", "The notification is being sent.", attempts=(start.status.attempts or 0) + 1)

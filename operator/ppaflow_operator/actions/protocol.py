@@ -8,7 +8,7 @@ from ppaflow.api.base import Json
 from ppaflow.api.run import RunPhase, RunStatus, StageRun
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.rules.pipeline import Step
-from ppaflow.rules.plan import STARTING
+from ppaflow.rules.plan import STARTING, landings
 from ppaflow_operator.access import Access
 from ppaflow_operator.inbox import Inbox
 from ppaflow_operator.ledger import Ledger
@@ -39,6 +39,8 @@ class Task:
     """Its Job, if a watch has just shown that."""
     resolve_after: timedelta = timedelta(seconds=2)
     """How soon to resolve it, should it still be Running when the action returns or fails."""
+    planned: RunStatus | None = None
+    """The plan's status for a run that is starting, until the first write stores it."""
 
     @property
     def now(self) -> datetime:
@@ -48,9 +50,10 @@ class Task:
         old = self.run.status if self.run.metadata.uid else None
         if status == old:
             return
-        # A failure, or a retried build, has consequences. It stays open until those are stored too.
-        done = status.phase.final and not status.phase.failed and not status.build
-        self.run = await self.ledger.save_run(self.run, status, done)
+        # A failure, a retried build or a copy within the PPA has consequences. It stays open until those are known.
+        has_sequel = status.phase.failed or status.build or landings(status, str(self.access.archive))
+        done = status.phase.final and not has_sequel
+        self.run, self.planned = await self.ledger.save_run(self.run, status, done), None
         if status.reason == STARTING.reason or (old and (old.phase, old.reason) == (status.phase, status.reason)):
             return
         if status.phase is not RunPhase.RUNNING:
@@ -65,7 +68,7 @@ class Task:
         await self.save(status.but(reason=reason, message=message, not_before=None, **intent))
 
     async def note(self, reason: str, message: str, **fields: object) -> None:
-        await self.save(self.run.status.but(reason=reason, message=message, **fields))
+        await self.save((self.planned or self.run.status).but(reason=reason, message=message, **fields))
 
     async def finish(self, phase: RunPhase, reason: str, message: str, **fields: object) -> None:
         await self.note(reason, message, phase=phase, finished_at=self.now, not_before=None, **fields)

@@ -2,7 +2,8 @@
 
 from datetime import timedelta
 
-from ppaflow.api.run import RunPhase
+from ppaflow.api.release import Build
+from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.errors import Problem, Stall
 from ppaflow.kube import KUBE_ERRORS
@@ -52,7 +53,7 @@ async def resolve(task: Task) -> None:
     except Problem as problem:
         task.resolve_after = 5 * PAUSE
         return await task.note(problem.reason, problem.message)
-    if row and attempt_of(row.build) != task.run.spec.attempt:
+    if row and _was_retried(row.build, task.run):
         return await task.finish(RunPhase.SUCCEEDED, "Retried", "Launchpad has queued the build again.")
     attempts = status.attempts or 1
     if not row or not row.build.can_retry or attempts >= MAX_REQUESTS:
@@ -60,3 +61,10 @@ async def resolve(task: Task) -> None:
     return await task.try_again(
         PAUSE * attempts, "NotRetriedYet", "The build is as it was, so Launchpad is asked again."
     )
+
+
+def _was_retried(build: Build, run: StageRun) -> bool:
+    if run.spec.attempt:
+        return attempt_of(build) != run.spec.attempt
+    # A run that a person made need not name the attempt.
+    return not build.started_at or build.started_at > (run.status.started_at or build.started_at)

@@ -1,0 +1,64 @@
+"""The text that a person on call reads, and the data that a Job gets."""
+
+import json
+
+import pytest
+
+from ppaflow.api.stage import Trigger
+from ppaflow_operator.actions.messages import slack
+from ppaflow_operator.job_manifest import environment
+
+
+def build(architecture="amd64", state="Failed to build", **more):
+    links = {"url": "https://lp.test/+build/1", "logUrl": "https://lp.test/log_1.0~rc1+git.txt.gz"}
+    return {"architecture": architecture, "state": state, "dependencies": None, **links, **more}
+
+
+def context(*builds, trigger=Trigger.BUILD_FAILED, **more):
+    release = {"package": "hello", "version": "1.0~rc1~ppa1", "series": "noble"}
+    run = {"namespace": "release", "run": "page-1", "cause": None, "upload": None, "needs": [], "message": "Why."}
+    members = [{**release, "builds": builds, "binaries": []}]
+    return {**run, **release, "archive": "ppa:acme/nightly", "trigger": trigger, "members": members, **more}
+
+
+def test_a_failure_lists_only_the_failed_builds_with_their_logs():
+    assert slack(context(build(), build("arm64", "Successfully built")))["text"].splitlines() == [
+        "`hello 1.0~rc1~ppa1` failed to build in `ppa:acme/nightly`",
+        "• `hello 1.0~rc1~ppa1` in `noble` on `amd64`: `Failed to build` <https://lp.test/log_1.0~rc1+git.txt.gz|log>",
+        "`kubectl -n release describe stagerun page-1`",
+    ]
+
+
+def test_text_from_launchpad_is_never_markup():
+    odd = build(state="Dependency wait", dependencies="<!channel> `*a*` & b\n@here", logUrl="https://lp.test/a|b> <!x")
+    assert slack(context(odd, trigger=Trigger.BUILD_BLOCKED))["text"].splitlines()[1] == (
+        "• `hello 1.0~rc1~ppa1` in `noble` on `amd64`: `Dependency wait on &lt;!channel&gt; '*a*' &amp; b @here`"
+        " <https://lp.test/a%7Cb%3E%20%3C%21x|log>"
+    )
+
+
+def test_only_a_web_address_becomes_a_link():
+    assert "<" not in slack(context(build(url=None, logUrl="!channel")))["text"]
+
+
+def test_a_huge_failure_fits_a_chat_message_and_counts_what_it_leaves_out():
+    text = slack(context(*(build(f"arch{number}") for number in range(500))))["text"]
+    assert len(text) < 16_383 and f"and {500 - text.count('•')} more" in text
+
+
+@pytest.mark.parametrize("trigger", Trigger)
+def test_every_trigger_names_its_subject(trigger):
+    assert slack(context(build(), trigger=trigger))["text"].startswith("`hello 1.0~rc1~ppa1` ")
+
+
+def test_a_rejection_without_a_name_says_where_to_find_the_reason():
+    nameless = context(trigger=Trigger.UPLOAD_REJECTED, package=None, version=None, upload="17", members=[])
+    headline, hint, _ = slack(nameless)["text"].splitlines()
+    assert headline == "`Upload 17` was rejected in `ppa:acme/nightly`" and "e-mail" in hint
+
+
+def test_a_context_too_big_for_the_environment_drops_binaries_first():
+    huge = context(build())
+    huge["members"][0]["binaries"] = [{"name": f"language-pack-{number}"} for number in range(9000)]
+    given = json.loads({each["name"]: each["value"] for each in environment(huge)}["PPAFLOW_CONTEXT"])
+    assert given["truncated"] and set(given["members"][0]) == {"package", "version", "series", "builds"}
