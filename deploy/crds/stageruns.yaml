@@ -316,3 +316,4 @@ spec:
     - jsonPath: .spec.package
     - jsonPath: .spec.version
     - jsonPath: .status.phase
+    - jsonPath: .status.reason

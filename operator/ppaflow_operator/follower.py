@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from ppaflow.api.base import Condition, condition
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease
-from ppaflow.api.run import StageRun
+from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.subscription import PPASubscription, SubscriptionStatus
 from ppaflow.errors import Problem, Retry
 from ppaflow.launchpad.archive import Archive
@@ -13,6 +13,7 @@ from ppaflow.names import NOT_DONE
 from ppaflow.records import Records
 from ppaflow.routes import webhook_path
 from ppaflow.rules.state import with_horizons
+from ppaflow.rules.status import ACTIVE
 from ppaflow_operator.access import Access
 from ppaflow_operator.agenda import Agenda
 from ppaflow_operator.audit import Audit
@@ -103,7 +104,7 @@ class Follower:
         changes = dict(inbox.runs)
         changed = await ledger.take(filter(None, changes.values()))
         left = (ledger.run(name) for name, body in changes.items() if body is None)
-        unsure = {run.name for run in left if run and not run.done} | ledger.doubtful
+        unsure = {run.name for run in left if run and run.phase is RunPhase.WAITING} | ledger.doubtful
         unsure -= self.runner.busy.keys()
         changed += filter(None, map(ledger.run, unsure))
         changed += filter(None, await in_parallel(map(ledger.refresh, unsure)))
@@ -121,7 +122,9 @@ class Follower:
             await self.memory.save(with_horizons(state, pipeline, state.started_at if is_first else self.inbox.seen_at))
             if (pipeline, setup.blocked) != (before.pipeline, before.blocked):
                 self.inbox.packages.update(self.ledger.histories)
-                self.agenda.unsaved.update(key for key, each in self.ledger.stored.items() if not each.done)
+                # A release that failed long ago can still stall under a new stage.
+                stored = self.ledger.stored.items()
+                self.agenda.unsaved.update(key for key, each in stored if each.status.source.status in ACTIVE)
             self.audit.expect(pipeline.event_types if setup.secret else (), subscription)
         self.subscription, self.setup = subscription, setup
         self.access.use(setup.token)

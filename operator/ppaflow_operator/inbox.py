@@ -29,7 +29,7 @@ class Inbox:
         self.subscription_changed = True
         self.events: dict[str, PackageUploadEvent] = {}
         self.runs: dict[str, Json | None] = {}
-        """None for one that has left the watch."""
+        """None for one that has left the watch: deleted, started or done."""
         self.jobs: dict[str, tuple[datetime, Json | None]] = {}
         """Jobs that ended, vanished or were never started, with when to see to them."""
         self.packages: set[str | None] = set()

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection, Iterable, Sequence
 
-from ppaflow.api.event import EventKind, PackageUploadEvent
+from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import link_id
@@ -109,7 +109,7 @@ class Look:
 
     async def _sight(self, events: Iterable[PackageUploadEvent]) -> None:
         """A build or a binary upload names no version, so Launchpad has to say which release it belongs to."""
-        builds = {event.name: event.spec for event in events if event.spec.event is EventKind.BUILD}
+        builds = {event.name: event.spec for event in events if event.spec.build}
         uploads = {e.name: e.spec.package_upload for e in events if e.spec.package_upload and not claimed_key(e)}
         build_rows, upload_rows = await asyncio.gather(
             self.survey.builds_by_id({link_id(spec.build or "0"): spec.package_name for spec in builds.values()}),

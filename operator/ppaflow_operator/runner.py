@@ -66,6 +66,7 @@ class Runner:
                     action = ACTIONS[task.step.action]
                     context = describe(self._services, facts, task.run.but(status=change.status), change.start)
                     start = Start(task.step, change.status, context)
+                    task.planned = change.status
                     await self._perform(task, action.is_slow, lambda: action.start(task, start))
             except Conflict:
                 self._inbox.packages.add(change.run.spec.package)

@@ -8,10 +8,11 @@ import kopf
 
 from ppaflow.api.base import Json, Resource
 from ppaflow.api.event import PackageUploadEvent
-from ppaflow.api.run import StageRun
+from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.kube import JOBS
 from ppaflow.names import MANAGED_BY_LABEL, NOT_DONE, SUBSCRIPTION_LABEL
+from ppaflow.rules.plan import STARTING
 from ppaflow_operator.dispatcher import Dispatcher
 
 SELECTORS = {
@@ -20,6 +21,8 @@ SELECTORS = {
     StageRun.resource: NOT_DONE,
     JOBS: f"{MANAGED_BY_LABEL}=ppaflow,{SUBSCRIPTION_LABEL},{NOT_DONE}",
 }
+RUNS_FOR_PEOPLE = f"status.phase!={RunPhase.RUNNING},status.reason!={STARTING.reason}"
+"""People create runs and approve waiting ones. The rest would only echo our own writes, at a cost."""
 
 
 class _NoDiffs(kopf.DiffBaseStorage):
@@ -50,6 +53,7 @@ def _settings() -> kopf.OperatorSettings:
     for resource, selector in SELECTORS.items():
         if selector:
             settings.watching.label_selectors[resource.group, resource.plural] = selector
+    settings.watching.field_selectors[StageRun.resource.group, StageRun.resource.plural] = RUNS_FOR_PEOPLE
     return settings
 
 

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from harness.records import checked, environment, only, phases, run_of, started_jobs, swept
 
+from harness.records import checked, environment, only, phases, run_of, started_jobs, swept
 from ppaflow_sandbox.deliveries import PING
 from ppaflow_sandbox.subscription import job_stage
 

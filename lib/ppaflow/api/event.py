@@ -48,9 +48,9 @@ class EventSpec(Model):
     """The payload's source package name."""
     package_version: str | None = None
     """The payload's version."""
-    package_upload: str | None = None
+    package_upload: str | None = Field(None, pattern=r"^/[^/]+/[^/]+/[+]upload/[0-9]+$")
     """The payload's upload path."""
-    build: str | None = None
+    build: str | None = Field(None, pattern=r"/[+]build/[0-9]+$")
     """The payload's build path."""
     buildlog: str | None = None
     """The payload's log URL. It is never fetched."""

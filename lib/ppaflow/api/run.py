@@ -199,7 +199,14 @@ class StageRun(Kind):
         Column("Result", ".status.result", wide=True),
         Column("Message", ".status.message", wide=True),
     )
-    selectable: ClassVar = (".spec.subscription", ".spec.stage", ".spec.package", ".spec.version", ".status.phase")
+    selectable: ClassVar = (
+        ".spec.subscription",
+        ".spec.stage",
+        ".spec.package",
+        ".spec.version",
+        ".status.phase",
+        ".status.reason",
+    )
 
     spec: RunSpec
     """The business key, and the approval."""

@@ -113,9 +113,11 @@ spec:
                 type: string
                 description: The payload's version.
               packageUpload:
+                pattern: ^/[^/]+/[^/]+/[+]upload/[0-9]+$
                 type: string
                 description: The payload's upload path.
               build:
+                pattern: /[+]build/[0-9]+$
                 type: string
                 description: The payload's build path.
               buildlog:
