@@ -33,9 +33,8 @@ async def main() -> None:
     if unknown := set(arguments.names) - BENCHMARKS.keys():
         parser.error(f"there is no benchmark {min(unknown)}")
     random.seed(arguments.seed)
-    print(
-        f"Seed {arguments.seed}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}\n\n| What | Measured |\n|---|---|"
-    )
+    print(f"Seed {arguments.seed}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}\n")
+    print("| What | Measured |\n|---|---|")
     for benchmark in [BENCHMARKS[name] for name in arguments.names] or USUAL:
         async for what, measured in benchmark():
             print(f"| {what} | {measured} |", flush=True)

@@ -78,8 +78,8 @@ async def _beside_baseline(
         await burst(COUNT, baseline=baseline, builds=builds, stages=stages, controllers=controllers)
         for baseline in (False, True)
     ]
-    ratios = f"**{ours.rate / theirs.rate:.1f} times** the rate on **1/{theirs.requests / ours.requests:.0f}** of the requests"
-    yield title, f"{ratios}: {ours}, against {theirs}"
+    times, share = ours.rate / theirs.rate, theirs.requests / ours.requests
+    yield title, f"**{times:.1f} times** the rate on **1/{share:.0f}** of the requests: {ours}, against {theirs}"
     spent = ", ".join(f"{name} {seconds:.1f}" for name, seconds in ours.cpu.items())
     yield f"... CPU seconds in those {ours.seconds:.1f} s", spent
 

@@ -16,7 +16,8 @@ TRIES = 30
 
 def _beyond_launchpad(seconds: list[float]) -> str:
     milliseconds = sorted(each * 1000 - LATENCY_MS for each in seconds)
-    return f"Launchpad's {LATENCY_MS} ms + **{statistics.median(milliseconds):.0f} ms** at the median, {milliseconds[-1]:.0f} ms at worst"
+    median, worst = statistics.median(milliseconds), milliseconds[-1]
+    return f"Launchpad's {LATENCY_MS} ms + **{median:.0f} ms** at the median, {worst:.0f} ms at worst"
 
 
 async def lone_deliveries(rig: Rig, subscription: SimulatedSubscription) -> tuple[str, str]:
