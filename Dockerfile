@@ -25,8 +25,7 @@ FROM ${BASE}
 LABEL org.opencontainers.image.title="ppaflow" \
     org.opencontainers.image.description="Turns what happens in a Launchpad PPA into pipeline stages on Kubernetes"
 COPY --from=build /opt/ppaflow /opt/ppaflow
-# The user has no passwd entry, so getpass.getuser(), which kopf calls, fails without USER.
-ENV PATH=/opt/ppaflow/bin:/usr/local/bin:/usr/bin:/bin USER=ppaflow HOME=/tmp PYTHONUNBUFFERED=1
+ENV PATH=/opt/ppaflow/bin:/usr/local/bin:/usr/bin:/bin HOME=/tmp PYTHONUNBUFFERED=1
 USER 65532:65532
 EXPOSE 8080 9090
 ENTRYPOINT ["ppaflow"]

@@ -185,10 +185,10 @@ tests:
     interval: 1m
     input_series:
       - {series: 'ppaflow_runs{namespace="ppaflow", pod="a", subscription_namespace="r", subscription="a", stage="smoke", phase="Lost"}', values: 1x4 stale}
-      - {series: 'ppaflow_runs{namespace="ppaflow", pod="b", subscription_namespace="r", subscription="a", stage="smoke", phase="Lost"}', values: _x6 1x4 0x10}
+      - {series: 'ppaflow_runs{namespace="ppaflow", pod="b", subscription_namespace="r", subscription="a", stage="smoke", phase="Lost"}', values: _x6 1x4 stale}
       - {series: 'ppaflow_runs{namespace="ppaflow", pod="b", subscription_namespace="r", subscription="a", stage="smoke", phase="Waiting"}', values: 3x20}
     alert_rule_test:
-      - {alertname: PPAFlowStageFailed, eval_time: 12m}
+      - {alertname: PPAFlowStageFailed, eval_time: 16m}
       - alertname: PPAFlowStageFailed
         eval_time: 5m
         exp_alerts:

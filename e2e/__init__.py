@@ -1,0 +1,1 @@
+"""ppaflow as it is shipped: the image and the chart, in Pods."""
