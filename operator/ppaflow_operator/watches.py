@@ -61,10 +61,6 @@ async def watch(dispatcher: Dispatcher, stop: asyncio.Event, take_signals: Calla
     registry = kopf.OperatorRegistry()
     configuration = dispatcher.services.kube.client.configuration
 
-    @kopf.on.startup(registry=registry)
-    async def take_signals_back(**_: Any) -> None:
-        take_signals()
-
     @kopf.on.login(registry=registry)
     async def log_in_as_our_client(**_: Any) -> kopf.ConnectionInfo:
         scheme, _space, token = (await configuration.get_api_key_with_prefix("BearerToken") or "").partition(" ")
@@ -88,7 +84,8 @@ async def watch(dispatcher: Dispatcher, stop: asyncio.Event, take_signals: Calla
     for resource in SELECTORS:
         follow(resource)
     namespaces = dispatcher.services.settings.watch_namespaces
-    await kopf.operator(
+    others = asyncio.all_tasks()
+    tasks = await kopf.spawn_tasks(
         settings=_settings(),
         registry=registry,
         standalone=True,
@@ -98,3 +95,6 @@ async def watch(dispatcher: Dispatcher, stop: asyncio.Event, take_signals: Calla
         namespaces=sorted(namespaces),
         stop_flag=stop,
     )
+    # kopf has just replaced the signal handlers with its own, which would end only the watches.
+    take_signals()
+    await kopf.run_tasks(tasks, ignored=others)
