@@ -63,11 +63,22 @@ class Ledger:
         return not known or int(body["metadata"]["resourceVersion"]) > int(known.metadata.resource_version or 0)
 
     async def take(self, bodies: Iterable[Json]) -> list[StageRun]:
-        """Caches runs that a watch or a read has shown, unless a later version is cached. Returns those it took."""
+        """Caches runs that a watch or a read has shown, unless a later version is cached. Returns what was news."""
         archive = self.records.archive
         ours = [body for body in bodies if body["spec"].get("archive", archive) == archive and self.is_news(body)]
         await self.load(body["spec"].get("package") for body in ours)
-        return [self._remember(StageRun.model_validate(body)) for body in ours if self.is_news(body)]
+        # The load may have cached these very versions, and they are news all the same.
+        return [self._remember(StageRun.model_validate(body)) for body in ours]
+
+    async def reread(self, stages: Iterable[str], packages: Iterable[str | None]) -> set[str | None]:
+        """Returns the packages in which somebody else has written a run of these stages."""
+        kube, namespace, _, _ = self.records
+        selector = (
+            f"{self.records.selector},{STAGE_LABEL} in ({','.join(stages)}),"
+            f"{PACKAGE_LABEL} in ({','.join(map(package_label, packages))})"
+        )
+        bodies = await kube.list(StageRun.resource, namespace, labelSelector=selector, limit="0")
+        return {run.spec.package for run in await self.take(bodies)}
 
     async def refresh(self, name: str) -> StageRun | None:
         if body := await self.records.kube.get(StageRun.resource, self.records.namespace, name):

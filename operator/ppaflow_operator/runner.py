@@ -4,11 +4,13 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import islice
 
 import structlog
 
 from ppaflow.api.base import Json
 from ppaflow.api.run import RunPhase, StageRun
+from ppaflow.api.stage import Order, Per
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.errors import Problem
 from ppaflow.kube import Conflict
@@ -27,7 +29,14 @@ CHECKS_PER_SECOND = 20
 """Looking in on Jobs that have not ended must not crowd out starting others."""
 PATIENCE = timedelta(seconds=30)
 AFTER_ERROR = timedelta(seconds=2)
+BATCH = 200
 log = structlog.get_logger()
+
+
+def _lane_packages(start: Start) -> set[str | None]:
+    """Where the runs that share a lane with this one are filed."""
+    packages: set[str | None] = {member.package for member in start.status.members}
+    return packages | {None} if start.step.selector.per is Per.SET else packages
 
 
 class Runner:
@@ -56,24 +65,46 @@ class Runner:
 
     async def apply(self, subscription: PPASubscription, facts: Facts, changes: Iterable[Change]) -> bool:
         """Returns whether somebody else had written first. Packages whose runs changed are decided again."""
+        contested: set[str | None] = set()
+        starts: list[tuple[Task, Start]] = []
 
-        async def apply_one(change: Change) -> bool:
+        async def record(change: Change) -> None:
             task = self._task(subscription, facts.pipeline, change.run)
             try:
                 if not change.start or not change.run.metadata.uid or change.run.phase.final:
                     await task.save(change.status)
-                if change.start and task.step:
-                    action = ACTIONS[task.step.action]
-                    context = describe(self._services, facts, task.run.but(status=change.status), change.start)
-                    start = Start(task.step, change.status, context)
-                    task.planned = change.status
-                    await self._perform(task, action.is_slow, lambda: action.start(task, start))
             except Conflict:
-                self._inbox.packages.add(change.run.spec.package)
-                return True
-            return False
+                contested.add(change.run.spec.package)
+                return
+            if change.start and task.step:
+                context = describe(self._services, facts, task.run.but(status=change.status), change.start)
+                task.planned = change.status
+                starts.append((task, Start(task.step, change.status, context)))
 
-        return any(await in_parallel(map(apply_one, changes)))
+        async def begin(task: Task, start: Start) -> None:
+            if contested & _lane_packages(start):
+                contested.add(task.run.spec.package)
+                return
+            action = ACTIONS[start.step.action]
+            try:
+                await self._perform(task, action.is_slow, lambda: action.start(task, start))
+            except Conflict:
+                contested.add(task.run.spec.package)
+
+        pending = iter(changes)
+        try:
+            while batch := list(islice(pending, BATCH)):
+                starts.clear()
+                await in_parallel(map(record, batch))
+                # Each operator writes its run and then reads the lane, so of two that race, one sees the other.
+                ordered = [start for _, start in starts if start.step.order is not Order.ANY]
+                if ordered:
+                    packages = {package for start in ordered for package in _lane_packages(start)}
+                    contested |= await self._ledger.reread({start.step.name for start in ordered}, packages)
+                await in_parallel(begin(task, start) for task, start in starts)
+        finally:
+            self._inbox.packages |= contested
+        return bool(contested)
 
     async def close_runs(self, runs: Iterable[StageRun]) -> None:
         """Labels finished runs as done, now that what follows from them has been decided and stored."""
