@@ -12,6 +12,8 @@ NODE_NAME = "node"
 NODE_ADDRESS = "10.244.0.1"
 POD_NETWORK = "10.244.0.0/24"
 BRIDGE = "cni0"
+# Otherwise the bridge takes a new address as Pods come and go, and the others lose the node for a while.
+BRIDGE_MAC = "02:00:0a:f4:00:01"
 CLONE_NEWCGROUP = 0x02000000
 CLONE_NEWNET = 0x40000000
 
@@ -52,7 +54,7 @@ def _make_network() -> None:
     # The default route ends at the bridge: Service addresses need one, and nothing can leave by it.
     script = f"""
         link set lo up
-        link add {BRIDGE} type bridge
+        link add {BRIDGE} address {BRIDGE_MAC} type bridge
         address add {NODE_ADDRESS}/24 dev {BRIDGE}
         link set {BRIDGE} up
         route add default dev {BRIDGE}
