@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from ppaflow.api.base import Json, Model
-from ppaflow.api.subscription import PPASubscription
+from ppaflow.api.subscription import PPASubscription, SubscriptionStatus
 from ppaflow.clock import parse_duration
 from ppaflow.errors import Stall
 from ppaflow.kube import CONFIG_MAPS, Conflict, NotFound
@@ -55,15 +55,17 @@ class Memory:
                 bookmarks = bookmarks.but(marks=Marks(removed=bookmarks.marks.removed))
             await memory.save(state, bookmarks)
             return memory
-        # If it has been served before, its state was lost, and with it the floor that guards its past.
-        was_served = subscription.status.last_sweep_time is not None
+        # If it has been swept before, its state was lost, and with it the floor that guards its past. That floor
+        # never passed the last sweep. The status is read anew, since `subscription` is as old as its spec.
+        body = await records.kube.get(subscription.resource, records.namespace, subscription.name) or {}
+        last_sweep = SubscriptionStatus.model_validate(body.get("status", {})).last_sweep_time
         state = State(
             subscription=subscription.name,
             archive=records.archive,
             uid=meta.uid or "",
             retention=parse_duration(subscription.spec.retention),
-            started_at=seen_at if was_served else created_at,
-            floor=seen_at if was_served else None,
+            started_at=max(created_at, last_sweep or created_at),
+            floor=last_sweep,
         )
         memory = cls(records, state, Bookmarks(), None)
         await memory.save()
@@ -74,7 +76,7 @@ class Memory:
         try:
             state = State.model_validate_json(stored["data"][STATE_KEY])
         except (KeyError, ValueError):
-            message = f"The ConfigMap {records.state_name} is unreadable. Restore it, or delete it to start from now."
+            message = f"The ConfigMap {records.state_name} is unreadable. Restore it, or delete it to start afresh."
             raise Stall("StateUnreadable", message) from None
         bookmarks = Bookmarks()
         with suppress(KeyError, ValueError):

@@ -8,6 +8,7 @@ from ppaflow.api.stage import Per, Trigger
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.clock import Clock, parse_duration
 from ppaflow.launchpad.reader import Reader
+from ppaflow.launchpad.session import ANONYMOUS
 from ppaflow.launchpad.sweep import Refailures, Swept, removals, sweep
 from ppaflow.names import digest
 from ppaflow.rules.pipeline import Pipeline
@@ -52,6 +53,9 @@ class Sweeper:
 
     async def sweep(self, reader: Reader, pipeline: Pipeline) -> Swept:
         state, marks = self._memory.state, self._memory.bookmarks.marks
+        if "refailures" in self._extras and self.last and reader.token is not ANONYMOUS:
+            # Launchpad still lists a deleted PPA to its owner, and if it was empty no count changes.
+            await reader.info()
         cursor = state.cursor or state.started_at - FIRST_LOOK_BACK
         changes = sweep(reader, marks, cursor, self._refailures(pipeline), len(EXTRAS) * self.interval)
         self._checked_removals = "removals" in self._extras
