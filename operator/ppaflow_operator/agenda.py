@@ -13,6 +13,8 @@ class Agenda:
     """Releases that may have runs to create, or a record to write."""
     recheck: set[ReleaseKey] = field(default_factory=set)
     """Releases that a decision wants read from Launchpad."""
+    groups: set[ReleaseKey] = field(default_factory=set)
+    """Base versions, with no series, whose members a backfill wants looked up."""
     wake: dict[str | None, datetime] = field(default_factory=dict)
     timed: set[ReleaseKey] = field(default_factory=set)
     """Releases that may yet stall."""

@@ -139,7 +139,7 @@ class Follower:
             due += [self.agenda.behind_since, self.retention.due, *self.agenda.wake.values()]
         if self.setup.pipeline and self.setup.token:
             reads = [self.sweeper.due, self.recorder.next_poll(), self.registration.due]
-            if self.inbox.events or self.agenda.recheck or self.agenda.unsaved:
+            if self.inbox.events or self.agenda.recheck or self.agenda.groups or self.agenda.unsaved:
                 reads.append(self.services.clock())
             due.append(max(min(filter(None, reads)), self.access.resting_until))
         return min(filter(None, due))

@@ -168,7 +168,9 @@ class Ledger:
         kube, namespace = self.records.kube, self.records.namespace
         if version := old.metadata.resource_version:
             metadata = {"resourceVersion": version, "labels": labels, **NO_MANAGED_FIELDS}
-            patch = {"metadata": metadata, "status": merge_patch(old.status.dump(), new.status.dump())}
+            # A run that a person made may have no status, and then its default phase is in no diff.
+            status = merge_patch(old.status.dump(), new.status.dump()) | {"phase": new.status.phase}
+            patch = {"metadata": metadata, "status": status}
             body = await kube.patch(old.resource, namespace, old.name, patch)
         else:
             metadata = {"name": new.name, "labels": {name: value for name, value in labels.items() if value}}

@@ -67,6 +67,7 @@ class Pass:
         inbox.packages.update(package for package, time in agenda.wake.items() if time <= self.clock())
         inbox.packages.update(key.package for key in agenda.recheck)
         inbox.packages.update({key.package for key in agenda.unsaved} - agenda.decided)
+        agenda.groups.update(self._wanted_groups())
         swept = None
         if not self.access.is_resting:
             with self.access.watching():
@@ -95,7 +96,8 @@ class Pass:
                     # Deleting a PPA deletes all that is in it.
                     await self.access.info(timedelta(0))
             keys = self.agenda.recheck | (set() if events and not is_sweep else recorder.due_polls(is_sweep))
-            await self._look(look, keys, events, swept, self._wanted_groups())
+            await self._look(look, keys, events, swept, self.agenda.groups)
+            self.agenda.groups.clear()
         except (Denied, Missing):
             # The archive's own entry says why: unknown, private, disabled or deleted.
             await self.access.info(timedelta(0))
@@ -136,6 +138,8 @@ class Pass:
         await self._act(self.fresh | look.keys, is_partial=True)
         self._take(await with_publication(look.survey, releases, self._info))
         self.fresh |= look.keys
+        # That Launchpad has no such release is an answer too.
+        self.inbox.packages.update(key.package for key in look.keys)
 
     async def _with_builds(self, look: Look, releases: list[Release]) -> list[Release]:
         return await with_arch_all(look.survey.reader, await look.survey.with_builds(releases), self.pipeline.selectors)
@@ -151,7 +155,7 @@ class Pass:
         return [
             ReleaseKey(package, run.spec.version, "")
             for run in self._open_runs(self.inbox.packages)
-            if run.spec.requested_by and run.spec.version and not run.spec.series and not run.status.queued_at
+            if run.spec.requested_by and run.spec.version and not run.spec.series and not run.status.members
             for package in ([run.spec.package] if run.spec.package else self.pipeline.set_packages)
         ]
 
