@@ -44,8 +44,8 @@ class Jobs:
         self._leaks.scan(f"Job {meta['name']}", json.dumps(job))
         if spec["suspend"]:
             return
-        variables = {each["name"]: each["value"] for each in spec["template"]["spec"]["containers"][0]["env"]}
-        self.starts.add(json.loads(variables["PPAFLOW_CONTEXT"]), meta["uid"])
+        variables = {each["name"]: each for each in spec["template"]["spec"]["containers"][0]["env"]}
+        self.starts.add(json.loads(variables["PPAFLOW_CONTEXT"]["value"]), meta["uid"])
         with suppress(*OUTAGE):
             if "ttlSecondsAfterFinished" in spec:
                 self._kube.delete("jobs", meta["name"])

@@ -1,0 +1,33 @@
+from datetime import timedelta
+from functools import partial
+
+import pytest
+
+from model.machine import Promises
+from ppaflow.launchpad import limiter
+from ppaflow_operator import access, runner
+
+
+@pytest.fixture
+def machine(namespace, monkeypatch):
+    """Makes a machine. The few waits that are on the real clock are taken out."""
+    monkeypatch.setattr(limiter, "LONGEST_BACKOFF", 0)
+    monkeypatch.setattr(access, "SHARE_SECONDS", 0)
+    monkeypatch.setattr(runner, "AFTER_ERROR", timedelta())
+    return partial(Promises, namespace)
+
+
+@pytest.fixture
+def play(machine):
+    """Runs a function that calls the machine's rules, as Hypothesis prints them, and then the final checks."""
+
+    def play(history):
+        state = machine()
+        try:
+            history(state)
+            state.promises_are_kept()
+        finally:
+            state.teardown()
+        return state.world
+
+    return play

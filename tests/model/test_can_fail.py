@@ -1,0 +1,73 @@
+"""Each safeguard is taken out in turn, and the machine has to notice."""
+
+import pytest
+
+from model.promises import Broken
+from model.wire import Fault
+from ppaflow.kube import JOBS, Kube
+from ppaflow.rules import plan
+from ppaflow_operator.memory import Memory
+
+
+def remove_the_floor(monkeypatch):
+    save = Memory.save
+
+    async def save_no_floor(self, state=None, bookmarks=None):
+        await save(self, state and state.but(floor=None), bookmarks)
+
+    monkeypatch.setattr(Memory, "save", save_no_floor)
+
+
+def remove_the_uid_precondition(monkeypatch):
+    patch = Kube.patch
+
+    async def patch_by_name(self, resource, namespace, name, body, subresource=""):
+        if resource == JOBS:
+            body.get("metadata", {}).pop("uid", None)
+        return await patch(self, resource, namespace, name, body, subresource)
+
+    monkeypatch.setattr(Kube, "patch", patch_by_name)
+
+
+def remove_the_recheck(monkeypatch):
+    monkeypatch.setattr(plan, "_is_confirmed", lambda *_: True)
+
+
+def a_pruned_release_is_copied_back(state):
+    state.subscribe({"accept"})
+    state.upload(until="published")
+    state.delete()
+    state.outlast_retention()
+    state.copy(then="work")
+
+
+def a_former_leader_wakes_to_another_job_of_that_name(state):
+    state.subscribe({"accept"})
+    state.upload(then=Fault("pause", "PATCH jobs"))
+    state.work(operator=1)
+    state.delete_job(replace=True)
+    state.work(operator=0)
+
+
+def a_release_is_deleted_while_it_awaits_approval(state):
+    state.subscribe({"ship"})
+    state.upload(until="published")
+    state.end_jobs()
+    state.delete()
+    state.approve()
+
+
+@pytest.mark.parametrize(
+    ("remove", "history", "promise"),
+    [
+        pytest.param(remove_the_floor, a_pruned_release_is_copied_back, 2, id="floor"),
+        pytest.param(remove_the_uid_precondition, a_former_leader_wakes_to_another_job_of_that_name, 2, id="UID"),
+        pytest.param(remove_the_recheck, a_release_is_deleted_while_it_awaits_approval, 3, id="recheck"),
+    ],
+)
+def test_a_history_passes_with_the_safeguard_and_fails_without(play, monkeypatch, remove, history, promise):
+    play(history)
+    remove(monkeypatch)
+    with pytest.raises(Broken) as caught:
+        play(history)
+    assert caught.value.promise == promise

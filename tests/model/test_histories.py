@@ -1,0 +1,55 @@
+"""Histories that a short random search would seldom reach."""
+
+import pytest
+
+from model.wire import Fault
+
+
+def a_former_leader_wakes_with_an_older_version(state):
+    state.subscribe({"accept"})
+    state.upload(until="published", then=Fault("pause", "POST stageruns"))
+    state.upload(until="published")
+    state.work(operator=0)
+
+
+def a_release_is_deleted_while_its_start_is_cut_short(state):
+    state.subscribe({"accept"})
+    state.upload(then=Fault("crash", "PATCH jobs"))
+    state.delete()
+
+
+def a_former_leader_wakes_to_a_job_that_has_been_and_gone(state):
+    state.subscribe({"accept"})
+    state.upload(then=Fault("pause", "POST jobs"))
+    state.work(operator=1)
+    state.delete_job()
+    state.work(operator=0)
+
+
+def a_rejection_is_replayed_after_pruning(state):
+    state.subscribe({"refused"})
+    state.reject()
+    state.outlast_retention()
+    state.deliver_late_or_again()
+
+
+def a_run_is_approved_while_no_operator_runs(state):
+    state.subscribe({"ship"})
+    state.upload(until="published")
+    state.end_jobs()
+    state.wait(then=Fault("crash"))
+    state.approve(then=None)
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        a_former_leader_wakes_with_an_older_version,
+        a_release_is_deleted_while_its_start_is_cut_short,
+        a_former_leader_wakes_to_a_job_that_has_been_and_gone,
+        a_rejection_is_replayed_after_pruning,
+        a_run_is_approved_while_no_operator_runs,
+    ],
+)
+def test_it_breaks_no_promise(play, history):
+    play(history)

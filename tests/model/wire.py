@@ -1,0 +1,100 @@
+"""The way to the real API server. It logs each change for the watches, and fails where it is told to."""
+
+import asyncio
+from typing import NamedTuple
+
+from ppaflow.api.subscription import PPASubscription
+from ppaflow.kube import Kube, Unreachable
+from ppaflow_operator.watches import SELECTORS
+
+WATCHED = {resource.plural: resource for resource in SELECTORS}
+CREATED = "model/created"
+
+
+class Fault(NamedTuple):
+    what: str
+    """`timeout`, `pause` or `crash`."""
+    request: str = "write"
+    """Which requests count: `write`, or the start of a method and a plural, such as `PATCH jobs`."""
+    skip: int = 0
+    after: bool = False
+    """Whether the request gets through first."""
+
+
+class Change(NamedTuple):
+    resource: object
+    body: dict
+    deleted: bool
+
+
+class Changes:
+    """What the API server answered to each write, in order: what a watch would show."""
+
+    def __init__(self, on_change):
+        self.log = []
+        self.faults = 0
+        """How many have struck."""
+        self._objects = {}
+        self._on_change = on_change
+
+    def add(self, wire, resource, name, body):
+        """`body` is None for a deletion."""
+        old = self._objects.pop((resource, name), None)
+        if body:
+            self._objects[resource, name] = body
+            self._on_change(wire, resource, body)
+        if body or old:
+            self.log.append(Change(resource, body or old, not body))
+
+    def of(self, resource):
+        return [
+            body for (kind, _), body in sorted(self._objects.items(), key=lambda each: each[0][1]) if kind == resource
+        ]
+
+
+class Wire(Kube):
+    """One request at a time, so that a fault falls between any two."""
+
+    def __init__(self, client, changes):
+        super().__init__(client)
+        self.changes = changes
+        self.fault = None
+        self.began = 0
+        """The state of the PPA when its owner's pass began."""
+        self.stopped = asyncio.Event()
+        self.resumed = asyncio.Event()
+        self._turn = asyncio.Lock()
+
+    async def request(self, method, path, body=None, **query):
+        plural, name, *_ = [*path.partition("/namespaces/")[2].split("/")[1:], None, None]
+        async with self._turn:
+            fault = None if "dryRun" in query else self._due(method, plural)
+            if fault and not fault.after:
+                await self._strike(fault)
+            try:
+                answer = await super().request(method, path, body, **query)
+                if answer.get("kind") == PPASubscription.resource.kind:
+                    # The one date that the API server gives and the operator reads has to be on the model's clock.
+                    answer["metadata"]["creationTimestamp"] = answer["metadata"]["annotations"][CREATED]
+                if plural in WATCHED and method != "GET" and "dryRun" not in query:
+                    name = name or answer["metadata"]["name"]
+                    self.changes.add(self, WATCHED[plural], name, None if method == "DELETE" else answer)
+                return answer
+            finally:
+                if fault and fault.after:
+                    await self._strike(fault)
+
+    def _due(self, method, plural):
+        fault = self.fault
+        if fault and (method != "GET" if fault.request == "write" else f"{method} {plural}".startswith(fault.request)):
+            self.fault = fault._replace(skip=fault.skip - 1) if fault.skip else None
+            return None if fault.skip else fault
+        return None
+
+    async def _strike(self, fault):
+        self.changes.faults += 1
+        if fault.what == "timeout":
+            raise Unreachable("KubernetesUnavailable", "The API server did not answer: TimeoutError")
+        self.resumed.clear()
+        self.stopped.set()
+        await self.resumed.wait()

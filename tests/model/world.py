@@ -1,0 +1,190 @@
+"""One subscription, its PPA, two operators and the people around them, all on one clock."""
+
+import itertools
+import json
+from contextlib import AsyncExitStack, suppress
+from datetime import UTC, datetime, timedelta
+
+from aiohttp import web
+from aiohttp.test_utils import TestServer
+
+from model.operators import REVISION, Operator
+from model.ppa import ARCHIVE, Key, Ppa
+from model.promises import Oracle, context_of, subjects_of
+from model.specs import Revisions
+from model.wire import CREATED, Changes, Wire
+from ppaflow.api.event import PackageUploadEvent
+from ppaflow.api.run import StageRun
+from ppaflow.api.subscription import PPASubscription
+from ppaflow.clock import stamp
+from ppaflow.kube import JOBS, SECRETS, Kube, NotFound
+from ppaflow.launchpad.archive import Archive
+from ppaflow.launchpad.payloads import journal_entry
+from ppaflow.names import DONE_LABEL, SUBSCRIPTION_LABEL
+from ppaflow_operator.settings import OperatorSettings
+from ppaflow_receiver.answers import Refusal
+from ppaflow_receiver.journal import Journal
+from ppaflow_receiver.settings import ReceiverSettings
+from ppaflow_sandbox.launchpad.server import create_app
+from ppaflow_sandbox.launchpad.simulator import SIMULATOR
+
+ENDINGS = {"succeed": ("SuccessCriteriaMet", "Complete"), "fail": ("FailureTarget", "Failed")}
+_numbers = itertools.count(1)
+
+
+class Clock:
+    def __init__(self):
+        self.now = datetime(2026, 6, 1, 12, tzinfo=UTC)
+
+    def __call__(self):
+        return self.now
+
+    def tick(self, by=timedelta(seconds=2)):
+        self.now += by
+
+
+class World:
+    def __init__(self, namespace):
+        self.namespace = namespace
+        self.name = f"model-{next(_numbers)}"
+        self.clock = Clock()
+        self.revisions = Revisions()
+        self.changes = Changes(self._on_change)
+        self.operators = {}
+        self.deliveries = []
+        """Every (ID, event) that Launchpad has made."""
+        self._acknowledged = 0
+        self._exit = AsyncExitStack()
+
+    async def open(self):
+        app = create_app(self.clock)
+        app.router.add_post("/_sim/chat/room", self._on_notification)
+        server = await self._exit.enter_async_context(TestServer(app))
+        url = f"http://127.0.0.1:{server.port}"
+        self.settings = OperatorSettings(
+            namespace=self.namespace, launchpad_url=url, apt_url=f"{url}/ppa", notify_allow="127.0.0.1/32"
+        )
+        self.ppa = Ppa(app[SIMULATOR], self.clock)
+        self.oracle = Oracle(self.ppa, self.revisions, self.clock)
+        self.kube = Wire((await self._exit.enter_async_context(Kube.connect())).client, self.changes)
+        await self.kube.delete(SECRETS, self.namespace, "chat")
+        secret = {"metadata": {"name": "chat"}, "stringData": {"url": f"{url}/_sim/chat/room"}}
+        await self.kube.create(SECRETS, self.namespace, secret)
+
+    async def close(self):
+        for index in list(self.operators):
+            await self.kill(index)
+        await self._exit.aclose()
+
+    async def apply(self, spec):
+        self.clock.tick()
+        self.revisions.specs.append(spec)
+        self._note_revisions()
+        metadata = {"name": self.name, "labels": {REVISION: str(len(self.revisions.specs) - 1)}}
+        body = {"metadata": metadata, "spec": spec.body()}
+        try:
+            await self.kube.patch(PPASubscription.resource, self.namespace, self.name, body)
+        except NotFound:
+            metadata["annotations"] = {CREATED: stamp(self.clock())}
+            await self.kube.create(PPASubscription.resource, self.namespace, body)
+
+    def acknowledge(self, revision):
+        self._acknowledged = max(self._acknowledged, revision)
+        self._note_revisions()
+
+    def _note_revisions(self):
+        oldest = min([self._acknowledged, *(each.revision for each in self.operators.values())])
+        self.revisions.note(self.clock(), oldest)
+
+    async def work(self, index=0, fault=None, **lags):
+        self.clock.tick()
+        if index not in self.operators:
+            self.operators[index] = await Operator(self).start()
+        await self.operators[index].work(fault, **lags)
+        if fault and fault.what == "crash":
+            await self.kill(index)
+
+    async def kill(self, index):
+        if operator := self.operators.pop(index, None):
+            await operator.kill()
+
+    def announce(self, events):
+        made = [(str(1000 * next(_numbers)), event) for event in events]
+        self.deliveries += made
+        return made
+
+    async def deliver(self, delivery_id, event, fault=None):
+        self.clock.tick()
+        wire = Wire(self.kube.client, self.changes)
+        wire.fault = fault
+        entry = journal_entry(
+            subscription=self.name,
+            archive=Archive.parse(ARCHIVE),
+            delivery_id=delivery_id,
+            event_type=event["type"],
+            body=json.dumps(event["payload"]).encode(),
+            received_at=self.clock(),
+        )
+        with suppress(Refusal):
+            await Journal(wire, ReceiverSettings()).store(self.namespace, entry)
+            self.oracle.acknowledged.setdefault(delivery_id, self._first_stored(delivery_id) or self.clock())
+
+    def _first_stored(self, name):
+        bodies = (change.body for change in self.changes.log if change.body["metadata"]["name"] == name)
+        return next((datetime.fromisoformat(body["spec"]["receivedAt"]) for body in bodies), None)
+
+    async def stored(self, kind):
+        return await self.kube.list(kind.resource, self.namespace, labelSelector=f"{SUBSCRIPTION_LABEL}={self.name}")
+
+    async def approve(self):
+        for run in self.changes.of(StageRun.resource):
+            if run["spec"]["stage"] == "ship" and run["status"]["phase"] == "Waiting":
+                patch = {"spec": {"approval": {"by": "admin", "approved": True}}}
+                await self.kube.patch(StageRun.resource, self.namespace, run["metadata"]["name"], patch)
+                self.oracle.approved.add(Key(*(run["spec"][field] for field in Key._fields)))
+
+    def unfinished_jobs(self):
+        return [job for job in self.changes.of(JOBS) if not job["status"].get("conditions")]
+
+    async def end_jobs(self, how):
+        """Returns whether any was running."""
+        running = [job for job in self.unfinished_jobs() if not job["spec"]["suspend"]]
+        for job in running:
+            now, context = stamp(self.clock()), context_of(job)
+            status = {"startTime": now, "conditions": [{"type": each, "status": "True"} for each in ENDINGS[how]]}
+            if how == "succeed":
+                status |= {"completionTime": now, "succeeded": 1}
+                self.oracle.succeeded.update((context["stage"], key) for key in subjects_of(context))
+            await self.kube.patch(JOBS, self.namespace, job["metadata"]["name"], {"status": status}, "status")
+        return bool(running)
+
+    async def delete_job(self, job, replace):
+        """`replace` puts an unstarted copy in its place, as a former leader that wakes up would."""
+        context, meta = context_of(job), job["metadata"]
+        self.oracle.destroyed.update((context["stage"], key) for key in subjects_of(context))
+        await self.kube.delete(JOBS, self.namespace, meta["name"])
+        if replace:
+            first = next(each.body for each in self.changes.log if each.body["metadata"]["uid"] == meta["uid"])
+            metadata = {name: first["metadata"][name] for name in ("name", "labels", "annotations", "ownerReferences")}
+            spec = first["spec"] | {"manualSelector": True}
+            await self.kube.create(JOBS, self.namespace, {"metadata": metadata, "spec": spec})
+
+    async def expire_jobs(self):
+        """The TTL controller keeps real time."""
+        for job in self.changes.of(JOBS):
+            if DONE_LABEL in job["metadata"]["labels"]:
+                await self.kube.delete(JOBS, self.namespace, job["metadata"]["name"])
+
+    def _on_change(self, wire, resource, body):
+        if resource == JOBS and not body["spec"]["suspend"]:
+            self.oracle.on_start(context_of(body), body["metadata"]["uid"], wire.began)
+        elif resource == PackageUploadEvent.resource and body["spec"].get("status") == "REJECTED":
+            spec = body["spec"]
+            if "packageName" in spec:
+                key = Key(spec["packageName"], spec["packageUpload"].rpartition("/")[2], "")
+                self.oracle.rejections[key].add(datetime.fromisoformat(spec["receivedAt"]))
+
+    async def _on_notification(self, request):
+        began = min(each.wire.began for each in self.operators.values())
+        self.oracle.on_start((await request.json())["data"], request.headers["Idempotency-Key"], began)
+        return web.Response()
