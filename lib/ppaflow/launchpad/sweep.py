@@ -111,19 +111,25 @@ async def _count_blocked(reader: Reader) -> int:
 
 
 async def removals(reader: Reader, marks: Marks, cursor: datetime | None, statuses: Sequence[str]) -> Swept:
-    """Sources that reached one of `statuses` since `cursor`. Nothing filters on that, but their number only rises."""
+    """Sources that reached one of `statuses`, Deleted first, since `cursor`.
+
+    Nothing filters on that, so it reads until it has found as many as their number has risen by.
+    """
     found: list[SourceRow] = []
     counts = {}
+    adds_up = True
     for status in statuses:
         counts[status], date = await reader.count_sources(status=status)
-        if cursor and counts[status] != marks.removed.get(status, 0):
+        rise = counts[status] - marks.removed.get(status, 0)
+        if cursor and (rise or not adds_up):
             listing = reader.sources(status=status, order_by_date=True)
-            while not listing.exhausted:
+            new = 0
+            while not listing.exhausted and not (adds_up and 0 < rise <= new):
                 await listing.prefetch()
                 dates = [row.source.removed_at for row in listing.rows if row.source.removed_at]
                 # `cursor` has whole seconds, and those of its own second may have been counted already.
                 new = sum(removed >= cursor + timedelta(seconds=1) for removed in dates)
-                if 0 < counts[status] - marks.removed.get(status, 0) <= new:
-                    break
+            # Deleting a superseded source keeps its date, and lowers the number of superseded ones.
+            adds_up = rise == new
             found += (row for row in listing.rows if (row.source.removed_at or cursor) >= cursor - OVERLAP)
     return Swept(found, [], marks.but(removed=counts), date)
