@@ -13,7 +13,7 @@ from ppaflow.rules.deliveries import Sighting, claimed_key
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.retention import flagged, is_below
 from ppaflow.rules.series import SeriesTable
-from ppaflow.rules.status import ACTIVE, Outcome, build_outcome
+from ppaflow.rules.status import ACTIVE, REMOVED, Outcome, build_outcome
 from ppaflow.rules.versions import by_version, compare
 from ppaflow_operator.ledger import Ledger
 from ppaflow_operator.memory import Memory
@@ -29,6 +29,7 @@ class Look:
         self._pipeline = pipeline
         self._series = series
         self.survey = Survey(reader, ())
+        self.has_asked = False
         self.keys: set[ReleaseKey] = set()
         """Every release that was asked about, found or not."""
         self.sightings: dict[str, Sighting | None] = {}
@@ -49,6 +50,7 @@ class Look:
         packages = named | {key.package for key in (*self.keys, *groups)}
         if not events and not packages:
             return []
+        self.has_asked = True
         survey = self.survey = Survey(self._reader, packages)
         survey.learn(swept.sources if swept else ())
         unsettled = (key for key in self.keys if not (known := self._ledger.release(key)) or needs_builds(known))
@@ -92,13 +94,18 @@ class Look:
         if not swept:
             return set()
         floor = self._memory.state.floor
-        sources = [row for row in swept.sources if self._follows(row.key) and not is_below(row.source, floor)]
+        # A record that match has since come to leave out must still learn of its removal, or it is never pruned.
+        sources = [row for row in swept.sources if self._follows(row.key) or row.source.status in REMOVED]
         builds = [row for row in swept.builds if self._follows(row.key)]
         await self._ledger.load({row.key.package for row in sources} | {row.key.package for row in builds})
         keys = set()
         for key, source in sources:
             known = self._ledger.release(key)
-            if not known or (known.source != source and source.id >= known.source.id):
+            if known is None:
+                is_news = self._follows(key) and not is_below(source, floor)
+            else:
+                is_news = known.source != source and source.id >= known.source.id
+            if is_news:
                 keys.add(key)
         for key, _, _, build in builds:
             known = self._ledger.release(key)

@@ -102,7 +102,7 @@ class Pass:
             # The archive's own entry says why: unknown, private, disabled or deleted.
             await self.access.info(timedelta(0))
             raise
-        if swept or look.keys:
+        if swept or look.has_asked:
             self.access.answered()
         return look, swept
 
