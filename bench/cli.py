@@ -154,8 +154,10 @@ def _seconds(arguments: list[str]) -> float:
 def _measure(world: World, simulator: Simulator) -> Iterator[tuple[str, str]]:
     for label, arguments in _commands(world).items():
         simulator.control("stats", {})
+        before = sum(os.times()[2:4])
         seconds = statistics.median(_seconds(arguments(repeat)) for repeat in range(REPEATS))
-        yield label, f"{seconds:.2f} s | {simulator.stats()['api_requests'] / REPEATS:.0f}"
+        cpu = (sum(os.times()[2:4]) - before) / REPEATS
+        yield label, f"{seconds:.2f} s ({cpu:.2f} s of CPU) | {simulator.stats()['api_requests'] / REPEATS:.0f}"
 
 
 def main() -> None:

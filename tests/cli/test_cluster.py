@@ -154,6 +154,18 @@ def test_doctor_walks_to_the_ping_and_says_what_to_fix(stack, nightly):
     assert "None has a URL that ends in" in checks["unhooked", "Webhook"]["message"]
 
 
+def test_status_takes_the_newest_releases_superseded_ones_included(stack, eventually):
+    busy = stack.subscribe("busy", [], webhook=None, sweepInterval="1s")
+    for package, version in (("a", "1"), ("b", "1"), ("c", "1"), ("d", "1"), ("d", "2")):
+        busy.ppa.upload(package, version)
+    eventually(lambda: len(busy.releases()) == 5)
+    busy.ppa.publish()
+    eventually(lambda: busy.releases(package="d", version="1")[0]["status"]["phase"] == "Removed")
+    (shown,) = inside(busy, "status", "busy", "--limit=3", "-o", "json").json["subscriptions"]
+    assert [each["package"] + each["version"] for each in shown["releases"]] == ["d2", "d1", "c1"]
+    assert shown["hasOlderReleases"]
+
+
 def test_a_wrong_place_is_one_line(nightly):
     assert "Did you mean nightly?" in inside(nightly, "status", "nigthly").refusal()
     assert "kubeconfig" in ppaflow("status", "--context=none").refusal()

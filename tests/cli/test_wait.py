@@ -85,6 +85,14 @@ def test_each_package_gets_its_own_outcome(ppa):
         assert (found["exitCode"], words in found["message"]) == (code, True), found
 
 
+def test_many_packages_cost_few_requests(ppa):
+    for number in range(20):
+        ppa.release(f"p{number}", "1.0")
+    result = ppaflow("wait", ppa.name, *(f"p{n}" + "=1.0" * (n % 2) for n in range(20)), "-o", "json")
+    assert (result.code, len(result.json["releases"])) == (0, 20)
+    assert ppa.stats()["api_requests"] <= 6
+
+
 def test_the_two_timeouts_and_an_earlier_goal(ppa):
     ppa.upload("hello", "1.0")
     assert ppaflow("wait", ppa.name, "hello", "--timeout=0.2s", "--appear-timeout=0").code == 4

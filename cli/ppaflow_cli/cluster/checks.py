@@ -128,7 +128,7 @@ async def route(followed: Followed, home: str) -> Check:
 
 
 async def journal(followed: Followed) -> Check:
-    waiting = await ledger.some_events(followed, {"status.phase": EventPhase.RECEIVED}, 500)
+    waiting = await ledger.newest_events(followed, {"status.phase": EventPhase.RECEIVED}, None)
     oldest = min((each.spec.received_at for each in waiting), default=utc_now())
     if utc_now() - oldest > LEEWAY:
         return Check("Journal", "FAIL", f"A delivery from {ago(oldest)} is unprocessed. Check the operator's log.")

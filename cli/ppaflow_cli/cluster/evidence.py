@@ -149,7 +149,7 @@ async def _runs(followed: Followed, package: str, versions: set[str]) -> list[St
 async def _events(evidence: Evidence, versions: set[str]) -> list[PackageUploadEvent]:
     """Those of these versions, and those of the package that nobody has put a version to."""
     selections = ({"status.package": evidence.package, "status.version": each} for each in ("", *versions))
-    found = await asyncio.gather(*(ledger.some_events(evidence.followed, each, MAX_EVENTS) for each in selections))
+    found = await asyncio.gather(*(ledger.newest_events(evidence.followed, each, MAX_EVENTS) for each in selections))
     if any(len(some) == MAX_EVENTS for some in found[1:]):
-        evidence.notes.append(f"Only {MAX_EVENTS} deliveries of one version are shown.")
+        evidence.notes.append(f"Only the last {MAX_EVENTS} deliveries of one version are shown.")
     return [event for some in found for event in some]

@@ -32,19 +32,20 @@ async def runs(followed: Followed, values: Mapping[str, str], labels: str = "") 
     return await followed.records.select(StageRun, labels, fieldSelector=fields(values), limit="0")
 
 
-async def unparsed(followed: Followed, kind: type[Kind], labels: str = "") -> list[Json]:
+async def unparsed(followed: Followed, kind: type[Kind], labels: str = "", **query: str) -> list[Json]:
     """For choosing a few among many, where parsing them all would take most of the time."""
     records = followed.records
     selector = ",".join(filter(None, (records.selector, labels)))
-    items = await followed.kube.list(kind.resource, followed.namespace, labelSelector=selector, limit="0")
+    items = await followed.kube.list(kind.resource, followed.namespace, labelSelector=selector, limit="0", **query)
     return [item for item in items if item["spec"].get("archive", records.archive) == records.archive]
 
 
-async def some_events(followed: Followed, values: Mapping[str, str], limit: int) -> list[PackageUploadEvent]:
+async def newest_events(followed: Followed, values: Mapping[str, str], limit: int | None) -> list[PackageUploadEvent]:
     selector = fields({"spec.subscription": followed.name, **values})
-    path = PackageUploadEvent.resource.path(followed.namespace)
-    page = await followed.kube.request("GET", path, None, fieldSelector=selector, limit=str(limit))
-    return [PackageUploadEvent.model_validate(item) for item in page["items"]]
+    # With a limit of its own, the API server would page through the whole journal to fill it.
+    items = await followed.kube.list(PackageUploadEvent.resource, followed.namespace, fieldSelector=selector, limit="0")
+    items.sort(key=lambda item: item["spec"]["receivedAt"], reverse=True)
+    return [PackageUploadEvent.model_validate(item) for item in items[:limit]]
 
 
 async def everything(followed: Followed) -> tuple[State | None, dict[ReleaseKey, Release], list[StageRun]]:

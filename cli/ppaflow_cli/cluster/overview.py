@@ -26,7 +26,7 @@ _WORST_FIRST = ("Failed", "Lost", "Approve?", "Running", "Waiting", "Succeeded",
 class Overview(NamedTuple):
     followed: Followed
     releases: Sequence[PackageRelease]
-    total: int
+    has_more: bool
     runs: Sequence[StageRun]
     """The last of each key."""
 
@@ -49,7 +49,7 @@ class Overview(NamedTuple):
             "suspend": subscription.spec.suspend,
             "ready": not self.followed.unready,
             **subscription.status.dump(),
-            "releaseCount": self.total,
+            "hasOlderReleases": self.has_more,
             "releases": releases,
         }
 
@@ -83,15 +83,26 @@ async def status(where: Where, limit: int, output: Format) -> Exit:
     return Exit.OK
 
 
+async def _newest(followed: Followed, limit: int) -> list[PackageRelease]:
+    """The API server cannot sort. Most records are of superseded releases, which are older than an active one."""
+
+    def newest(items: list[Json]) -> list[Json]:
+        return heapq.nlargest(limit, items, lambda item: datetime.fromisoformat(item["status"]["source"]["createdAt"]))
+
+    active = newest(await ledger.unparsed(followed, PackageRelease, fieldSelector="status.phase!=Removed"))
+    packages = ledger.of_packages(item["spec"]["package"] for item in active) if len(active) == limit else ""
+    removed = await ledger.unparsed(followed, PackageRelease, packages, fieldSelector="status.phase=Removed")
+    return [PackageRelease.model_validate(item) for item in newest(active + removed)]
+
+
 async def _read(followed: Followed, limit: int) -> Overview:
-    items = await ledger.unparsed(followed, PackageRelease)
-    newest = heapq.nlargest(limit, items, lambda item: datetime.fromisoformat(item["status"]["source"]["createdAt"]))
-    releases = [PackageRelease.model_validate(item) for item in newest]
+    one_more = await _newest(followed, limit + 1)
+    releases = one_more[:limit]
     # A group's run is stored under the base version.
     versions = {start for each in releases for start in _spellings(each.spec.version, each.spec.series)}
     packages = ledger.of_packages([None, *(each.spec.package for each in releases)])
     found = await asyncio.gather(*(ledger.runs(followed, {"spec.version": v}, packages) for v in versions))
-    return Overview(followed, releases, len(items), latest([run for some in found for run in some]))
+    return Overview(followed, releases, len(one_more) > limit, latest([run for some in found for run in some]))
 
 
 def _spellings(version: str, series: str) -> set[str]:
@@ -111,13 +122,14 @@ def _show(screen: Screen, overview: Overview) -> None:
         if condition.type != "Ready" and condition.status == "False":
             screen.line(f"{condition.type} is False. {condition.reason}: {condition.message}", 2, "yellow")
     if not overview.releases:
-        screen.line("" if overview.total else "No releases yet.", 2)
+        if not overview.has_more:
+            screen.line("No releases yet.", 2)
         return
     screen.line()
     header, *rows = _matrix(screen, overview)
     screen.table(rows, header, 2)
-    if more := overview.total - len(overview.releases):
-        screen.line(f"and {more} older", 2, "dim")
+    if overview.has_more:
+        screen.line("--limit shows older ones.", 2, "dim")
     shown = {run.name: run for release in overview.releases for run in overview.runs_of(release)}
     for run in shown.values():
         if run.phase.failed or awaits_approval(run):

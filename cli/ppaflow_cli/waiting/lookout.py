@@ -1,7 +1,7 @@
 """One look at Launchpad for all targets."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from urllib.parse import unquote
 
 from ppaflow.api.fields import Match
@@ -22,6 +22,7 @@ from ppaflow_cli.running import Exit
 from ppaflow_cli.waiting.standing import Standing, check_architectures, stand
 from ppaflow_cli.waiting.targets import Goal, Target
 
+FEW = 4
 Query = tuple[str, str | None]
 
 
@@ -43,8 +44,10 @@ class Lookout:
         targets = self.goal.in_each_series(series)
         survey = Survey(self.reader, {target.package for target in targets})
         async with launchpad.explained(self.reader):
-            queries = list({(target.package, target.version) for target in targets})
-            rows = dict(zip(queries, await asyncio.gather(*map(self._sources, queries)), strict=True))
+            queries = {(target.package, target.version) for target in targets}
+            rows = await self._listed(queries) if len(queries) > FEW else {}
+            rest = queries - rows.keys()
+            rows |= zip(rest, await asyncio.gather(*map(self._sources, rest)), strict=True)
             survey.learn(row for some in rows.values() for row in some)
             chosen = {target: _choose(target, rows[target.package, target.version], series) for target in targets}
             keys = {key for some in chosen.values() for key in some}
@@ -55,6 +58,29 @@ class Lookout:
                 for target, some in chosen.items()
             )
             return list(await asyncio.gather(*(each for some in standings for each in some)))
+
+    async def _listed(self, queries: Collection[Query]) -> dict[Query, list[SourceRow]]:
+        """Those that the archive's own listings answer in full, as far as reading these is cheaper."""
+        exact = {query for query in queries if query[1]}
+        newest = self.reader.sources(order_by_date=True)
+        active = [self.reader.sources(status=status) for status in ACTIVE]
+        await asyncio.gather(
+            newest.cover(lambda: min(len(exact), 1)),
+            *(each.cover(lambda: (len(queries) - len(exact)) // 4) for each in active),
+        )
+        found: dict[Query, list[SourceRow]] = {query: [] for query in queries}
+        for row in newest.rows:
+            found.get((row.key.package, row.key.version), []).append(row)
+        for row in (row for each in active for row in each.rows):
+            found.get((row.key.package, None), []).append(row)
+
+        def is_whole(query: Query) -> bool:
+            if query not in exact:
+                return all(each.exhausted for each in active)
+            # Any copy of an upload is newer than the upload.
+            return newest.exhausted or any(row.source.upload for row in found[query])
+
+        return {query: rows for query, rows in found.items() if is_whole(query)}
 
     async def _sources(self, query: Query) -> list[SourceRow]:
         package, version = query
