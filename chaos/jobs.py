@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
@@ -23,7 +23,7 @@ class Jobs:
         self.starts = Starts()
 
     @contextmanager
-    def running(self) -> Iterator[None]:
+    def running(self) -> Iterator[Future[None]]:
         stop = threading.Event()
         with ThreadPoolExecutor(5) as pool:
 
@@ -34,7 +34,7 @@ class Jobs:
 
             looking = pool.submit(keep_looking)
             try:
-                yield
+                yield looking
             finally:
                 stop.set()
                 looking.result()

@@ -4,7 +4,7 @@ import json
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -54,12 +54,12 @@ class Run:
     def play(self) -> None:
         self.site.stack.simulator.faults(error_rate=LAUNCHPAD_ERROR_RATE, seed=self.options.seed)
         stop = threading.Event()
-        with self.jobs.running(), ThreadPoolExecutor(SENDERS) as pool:
+        with self.jobs.running() as looking, ThreadPoolExecutor(SENDERS) as pool:
             senders = [pool.submit(self.traffic.send, stop) for _ in range(SENDERS)]
             try:
                 self._storm()
                 self.seconds_of_faults = self.seconds
-                self._calm()
+                self._calm([looking, *senders])
             except (TimeoutError, SandboxError) as error:
                 self.unfinished.append(str(error))
             finally:
@@ -80,14 +80,15 @@ class Run:
                 lane.result()
         self.traffic.release_until(options.deliveries)
 
-    def _calm(self) -> None:
+    def _calm(self, threads: list[Future[None]]) -> None:
         """Launchpad goes on failing."""
         while cause := self._outstanding():
             if self.seconds > self.options.timeout:
                 raise TimeoutError(f"After {self.options.timeout:g} s, {cause}.")
             self.faults.revive(*self.site.services)
             self._show_progress()
-            time.sleep(1)
+            for failed in wait(threads, 1, FIRST_COMPLETED).done:
+                failed.result()
 
     def _outstanding(self) -> str | None:
         if self.traffic.unanswered:
