@@ -64,7 +64,7 @@ async def gather(followed: Followed, client: Client, token: Token, package: str,
         )
     recorded = {key: PackageRelease.model_validate(by_key[key]).release for key in wanted if key in by_key}
     if keys and pipeline and package in pipeline.set_packages and (kin := pipeline.set_packages - {package}):
-        others = await followed.records.select(PackageRelease, ledger.of_packages(kin), limit="0")
+        others = await followed.records.select(PackageRelease, ledger.of_packages(kin), **ledger.CACHED)
         recorded |= {each.key: each.release for each in others}
     versions = {key.version for key in keys} or ({version} if version else set())
     shown, evidence.runs, evidence.events = await asyncio.gather(
