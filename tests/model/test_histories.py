@@ -41,6 +41,24 @@ def a_run_is_approved_while_no_operator_runs(state):
     state.approve(then=None)
 
 
+def binaries_are_superseded_before_any_index_lists_them(state):
+    state.subscribe({"install"})
+    state.upload(until="built")
+    state.publish(indexes=False, then="work")
+    state.upload(until="built")
+    state.delete()
+    state.publish(then="work")
+
+
+def binaries_are_superseded_while_a_run_waits(state):
+    state.subscribe({"install"})
+    state.edit({"suspend": True})
+    state.upload(until="published")
+    state.upload(until="built")
+    state.delete()
+    state.publish(then="work")
+
+
 @pytest.mark.parametrize(
     "history",
     [
@@ -48,6 +66,8 @@ def a_run_is_approved_while_no_operator_runs(state):
         a_release_is_deleted_while_its_start_is_cut_short,
         a_former_leader_wakes_to_a_job_that_has_been_and_gone,
         a_rejection_is_replayed_after_pruning,
+        binaries_are_superseded_before_any_index_lists_them,
+        binaries_are_superseded_while_a_run_waits,
         a_run_is_approved_while_no_operator_runs,
     ],
 )
