@@ -2,7 +2,8 @@
 
 import pytest
 
-from rules.bench import NOTIFY, Bench, after, at, build, building, failed, release, stage
+from ppaflow.api.run import Copy, RunPhase
+from rules.bench import ARCHIVE, NOTIFY, Bench, after, at, build, building, failed, listed, release, stage
 
 FIVE = ("focal", "jammy", "noble", "questing", "resolute")
 FOUR = ("amd64", "arm64", "armhf", "s390x")
@@ -129,3 +130,16 @@ def test_a_group_waits_for_every_run_that_it_covers():
 def test_a_late_member_waits_for_its_own_run_and_not_its_groups():
     bench = Bench(stage(per="Version"), after("smoke")).see(member("noble")).finish("smoke").see(member("jammy"))
     assert bench.reasons("ship") == ["Running", "WaitingForNeed"]
+
+
+def test_a_group_counts_the_series_that_the_stage_it_needs_has_just_copied_to():
+    spread = stage("spread", "Published", match={"series": ["jammy"]}, promote={"series": ["noble"]})
+    bench = Bench(spread, stage("smoke", "Published"), after("spread", "smoke", per="Version"))
+    upload = release(listed(), series="jammy")
+    bench.see(upload).finish("smoke").unseen(release(listed(), series="noble"))
+    run = bench.run("spread")
+    copy = Copy(**upload.key._asdict(), archive=ARCHIVE, to_series="noble", state="Installable")
+    bench.store(run.but(status=run.status.but(phase=RunPhase.SUCCEEDED, copies=(copy,))))
+    bench.see(upload)
+    assert bench.reasons("ship") == ["WaitingForNeed"]
+    assert [each.series for each in bench.run("ship").members] == ["jammy", "noble"]

@@ -23,6 +23,7 @@ def judge(
     *,
     superseded_ok: bool = False,
     retrying: Step | None = None,
+    past_limit: bool = False,
 ) -> Verdict:
     source = release.source
     if selector.trigger is Trigger.REMOVED:
@@ -44,7 +45,7 @@ def judge(
         case Trigger.RECOVERED:
             return _recovered(facts, selector, release, architecture)
         case Trigger.BUILD_FAILED:
-            return _failed(facts, release, having(Outcome.FAILED, builds), retrying)
+            return _failed(facts, release, having(Outcome.FAILED, builds), retrying, past_limit)
         case Trigger.BUILD_BLOCKED:
             blocked = having(Outcome.BLOCKED, builds)
             return _first(release, blocked, "DependencyWait") or not_yet("NotBlocked", "No build awaits a dependency.")
@@ -78,11 +79,11 @@ def _stalled(facts: Facts, release: Release, builds: Sequence[Build], deadline: 
     return Verdict(deadline, published.reason, published.message)
 
 
-def _failed(facts: Facts, release: Release, failed: list[Build], retrying: Step | None) -> Verdict:
+def _failed(facts: Facts, release: Release, failed: list[Build], retrying: Step | None, past_limit: bool) -> Verdict:
     if not failed:
         return not_yet("NotFailed", "No build that matches has failed.")
     if retrying:
-        if retrying.selector.live:
+        if retrying.selector.live and not past_limit:
             failed = [build for build in failed if _retrier(facts, release, build) is retrying]
         failed = [build for build in failed if _is_worth_retrying(build)]
         return _first(release, failed, "BuildFailed") or not_yet("NoRetryLeft", "No retry is left for it.")

@@ -83,7 +83,16 @@ def evaluate(facts: Facts, step: Step, selector: Selector, key: RunKey, supersed
     if not (release := facts.release(member)):
         return Verdict(None, "NoSuchRelease", f"Launchpad shows no {member}.", (member,), gone=True)
     retrying = step if step.stage.retry_build else None
-    verdict = judge(facts, selector, release, key.architecture, superseded_ok=superseded_ok, retrying=retrying)
+    # Only a person's run for a retry names no attempt.
+    verdict = judge(
+        facts,
+        selector,
+        release,
+        key.architecture,
+        superseded_ok=superseded_ok,
+        retrying=retrying,
+        past_limit=not key.attempt,
+    )
     attempts = (attempt_of(build) for build in release.builds if build.architecture == key.architecture)
     if verdict.holds and key.attempt and key.attempt not in attempts:
         verdict = not_yet("Retried", "The build has been retried since.")

@@ -27,6 +27,9 @@ from ppaflow.rules.triggers import Family
 from ppaflow.rules.versions import by_version
 
 STARTING = Hold(RunPhase.WAITING, "Starting", "Its trigger holds and nothing keeps it.")
+INTERRUPTED = "StartInterrupted"
+"""A Running run whose Job was never started. It has waited, so it starts only if its trigger still holds."""
+WITHDRAWN = "Withdrawing"
 
 
 class Change(NamedTuple):
@@ -92,7 +95,25 @@ def decide(
             plan.changes.append(Change(run, _held(facts, run.status, hold)))
     for name, runs in ready.items():
         _take_turns(facts, plan, steps[name], runs)
+    for run in open_runs:
+        if run.phase is RunPhase.RUNNING and run.status.reason == INTERRUPTED and only is None:
+            _resume(facts, plan, steps.get(run.spec.stage), run)
     return plan
+
+
+def _resume(facts: Facts, plan: Plan, step: Step | None, run: StageRun) -> None:
+    if facts.pipeline.spec.suspend:
+        return
+    message = f"The subscription no longer runs a Job for stage {run.spec.stage}."
+    if step and step.stage.job and step.selector.live:
+        verdict = gates.recheck(facts, step, run)
+        if not _is_confirmed(facts, plan, run, (*verdict.members, *run.members)):
+            return
+        if verdict.holds and set(run.members) <= set(verdict.members):
+            plan.changes.append(Change(run, run.status, verdict))
+            return
+        message = f"{run.spec.trigger or 'The trigger'} no longer holds as it did. {verdict.message}"
+    plan.changes.append(Change(run, run.status.but(reason=WITHDRAWN, message=message)))
 
 
 def landings(status: RunStatus, archive: str) -> list[ReleaseKey]:

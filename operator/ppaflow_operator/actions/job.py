@@ -13,7 +13,9 @@ from ppaflow.clock import parse_duration
 from ppaflow.errors import Stall
 from ppaflow.kube import JOBS, Conflict, Kube, NotFound, Refused
 from ppaflow.names import DONE_LABEL, object_name
+from ppaflow.rules.occurrences import LAPSED
 from ppaflow.rules.pipeline import Step
+from ppaflow.rules.plan import INTERRUPTED, WITHDRAWN
 from ppaflow.text import one_line
 from ppaflow_operator.actions.job_obstacles import find_obstacle
 from ppaflow_operator.actions.protocol import Start, Task
@@ -46,6 +48,9 @@ async def start(task: Task, start: Start) -> None:
         return None
     run, kube = task.run, task.services.kube
     timeout = parse_duration(template.start_timeout)
+    if run.phase is RunPhase.RUNNING and run.status.job:
+        await task.begin(start, *_STARTED, deadline=task.now + timeout)
+        return await _unsuspend(task, {"metadata": {"uid": run.status.job.uid}})
     deadline = start.status.deadline or task.now + timeout
     body = manifest(template, run.name, run.spec.subscription, run.spec.stage, start.context)
     owner = {"apiVersion": run.resource.api_version, "kind": run.resource.kind, "name": run.name, "controller": True}
@@ -96,6 +101,8 @@ async def resolve(task: Task) -> None:
     if not job or job["metadata"]["uid"] != uid:
         if run.status.reason == _GIVING_UP:
             return await task.finish(RunPhase.FAILED, _GIVING_UP, run.status.message or "")
+        if run.status.reason == WITHDRAWN:
+            return await _withdrawn(task)
         rerun = f"ppaflow rerun {run.name} -n {run.namespace}"
         message = f"Its Job was deleted before its outcome was known. To run it again: {rerun}"
         return await task.finish(RunPhase.LOST, "JobVanished", message)
@@ -105,6 +112,8 @@ async def resolve(task: Task) -> None:
         cause = one_line(end.get("message") or end.get("reason") or "")
         logs = f"kubectl logs job/{run.name} -n {run.namespace}"
         return await task.finish(RunPhase.FAILED, "JobFailed", f"{cause}. See: {logs}")
+    if not has_started(job) and run.status.reason != "JobRefused":
+        return await _reconsider(task, job)
     await _unsuspend(task, job)
     obstacle = await find_obstacle(kube, job)
     if obstacle and run.status.deadline and task.now >= run.status.deadline:
@@ -117,6 +126,23 @@ async def resolve(task: Task) -> None:
     wait = min(max(task.now - (run.status.started_at or task.now), FIRST_LOOK), LONGEST_LOOK)
     task.resolve_after = min(wait, run.status.deadline - task.now) if obstacle and run.status.deadline else wait
     return None
+
+
+async def _reconsider(task: Task, job: Json) -> None:
+    """Its start was cut short, who knows how long ago. The plan resumes or withdraws it."""
+    run, meta = task.run, job["metadata"]
+    if run.status.reason != WITHDRAWN:
+        task.inbox.packages.add(run.spec.package)
+        return await task.note(INTERRUPTED, "Its start was cut short, so Launchpad is asked again.")
+    # That version of it had not started, whatever a former leader has done since.
+    unstarted = {"uid": meta["uid"], "resourceVersion": meta["resourceVersion"]}
+    await task.services.kube.delete(JOBS, run.namespace, run.name, **unstarted)
+    return await _withdrawn(task)
+
+
+async def _withdrawn(task: Task) -> None:
+    never_started = dict.fromkeys(("started_at", "job", "result", "deadline"))
+    await task.finish(RunPhase.SKIPPED, LAPSED, task.run.status.message or "", **never_started)
 
 
 async def tidy(kube: Kube, ledger: Ledger, name: str, seen: Json | None) -> bool:
