@@ -79,7 +79,7 @@ def test_being_superseded_by_a_version_that_match_leaves_out_is_found(stack):
     sub = stack.subscribe("masked", [job_stage("gone", "Removed")], **spec)
     # One more and one fewer leave the number of superseded sources as it was.
     ppa.release("hello", "2~rc1")
-    ppa.delete("tidied", "1")
+    ppa.delete("tidied", "1", date=ago(seconds=-2))
     sub.edit(sweepInterval="1s")
     run_of(sub, package="hello", version="1")
 

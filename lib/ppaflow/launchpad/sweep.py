@@ -129,7 +129,7 @@ async def removals(reader: Reader, marks: Marks, cursor: datetime | None, status
                 dates = [row.source.removed_at for row in listing.rows if row.source.removed_at]
                 # `cursor` has whole seconds, and those of its own second may have been counted already.
                 new = sum(removed >= cursor + timedelta(seconds=1) for removed in dates)
-            # Deleting a superseded source keeps its date, and lowers the number of superseded ones.
-            adds_up = rise == new
+            # A deleted source may have been a superseded one, whose number then says nothing.
+            adds_up = False
             found += (row for row in listing.rows if (row.source.removed_at or cursor) >= cursor - OVERLAP)
     return Swept(found, [], marks.but(removed=counts), date)
