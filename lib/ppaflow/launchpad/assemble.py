@@ -61,6 +61,9 @@ def with_binaries(release: Release, rows: Iterable[BinaryRow]) -> Release:
             state = BUILD_STATES["FULLYBUILT"].title
             builds[build_id] = Build(id=build_id, architecture=architecture, state=state, copied=True)
         builds[build_id] = _with_publication(builds[build_id], binaries)
+        if release.source.status not in REMOVED and all(row.status in REMOVED for row in binaries):
+            # Binaries can go without their source: deleted alone, or replaced by those of a deleted upload.
+            builds[build_id] = builds[build_id].but(published_at=None, installable=None)
     # A build that came with a copy replaces one that had failed here.
     ranked = sorted(builds.values(), key=lambda build: (build.architecture, build.id in by_build))
     builder = next((builds[b].architecture for b, some in by_build.items() if any(r.for_all for r in some)), None)

@@ -55,6 +55,13 @@ async def with_arch_all(reader: Reader, releases: Sequence[Release], selectors: 
     return [settled.get(each.key, each) for each in releases]
 
 
+async def with_remaining_binaries(survey: Survey, releases: Sequence[Release]) -> list[Release]:
+    """Reads again the binaries of active releases that were installable, before a stage rests on that."""
+    active = (each for each in releases if each.source.status in ACTIVE)
+    rows = await survey.binaries([each for each in active if any(build.installable for build in each.builds)])
+    return [with_binaries(each, rows[each.key]) if each.key in rows else each for each in releases]
+
+
 async def with_publication(survey: Survey, releases: Sequence[Release], info: Info) -> list[Release]:
     # A superseded release that a person approves still goes, so it matters whether it had been published.
     due = [each for each in releases if awaits_publication(each, superseded_too=True)]
