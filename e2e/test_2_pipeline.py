@@ -76,7 +76,7 @@ def test_the_alerts_and_the_dashboard_ask_for_metrics_that_prometheus_has(ppaflo
     eventually(subscription.releases)
     slow.faults(error_rate=1)
     slow.upload("other", "1.0")
-    wanted = set(re.findall(r"(\w+)\{namespace=", "".join(queries) + (files / "alerts.yaml").read_text()))
+    wanted = set(re.findall(r"(\w+)\{namespace=", " ".join(queries) + (files / "alerts.yaml").read_text()))
 
     def all_scraped():
         assert wanted - set(surroundings.prometheus("label/__name__/values")) == set()
