@@ -12,7 +12,7 @@ from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.run import StageRun
 from ppaflow.api.stage import Trigger
 from ppaflow.kube import Conflict
-from ppaflow.launchpad.publication import with_arch_all, with_publication
+from ppaflow.launchpad.publication import with_arch_all, with_publication, with_remaining_binaries
 from ppaflow.launchpad.rows import ArchiveInfo
 from ppaflow.launchpad.session import Denied, Missing
 from ppaflow.launchpad.sweep import Swept
@@ -142,7 +142,10 @@ class Pass:
         self.inbox.packages.update(key.package for key in look.keys)
 
     async def _with_builds(self, look: Look, releases: list[Release]) -> list[Release]:
-        return await with_arch_all(look.survey.reader, await look.survey.with_builds(releases), self.pipeline.selectors)
+        releases = await look.survey.with_builds(releases)
+        if Trigger.PUBLISHED in self.pipeline.triggers:
+            releases = await with_remaining_binaries(look.survey, releases)
+        return await with_arch_all(look.survey.reader, releases, self.pipeline.selectors)
 
     def _take(self, releases: Iterable[Release]) -> None:
         for release in releases:
