@@ -41,9 +41,8 @@ def run(metrics_port: int) -> None:
         configure_logs(settings.log_level)
         if settings.public_url and is_retried_briefly(settings.public_url):
             log.warning(SHORT_RETRY, reason="ShortRetryWindow", setting="PPAFLOW_PUBLIC_URL")
-        # A burst makes many small objects and few cycles, and the default threshold walks them all again and again.
+        # kopf leaves a cycle behind for each object. With the modules set aside, collecting those is cheap.
         gc.freeze()
-        gc.set_threshold(20_000)
         uvloop.run(_Operator(settings, metrics_port).serve())
     except Stall as stall:
         log.error("The operator cannot run", reason=stall.reason, message=stall.message)
