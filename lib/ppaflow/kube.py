@@ -58,6 +58,7 @@ class Kube:
         self.client = client
         self.default_namespace = default_namespace
         self.timeout = timeout
+        self._written: dict[Resource, int] = {}
 
     @classmethod
     @asynccontextmanager
@@ -93,11 +94,11 @@ class Kube:
 
     async def create(self, resource: Resource, namespace: str | None, body: Json, **query: str) -> Json:
         typed = {"apiVersion": resource.api_version, "kind": resource.kind, **body}
-        return await self.request("POST", resource.path(namespace), typed, **query)
+        return self._wrote(resource, await self.request("POST", resource.path(namespace), typed, **query))
 
     async def patch(self, resource: Resource, namespace: str, name: str, patch: Json, subresource: str = "") -> Json:
         """A merge patch. With `metadata.resourceVersion` in it, it applies to that version alone."""
-        return await self.request("PATCH", resource.path(namespace, name, subresource), patch)
+        return self._wrote(resource, await self.request("PATCH", resource.path(namespace, name, subresource), patch))
 
     async def delete(self, resource: Resource, namespace: str, name: str, **preconditions: str) -> None:
         options = {"propagationPolicy": "Background", "preconditions": preconditions}
@@ -116,6 +117,26 @@ class Kube:
             if not page["metadata"].get("continue"):
                 return
             query["continue"] = page["metadata"]["continue"]
+
+    async def cached(self, resource: Resource, namespace: str | None, **selectors: str) -> list[Json]:
+        """From the API server's cache, and no older than this client's last write to the kind. For short results.
+
+        Before etcd 3.5.13, a consistent list reads every object of the kind from etcd, whatever its selectors.
+        """
+        query = {"resourceVersion": str(self._written.get(resource, 0)), "resourceVersionMatch": "NotOlderThan"}
+        try:
+            return (await self.request("GET", resource.path(namespace), None, **query, **selectors))["items"] or []
+        except Unreachable as error:
+            if "Too large resource version" not in error.message:
+                raise
+        # The cache is far behind, or etcd has been restored.
+        self._written.pop(resource, None)
+        return await self.list(resource, namespace, **selectors)
+
+    def _wrote(self, resource: Resource, body: Json) -> Json:
+        version = int(body["metadata"].get("resourceVersion") or 0)
+        self._written[resource] = max(version, self._written.get(resource, 0))
+        return body
 
     async def list(self, resource: Resource, namespace: str | None, **query: str) -> list[Json]:
         return [item async for item in self.each(resource, namespace, **query)]

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection, Iterable
 from typing import NamedTuple, TypeVar
 
+from ppaflow.api.base import Json
 from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import StageRun
 from ppaflow.kube import CONFIG_MAPS, Kube
@@ -36,14 +37,19 @@ class Records(NamedTuple):
         return State.model_validate_json(stored["data"][STATE_KEY]) if stored else None
 
     async def select(self, kind: type[R], labels: str = "", **query: str) -> list[R]:
+        bodies = self.kube.each(kind.resource, self.namespace, labelSelector=self._selector(labels), **query)
+        return [kind.model_validate(body) async for body in bodies if self.is_ours(body)]
+
+    async def cached(self, kind: type[R], labels: str) -> list[R]:
+        bodies = await self.kube.cached(kind.resource, self.namespace, labelSelector=self._selector(labels))
+        return [kind.model_validate(body) for body in bodies if self.is_ours(body)]
+
+    def is_ours(self, body: Json) -> bool:
         """A subscription of the same name may once have followed another archive."""
-        labels = ",".join(filter(None, (self.selector, labels)))
-        bodies = self.kube.each(kind.resource, self.namespace, labelSelector=labels, **query)
-        return [
-            kind.model_validate(body)
-            async for body in bodies
-            if body["spec"].get("archive", self.archive) == self.archive
-        ]
+        return bool(body["spec"].get("archive", self.archive) == self.archive)
+
+    def _selector(self, labels: str) -> str:
+        return ",".join(filter(None, (self.selector, labels)))
 
     async def of_packages(self, packages: Collection[str | None]) -> tuple[list[PackageRelease], list[StageRun]]:
         labels = sorted(map(package_label, packages))
@@ -52,10 +58,7 @@ class Records(NamedTuple):
         runs: list[StageRun] = []
         for chunk in chunks:
             selector = f"{PACKAGE_LABEL} in ({','.join(chunk)})"
-            # With a limit, the API server walks its cache in order instead of filtering it at once.
-            found = await asyncio.gather(
-                self.select(PackageRelease, selector, limit="0"), self.select(StageRun, selector, limit="0")
-            )
+            found = await asyncio.gather(self.cached(PackageRelease, selector), self.cached(StageRun, selector))
             releases += found[0]
             runs += found[1]
         return releases, runs

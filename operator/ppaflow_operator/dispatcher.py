@@ -7,11 +7,13 @@ from datetime import timedelta
 from typing import Self
 
 from ppaflow.api.base import Json, Resource
+from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.clock import Clock, utc_now
+from ppaflow.errors import Problem
 from ppaflow.kube import JOBS, Kube
 from ppaflow.launchpad.client import Client
-from ppaflow.names import SUBSCRIPTION_LABEL
+from ppaflow.names import NOT_DONE, SUBSCRIPTION_LABEL
 from ppaflow_operator.actions.address_guard import guarded_session
 from ppaflow_operator.announcer import Announcer
 from ppaflow_operator.janitor import Janitor
@@ -48,6 +50,16 @@ class Dispatcher:
         async with asyncio.TaskGroup() as group:
             group.create_task(self.services.announcer.run())
             group.create_task(janitor.run())
+            group.create_task(self._head_start())
+
+    async def _head_start(self) -> None:
+        """kopf's first listing is a consistent one, which may have to go through the whole journal."""
+        with suppress(Problem):
+            for namespace in self.services.settings.scopes:
+                for body in await self.services.kube.cached(
+                    PackageUploadEvent.resource, namespace, labelSelector=NOT_DONE
+                ):
+                    self.notice(PackageUploadEvent.resource, body)
 
     def notice(self, resource: Resource, body: Json, gone: bool = False) -> None:
         """`gone`: it was deleted, or it is done and so has left the watch."""

@@ -3,7 +3,6 @@
 from datetime import datetime, timedelta
 
 from ppaflow.api.base import Condition, condition
-from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.subscription import PPASubscription, SubscriptionStatus
@@ -31,6 +30,7 @@ from ppaflow_operator.sweeper import Sweeper
 
 REREAD_SECRETS = timedelta(seconds=30)
 """The operator may not watch Secrets, so this is how soon it sees a rotation."""
+RECALL_EVERY = timedelta(minutes=10)
 FIRST_REPAIR = timedelta(seconds=1)
 LONGEST_REPAIR = timedelta(seconds=10)
 
@@ -55,7 +55,7 @@ class Follower:
         self.sweeper = Sweeper(services.clock, memory, subscription)
         self.registration = Registration(services, memory)
         self.retention = Retention(services, inbox, ledger, memory)
-        self._setup_due = services.clock()
+        self._setup_due = self._recall_due = services.clock()
         self._repair_after = FIRST_REPAIR
 
     @classmethod
@@ -68,13 +68,21 @@ class Follower:
         follower = cls(services, inbox, subscription, Ledger(records, services.clock), memory)
         if memory.state.cursor:
             follower.sweeper.due = first_sweep
-        # The watches told an earlier follower of these, and will not tell again.
-        for kind in (PackageUploadEvent, StageRun):
-            selector = f"{records.selector},{NOT_DONE}"
-            async for body in services.kube.each(kind.resource, records.namespace, labelSelector=selector, limit="0"):
-                inbox.put(kind.resource, body)
-        follower.agenda.unsaved.update(each.key for each in await records.select(PackageRelease, NOT_DONE, limit="0"))
         return follower
+
+    async def _recall_open_work(self) -> None:
+        """No watch shows releases, or runs that have started. Another operator may have left some."""
+        records, ledger = self.ledger.records, self.ledger
+        selector = f"{records.selector},{NOT_DONE}"
+        for body in await records.kube.cached(StageRun.resource, records.namespace, labelSelector=selector):
+            self.inbox.runs.setdefault(body["metadata"]["name"], body)
+        for release in await records.cached(PackageRelease, NOT_DONE):
+            if release.key not in ledger.stored:
+                if release.spec.package in ledger.histories:
+                    ledger.stored[release.key] = release
+                    ledger.observe(ledger.release(release.key) or release.release)
+                self.agenda.unsaved.add(release.key)
+        self._recall_due = self.services.clock() + RECALL_EVERY
 
     async def close(self) -> None:
         await self.retention.close()
@@ -83,6 +91,8 @@ class Follower:
     async def step(self, subscription: PPASubscription) -> None:
         if subscription is not self.subscription or self.services.clock() >= self._setup_due:
             await self._set_up(subscription)
+        if self.services.clock() >= self._recall_due:
+            await self._recall_open_work()
         await self.wind_down()
         if (pipeline := self.setup.pipeline) is None:
             return

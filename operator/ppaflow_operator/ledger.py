@@ -64,8 +64,7 @@ class Ledger:
 
     async def take(self, bodies: Iterable[Json]) -> list[StageRun]:
         """Caches runs that a watch or a read has shown, unless a later version is cached. Returns what was news."""
-        archive = self.records.archive
-        ours = [body for body in bodies if body["spec"].get("archive", archive) == archive and self.is_news(body)]
+        ours = [body for body in bodies if self.records.is_ours(body) and self.is_news(body)]
         await self.load(body["spec"].get("package") for body in ours)
         # The load may have cached these very versions, and they are news all the same.
         return [self._remember(StageRun.model_validate(body)) for body in ours]
@@ -77,7 +76,7 @@ class Ledger:
             f"{self.records.selector},{STAGE_LABEL} in ({','.join(stages)}),"
             f"{PACKAGE_LABEL} in ({','.join(map(package_label, packages))})"
         )
-        bodies = await kube.list(StageRun.resource, namespace, labelSelector=selector, limit="0")
+        bodies = await kube.cached(StageRun.resource, namespace, labelSelector=selector)
         return {run.spec.package for run in await self.take(bodies)}
 
     async def refresh(self, name: str) -> StageRun | None:

@@ -135,8 +135,11 @@ class Worker:
                 await self.reporter.report_failure(self.subscription, problem)
 
     def _is_finished(self) -> bool:
+        # The watch will not tell of its events again, should the subscription come back.
         inbox = self.inbox
-        is_waiting = inbox.subscription or inbox.bell.is_set() or (self.follower and self.follower.runner.checks)
+        is_waiting = (
+            inbox.subscription or inbox.events or inbox.bell.is_set() or (self.follower and self.follower.runner.checks)
+        )
         return not is_waiting
 
     async def _sleep(self) -> None:
