@@ -40,9 +40,13 @@ class Records(NamedTuple):
         bodies = self.kube.each(kind.resource, self.namespace, labelSelector=self._selector(labels), **query)
         return [kind.model_validate(body) async for body in bodies if self.is_ours(body)]
 
-    async def cached(self, kind: type[R], labels: str) -> list[R]:
-        bodies = await self.kube.cached(kind.resource, self.namespace, labelSelector=self._selector(labels))
-        return [kind.model_validate(body) for body in bodies if self.is_ours(body)]
+    async def cached(self, kind: type[R], labels: str = "", **query: str) -> list[R]:
+        return [kind.model_validate(body) for body in await self.unparsed(kind, labels, **query)]
+
+    async def unparsed(self, kind: type[R], labels: str = "", **query: str) -> list[Json]:
+        """From the API server's cache. For choosing a few among many, where parsing all would take most of the time."""
+        bodies = await self.kube.cached(kind.resource, self.namespace, labelSelector=self._selector(labels), **query)
+        return [body for body in bodies if self.is_ours(body)]
 
     def is_ours(self, body: Json) -> bool:
         """A subscription of the same name may once have followed another archive."""

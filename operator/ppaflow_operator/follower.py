@@ -73,8 +73,7 @@ class Follower:
     async def _recall_open_work(self) -> None:
         """No watch shows releases, or runs that have started. Another operator may have left some."""
         records, ledger = self.ledger.records, self.ledger
-        selector = f"{records.selector},{NOT_DONE}"
-        for body in await records.kube.cached(StageRun.resource, records.namespace, labelSelector=selector):
+        for body in await records.unparsed(StageRun, NOT_DONE):
             self.inbox.runs.setdefault(body["metadata"]["name"], body)
         for release in await records.cached(PackageRelease, NOT_DONE):
             if release.key not in ledger.stored:

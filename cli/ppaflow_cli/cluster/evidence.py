@@ -51,7 +51,7 @@ async def gather(followed: Followed, client: Client, token: Token, package: str,
     survey = Survey(reader, [package])
     state, stored, _ = await asyncio.gather(
         _state(evidence),
-        ledger.unparsed(followed, PackageRelease, ledger.of_packages([package])),
+        followed.records.unparsed(PackageRelease, ledger.of_packages([package])),
         _find(evidence, survey),
     )
     by_key = {ReleaseKey(package, item["spec"]["version"], item["spec"]["series"]): item for item in stored}
@@ -64,7 +64,7 @@ async def gather(followed: Followed, client: Client, token: Token, package: str,
         )
     recorded = {key: PackageRelease.model_validate(by_key[key]).release for key in wanted if key in by_key}
     if keys and pipeline and package in pipeline.set_packages and (kin := pipeline.set_packages - {package}):
-        others = await followed.records.select(PackageRelease, ledger.of_packages(kin), **ledger.CACHED)
+        others = await followed.records.cached(PackageRelease, ledger.of_packages(kin))
         recorded |= {each.key: each.release for each in others}
     versions = {key.version for key in keys} or ({version} if version else set())
     shown, evidence.runs, evidence.events = await asyncio.gather(

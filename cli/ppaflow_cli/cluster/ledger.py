@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterable, Mapping
 
-from ppaflow.api.base import Json, Kind
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease, Release, ReleaseKey, Source
 from ppaflow.api.run import StageRun
@@ -18,12 +17,6 @@ from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import State, with_horizons
 from ppaflow_cli.cluster.access import Followed
 
-CACHED = {"limit": "0", "resourceVersion": "0"}
-"""From the API server's cache. Otherwise it may decode every record in etcd to apply a selector.
-
-A stale answer does no harm: an approval has a precondition, and a requested run a deterministic name.
-"""
-
 
 def fields(values: Mapping[str, str]) -> str:
     """A field selector. An empty value selects the records that lack that field."""
@@ -35,20 +28,12 @@ def of_packages(packages: Iterable[str | None]) -> str:
 
 
 async def runs(followed: Followed, values: Mapping[str, str], labels: str = "") -> list[StageRun]:
-    return await followed.records.select(StageRun, labels, fieldSelector=fields(values), **CACHED)
-
-
-async def unparsed(followed: Followed, kind: type[Kind], labels: str = "", **query: str) -> list[Json]:
-    """For choosing a few among many, where parsing them all would take most of the time."""
-    records = followed.records
-    selector = ",".join(filter(None, (records.selector, labels)))
-    items = await followed.kube.list(kind.resource, followed.namespace, labelSelector=selector, **CACHED, **query)
-    return [item for item in items if item["spec"].get("archive", records.archive) == records.archive]
+    return await followed.records.cached(StageRun, labels, fieldSelector=fields(values))
 
 
 async def newest_events(followed: Followed, values: Mapping[str, str], limit: int | None) -> list[PackageUploadEvent]:
     selector = fields({"spec.subscription": followed.name, **values})
-    items = await followed.kube.list(PackageUploadEvent.resource, followed.namespace, fieldSelector=selector, **CACHED)
+    items = await followed.kube.cached(PackageUploadEvent.resource, followed.namespace, fieldSelector=selector)
     items.sort(key=lambda item: item["spec"]["receivedAt"], reverse=True)
     return [PackageUploadEvent.model_validate(item) for item in items[:limit]]
 
@@ -56,7 +41,7 @@ async def newest_events(followed: Followed, values: Mapping[str, str], limit: in
 async def everything(followed: Followed) -> tuple[State | None, dict[ReleaseKey, Release], list[StageRun]]:
     records = followed.records
     state, releases, all_runs = await asyncio.gather(
-        records.state(), records.select(PackageRelease, **CACHED), runs(followed, {})
+        records.state(), records.cached(PackageRelease), runs(followed, {})
     )
     return state, {each.key: each.release for each in releases}, all_runs
 

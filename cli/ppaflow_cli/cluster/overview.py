@@ -89,9 +89,9 @@ async def _newest(followed: Followed, limit: int) -> list[PackageRelease]:
     def newest(items: list[Json]) -> list[Json]:
         return heapq.nlargest(limit, items, lambda item: datetime.fromisoformat(item["status"]["source"]["createdAt"]))
 
-    active = newest(await ledger.unparsed(followed, PackageRelease, fieldSelector="status.phase!=Removed"))
+    active = newest(await followed.records.unparsed(PackageRelease, fieldSelector="status.phase!=Removed"))
     packages = ledger.of_packages(item["spec"]["package"] for item in active) if len(active) == limit else ""
-    removed = await ledger.unparsed(followed, PackageRelease, packages, fieldSelector="status.phase=Removed")
+    removed = await followed.records.unparsed(PackageRelease, packages, fieldSelector="status.phase=Removed")
     return [PackageRelease.model_validate(item) for item in newest(active + removed)]
 
 

@@ -145,7 +145,7 @@ async def _choose(cluster: Cluster, choice: Choice) -> Chosen:
         if _is_about(run, package, version) and choice.stage in (None, run.spec.stage)
     ]
     if not candidates:
-        everything = [item for each in subscriptions for item in await ledger.unparsed(each, StageRun)]
+        everything = [item for each in subscriptions for item in await each.records.unparsed(StageRun)]
         names = {n for item in everything for n in (item["metadata"]["name"], item["spec"].get("package")) if n}
         near = "" if package in names else inputs.suggestion(package, names)
         raise Stop(f"There is no run of {name} in {cluster.place}.{near or f' `ppaflow explain {name}` says why.'}")
