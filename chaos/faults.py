@@ -24,6 +24,7 @@ PAUSE = "active operator paused until the standby took over"
 API_SERVER = "kill -9 and restart of the API server"
 ETCD = "kill -9 and restart of etcd"
 MIX = (RECEIVER, LEADER, PAUSE, API_SERVER, ETCD, RECEIVER, LEADER, RECEIVER, LEADER, RECEIVER)
+PATIENCE = 15
 
 
 class Faults:
@@ -36,20 +37,30 @@ class Faults:
         Random(f"{seed} faults").shuffle(kinds)
         self.lanes = [[kind for kind in kinds if (kind in (LEADER, PAUSE)) is ours] for ours in (True, False)]
         self.done: Counter[str] = Counter()
+        self.amid_starts = 0
         self.exits: list[str] = []
         """Processes that ended by themselves."""
 
-    def inflict(self, kinds: list[str]) -> None:
+    def inflict(self, kinds: list[str], starts: Callable[[], int]) -> None:
+        """Each waits for a stage to start, or on a slow machine the operators would never get to work."""
         site, dice = self._site, Random(f"{self._seed} {kinds}")
         others = {RECEIVER: site.stack.receiver, API_SERVER: site.plane.apiserver, ETCD: site.plane.etcd}
         for kind in kinds:
+            is_amid_starts = self._await_start(starts)
             leader = None if kind in others else self._until(self._leader, "an active operator")
-            time.sleep(dice.uniform(1, 4))
+            time.sleep(dice.uniform(0, 0.5))
             if leader and kind == PAUSE:
                 self._pause(leader)
             else:
                 self._kill(leader or others[kind])
             self.done[kind] += 1
+            self.amid_starts += is_amid_starts
+
+    def _await_start(self, starts: Callable[[], int]) -> bool:
+        before = starts()
+        with suppress(TimeoutError):
+            return eventually(lambda: starts() > before, PATIENCE)
+        return False
 
     def scrape(self, service: Service) -> None:
         with suppress(HTTPError):

@@ -23,7 +23,7 @@ def report(run: Run, violations: Violations) -> Iterator[str]:
         "The receiver's answers": answers,
         "Deliveries acknowledged": f"{len(traffic.acknowledged):,}",
         "Launchpad API requests": f"{requests:,}, each failing with probability {LAUNCHPAD_ERROR_RATE}",
-        "Faults": f"{faults.done.total()} of {run.options.faults}",
+        "Faults": f"{faults.done.total()} of {run.options.faults}; {faults.amid_starts} came as stages were starting",
         **{f"- {kind}": str(count) for kind, count in sorted(faults.done.items())},
         "Processes that ended by themselves": str(len(faults.exits)),
         "Stages": f"{len(run.started()):,} started, {len(traffic.expected):,} due",

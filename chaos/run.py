@@ -71,7 +71,7 @@ class Run:
         """Traffic keeps just ahead of the faults, so that each of them meets work under way."""
         options, faults = self.options, self.faults
         with ThreadPoolExecutor(len(faults.lanes)) as pool:
-            lanes = [pool.submit(faults.inflict, kinds) for kinds in faults.lanes]
+            lanes = [pool.submit(faults.inflict, kinds, lambda: len(self.started())) for kinds in faults.lanes]
             while wait(lanes, 0.5).not_done:
                 goal = options.deliveries * min((faults.done.total() + 1) / options.faults, 1)
                 self.traffic.release_until(min(int(goal), self.traffic.made + options.deliveries // 200 + 1))
