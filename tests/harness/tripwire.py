@@ -46,6 +46,7 @@ class Tripwire:
     def __exit__(self, *_):
         self._loop.call_soon_threadsafe(self._stop.set)
         self._thread.join()
+        assert self._watching.cancelled(), f"The watch of Jobs ended early: {self._watching.exception()!r}"
 
     @contextmanager
     def killing(self, is_fatal, applied=True):
@@ -68,17 +69,19 @@ class Tripwire:
             runner = web.ServerRunner(web.Server(self._handle, handler_cancellation=False), shutdown_timeout=0.1)
             await runner.setup()
             await web.TCPSite(runner, "127.0.0.1", self._port).start()
-            watching = asyncio.create_task(self._watch_jobs())
+            self._watching = asyncio.create_task(self._watch_jobs())
             listening.set()
             await self._stop.wait()
-            watching.cancel()
+            self._watching.cancel()
             await runner.cleanup()
 
     async def _watch_jobs(self):
-        url = f"{self._kube.server}/apis/batch/v1/namespaces/{self._kube.namespace}/jobs?watch=true"
-        async with self._upstream.get(url) as response:
+        url = f"{self._kube.server}/apis/batch/v1/namespaces/{self._kube.namespace}/jobs"
+        # Without a version, the API server may end the watch at once because its cache is behind.
+        async with self._upstream.get(url, params={"watch": "true", "resourceVersion": "0"}) as response:
             async for line in response.content:
                 job = json.loads(line)["object"]
+                assert job["kind"] == "Job", job
                 if not job["spec"]["suspend"]:
                     self.started[job["metadata"]["uid"]] = job
 
