@@ -28,7 +28,7 @@ from ppaflow.launchpad.payloads import BINARY_BUILD, journal_entry
 from ppaflow.launchpad.reader import Reader
 from ppaflow.names import DONE_LABEL, PACKAGE_LABEL, SUBSCRIPTION_LABEL, package_label
 from ppaflow.rules import progress
-from ppaflow.rules.pipeline import compile_pipeline
+from ppaflow.rules.compiler import compile_pipeline
 from ppaflow_cli import launchpad, past
 from ppaflow_sandbox.cluster.access import Cluster
 from ppaflow_sandbox.services import PPAFLOW

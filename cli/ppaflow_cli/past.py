@@ -15,8 +15,9 @@ from ppaflow.launchpad.publication import observe
 from ppaflow.launchpad.reader import Listing, Reader
 from ppaflow.launchpad.rows import BinaryRow, SourceRow
 from ppaflow.launchpad.survey import Survey
+from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.facts import Facts, History
-from ppaflow.rules.pipeline import Pipeline, compile_pipeline
+from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.plan import decide
 from ppaflow.rules.progress import dated_by
 from ppaflow.rules.series import SeriesTable

@@ -12,7 +12,8 @@ from ppaflow.clock import utc_now
 from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import Token
-from ppaflow.rules.pipeline import Pipeline, compile_pipeline
+from ppaflow.rules.compiler import compile_pipeline
+from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.triggers import Family
 from ppaflow.text import listing
 from ppaflow_cli import launchpad, past

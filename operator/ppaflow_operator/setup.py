@@ -15,7 +15,8 @@ from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.session import ANONYMOUS, Token, Unavailable
 from ppaflow.names import MANAGED_BY_LABEL, SUBSCRIPTION_LABEL
 from ppaflow.routes import route_key
-from ppaflow.rules.pipeline import BadSpec, Pipeline, compile_pipeline
+from ppaflow.rules.compiler import BadSpec, compile_pipeline
+from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.series import SeriesTable
 from ppaflow.secrets import read_value
 from ppaflow_operator.actions import ACTIONS

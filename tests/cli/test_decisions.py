@@ -6,8 +6,8 @@ import pytest
 
 from ppaflow.api.release import Release, ReleaseKey, Source
 from ppaflow.api.subscription import SubscriptionSpec
+from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.facts import Facts, History
-from ppaflow.rules.pipeline import compile_pipeline
 from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import State, with_horizons
 from ppaflow_cli.cluster.decisions import decisions

@@ -7,8 +7,8 @@ from ppaflow.api.release import Build, Release, ReleaseKey, Source
 from ppaflow.api.run import Approval, RunKey, RunPhase
 from ppaflow.api.subscription import SubscriptionSpec
 from ppaflow.names import DONE_LABEL
+from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.facts import Facts, History
-from ppaflow.rules.pipeline import compile_pipeline
 from ppaflow.rules.plan import decide, new_run
 from ppaflow.rules.progress import attempt_of
 from ppaflow.rules.series import Series, SeriesTable

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ppaflow.rules.pipeline import BadSpec
+from ppaflow.rules.compiler import BadSpec
 from rules.bench import NOTIFY, PROMOTE, after, pipeline, stage
 
 REFUSALS = {

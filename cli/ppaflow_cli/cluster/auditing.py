@@ -14,10 +14,10 @@ from ppaflow.clock import stamp
 from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import Token
+from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.facts import Facts
 from ppaflow.rules.judge import judge
 from ppaflow.rules.occurrences import release_occurrences
-from ppaflow.rules.pipeline import compile_pipeline
 from ppaflow.rules.retention import is_below
 from ppaflow.rules.status import ACTIVE, PENDING, PUBLISHED
 from ppaflow.rules.triggers import TRAITS, Family

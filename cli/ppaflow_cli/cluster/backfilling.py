@@ -14,10 +14,11 @@ from ppaflow.api.run import RunKey, RunPhase, StageRun
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import SourceRow
 from ppaflow.launchpad.session import Token
+from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.facts import Facts
 from ppaflow.rules.match import mismatch, normalise
 from ppaflow.rules.occurrences import release_occurrences
-from ppaflow.rules.pipeline import Pipeline, Step, compile_pipeline
+from ppaflow.rules.pipeline import Pipeline, Step
 from ppaflow.rules.status import ACTIVE
 from ppaflow.rules.versions import by_version
 from ppaflow.text import listing

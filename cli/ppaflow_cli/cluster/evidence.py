@@ -14,8 +14,9 @@ from ppaflow.launchpad.publication import observe
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import Token
 from ppaflow.launchpad.survey import SMALL_PAGE, Survey
+from ppaflow.rules.compiler import BadSpec, compile_pipeline
 from ppaflow.rules.facts import Facts
-from ppaflow.rules.pipeline import BadSpec, Pipeline, compile_pipeline
+from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import State
 from ppaflow.rules.versions import by_version

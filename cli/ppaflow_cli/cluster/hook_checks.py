@@ -12,7 +12,8 @@ from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import ANONYMOUS, Denied
 from ppaflow.launchpad.webhooks import Delivery, Hook, Webhooks
 from ppaflow.routes import webhook_path
-from ppaflow.rules.pipeline import Pipeline, compile_pipeline
+from ppaflow.rules.compiler import compile_pipeline
+from ppaflow.rules.pipeline import Pipeline
 from ppaflow.text import listing
 from ppaflow_cli import launchpad
 from ppaflow_cli.cluster.access import Followed

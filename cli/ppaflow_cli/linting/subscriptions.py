@@ -13,7 +13,7 @@ from ppaflow.api.base import GROUP
 from ppaflow.api.crds import KINDS
 from ppaflow.api.subscription import PPASubscription, SubscriptionSpec
 from ppaflow.names import MAX_NAME, slug
-from ppaflow.rules.pipeline import BadSpec, compile_pipeline
+from ppaflow.rules.compiler import BadSpec, compile_pipeline
 from ppaflow.rules.series import SeriesTable
 from ppaflow_cli.inputs import duration_hint, suggestion
 from ppaflow_cli.linting import shapes

@@ -31,7 +31,7 @@ class Survey:
         self._sources: dict[str | None, Listing[SourceRow]] = {}
         self._builds: dict[str | None, Listing[BuildRow]] = {}
         self._learnt: dict[str | None, int] = {}
-        self._binaries: dict[ReleaseKey, list[BinaryRow]] = {}
+        self._binaries: dict[int, list[BinaryRow]] = {}
 
     def prefetch(self, sources: Iterable[str], builds: Iterable[str]) -> None:
         """Asks for both at once, so that a lone delivery waits for Launchpad once."""
@@ -69,8 +69,10 @@ class Survey:
         return [unsettled.get(each.key, each) for each in releases]
 
     async def binaries(self, releases: Collection[Release]) -> dict[ReleaseKey, list[BinaryRow]]:
-        self._binaries.update(await self._read_binaries([each for each in releases if each.key not in self._binaries]))
-        return {each.key: self._binaries[each.key] for each in releases}
+        unread = [each for each in releases if each.source.id not in self._binaries]
+        found = await self._read_binaries(unread)
+        self._binaries.update({each.source.id: found[each.key] for each in unread})
+        return {each.key: self._binaries[each.source.id] for each in releases}
 
     async def _read_binaries(self, releases: Collection[Release]) -> dict[ReleaseKey, list[BinaryRow]]:
         found: dict[ReleaseKey, list[BinaryRow]] = {}
