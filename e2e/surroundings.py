@@ -118,6 +118,8 @@ class Surroundings:
             "image": IMAGE,
             "command": list(command),
             "volumeMounts": [{"name": volume, "mountPath": f"/{volume}", "readOnly": True} for volume in volumes],
+            # With no request, a busy node starves the ingress controller, which then routes to Pods that are gone.
+            "resources": {"requests": {"cpu": "200m"}},
             "readinessProbe": {"tcpSocket": {"port": PORT}, "periodSeconds": 1},
         }
         spec = {

@@ -381,7 +381,7 @@ spec:
           lifecycle:
             # Proxies go on sending for a moment after a Pod has left its Service.
             preStop:
-              sleep: {seconds: 5}
+              sleep: {seconds: 10}
           # A start that fails for want of a CRD or a right then shows its cause in `kubectl describe`.
           terminationMessagePolicy: FallbackToLogsOnError
           resources:

@@ -103,7 +103,7 @@ spec:
           lifecycle:
             # Proxies go on sending for a moment after a Pod has left its Service.
             preStop:
-              sleep: {seconds: 5}
+              sleep: {seconds: 10}
           {{- end }}
           # A start that fails for want of a CRD or a right then shows its cause in `kubectl describe`.
           terminationMessagePolicy: FallbackToLogsOnError
