@@ -225,7 +225,7 @@ class Promises(RuleBasedStateMachine):
         self._run(self.world.work(operator, fault))
 
     @rule(operator=operators, watch_lag=st.integers(1, 12))
-    def work_with_stale_watches(self, operator, watch_lag):
+    def work_with_stale_watches_and_lists(self, operator, watch_lag):
         self._run(self.world.work(operator, watch_lag=watch_lag))
 
     @rule(operator=operators)

@@ -68,6 +68,7 @@ class Operator:
 
     async def _until_idle(self, watch_lag, clock_lag):
         inbox = self.worker.inbox
+        self.wire.cache_lag = watch_lag
         for _ in range(MAX_PASSES):
             self._watch(watch_lag)
             self.wire.began = len(self._world.ppa.states) - 1

@@ -59,6 +59,15 @@ def binaries_are_superseded_while_a_run_waits(state):
     state.publish(then="work")
 
 
+def a_standby_takes_over_with_stale_lists(state):
+    state.subscribe({"accept"})
+    state.upload(until="published", then=Fault("pause", "POST stageruns"))
+    state.upload(until="published")
+    state.work(operator=0, fault=Fault("crash", "GET"))
+    state.upload(then=None)
+    state.work_with_stale_watches_and_lists(operator=0, watch_lag=12)
+
+
 @pytest.mark.parametrize(
     "history",
     [
@@ -66,6 +75,7 @@ def binaries_are_superseded_while_a_run_waits(state):
         a_release_is_deleted_while_its_start_is_cut_short,
         a_former_leader_wakes_to_a_job_that_has_been_and_gone,
         a_rejection_is_replayed_after_pruning,
+        a_standby_takes_over_with_stale_lists,
         binaries_are_superseded_before_any_index_lists_them,
         binaries_are_superseded_while_a_run_waits,
         a_run_is_approved_while_no_operator_runs,

@@ -59,6 +59,8 @@ class Wire(Kube):
         super().__init__(client)
         self.changes = changes
         self.fault = None
+        self.cache_lag = 0
+        """By how many changes a list that may come from the API server's cache is behind."""
         self.began = 0
         """The state of the PPA when its owner's pass began."""
         self.stopped = asyncio.Event()
@@ -71,6 +73,8 @@ class Wire(Kube):
             fault = None if "dryRun" in query else self._due(method, plural)
             if fault and not fault.after:
                 await self._strike(fault)
+            if self.cache_lag and query.get("resourceVersionMatch") == "NotOlderThan":
+                query |= self._stalest(int(query["resourceVersion"]))
             try:
                 answer = await super().request(method, path, body, **query)
                 if answer.get("kind") == PPASubscription.resource.kind:
@@ -83,6 +87,11 @@ class Wire(Kube):
             finally:
                 if fault and fault.after:
                     await self._strike(fault)
+
+    def _stalest(self, oldest_allowed):
+        behind = self.changes.log[: -self.cache_lag] or self.changes.log[:1]
+        version = max(oldest_allowed, *(int(each.body["metadata"]["resourceVersion"]) for each in behind))
+        return {"resourceVersion": str(version), "resourceVersionMatch": "Exact"}
 
     def _due(self, method, plural):
         fault = self.fault
