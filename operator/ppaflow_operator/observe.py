@@ -69,6 +69,11 @@ class Look:
         sighted = {seen.key for event in events if (seen := self.sightings.get(event.name)) and seen.key}
         self.keys |= {key for key in (*claimed.values(), *sighted) if self._follows(key)}
         releases = await self._releases(self.keys)
+        # A sweep's overlap, or a replay, leads to what was pruned. Only a run that asks brings such a record back.
+        floor = self._memory.state.floor
+        pruned = {each.key for each in releases if is_below(each.source, floor) and not self._ledger.release(each.key)}
+        self.keys -= pruned - set(keys)
+        releases = [each for each in releases if each.key in self.keys]
         for name, key in claimed.items():
             source = survey.source(key)
             self.sightings[name] = Sighting(key, None, source.status) if source else None
@@ -98,7 +103,6 @@ class Look:
         """A sweep overlaps the one before, so much of what it lists is recorded already."""
         if not swept:
             return set()
-        floor = self._memory.state.floor
         # A record that match has since come to leave out must still learn of its removal, or it is never pruned.
         sources = [row for row in swept.sources if self._follows(row.key) or row.source.status in REMOVED]
         builds = [row for row in swept.builds if self._follows(row.key)]
@@ -106,11 +110,7 @@ class Look:
         keys = set()
         for key, source in sources:
             known = self._ledger.release(key)
-            if known is None:
-                is_news = self._follows(key) and not is_below(source, floor)
-            else:
-                is_news = known.source != source and source.id >= known.source.id
-            if is_news:
+            if (known.source != source and source.id >= known.source.id) if known else self._follows(key):
                 keys.add(key)
         for key, _, _, build in builds:
             known = self._ledger.release(key)
