@@ -1,6 +1,7 @@
 """Keeps every test away from the real Launchpad and from any cluster that the sandbox did not start."""
 
 import os
+import signal
 import socket
 
 import pytest
@@ -32,3 +33,9 @@ def _only_the_sandbox(request, monkeypatch):
         env |= request.getfixturevalue("cluster").env
     for name, value in env.items():
         monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_reaches_children():
+    """A shell starts a background job with SIGINT ignored, and every child would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -22,7 +22,7 @@ def only_line(hook):
     ("settings", "expected"),
     [
         ({"PPAFLOW_NAMESPACE": "Not_A_Name"}, "PPAFLOW_NAMESPACE"),
-        ({"KUBECONFIG": "nowhere"}, "Cannot use the kubeconfig nowhere"),
+        ({"KUBECONFIG": "nowhere"}, "There is no kubeconfig at nowhere"),
     ],
 )
 def test_a_bad_setting_is_one_line(new_hook, kube, settings, expected):
@@ -113,4 +113,5 @@ def test_a_write_that_timed_out_yet_succeeded_is_a_duplicate_on_retry(new_hook, 
         relay.drops_answers = True
         with ExitStack() as connections:
             queued = [connections.enter_context(hook.connect(hook.request("2"))) for _ in range(300)]
-            assert set(map(read_answer, queued)) == {(503, "JournalWriteFailed"), (503, "Overloaded")}
+            # Which of the two a delivery gets depends on whether a turn came free just before its time ran out.
+            assert set(map(read_answer, queued)) <= {(503, "JournalWriteFailed"), (503, "Overloaded")}
