@@ -71,8 +71,21 @@ async def burst(
         return Burst(count * stages, seconds, stats["api_requests"], stats["max_in_flight"], cpu, memory)
 
 
+async def backlog(count: int) -> float:
+    """Jobs a second when the deliveries are stored already, which leaves the cores to the operator's own writes."""
+    async with Rig.open() as rig:
+        subscription = rig.subscribe(inputs.chain(1))
+        rig.slow_launchpad()
+        rig.stack.operator.pause()
+        events = await rig.control("upload", inputs.uploads(subscription.ppa.name, count))
+        await each(events, lambda event: rig.deliver(subscription, event))
+        began = time.monotonic()
+        rig.stack.operator.resume()
+        return count / (await rig.jobs_started(count) - began)
+
+
 async def _beside_baseline(
-    title: str, *, builds: bool = False, stages: int = 1, controllers: bool = False
+    title: str, *, builds: bool = False, stages: int = 1, controllers: bool = False, stored: bool = False
 ) -> AsyncIterator[Row]:
     ours, theirs = [
         await burst(COUNT, baseline=baseline, builds=builds, stages=stages, controllers=controllers)
@@ -82,10 +95,13 @@ async def _beside_baseline(
     yield title, f"**{times:.1f} times** the rate on **1/{share:.0f}** of the requests: {ours}, against {theirs}"
     spent = ", ".join(f"{name} {seconds:.1f}" for name, seconds in ours.cpu.items())
     yield f"... CPU seconds in those {ours.seconds:.1f} s", spent
+    if stored:
+        rate = await backlog(COUNT)
+        yield "... with the deliveries stored beforehand", f"**{rate / theirs.rate:.1f} times**: {rate:.0f} Jobs/s"
 
 
 def uploads() -> AsyncIterator[Row]:
-    return _beside_baseline("1,000 uploads")
+    return _beside_baseline("1,000 uploads", stored=True)
 
 
 def uploads_with_pods() -> AsyncIterator[Row]:
