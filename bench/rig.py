@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import aiohttp
 
 from ppaflow.api.base import Json
+from ppaflow.errors import Retry
 from ppaflow.kube import JOBS, Kube
 from ppaflow_sandbox.cluster.control_plane import ControlPlane
 from ppaflow_sandbox.deliveries import Event, sign
@@ -142,14 +143,22 @@ class Rig:
     async def _watch_jobs(self) -> None:
         version = "0"
         while True:
-            async for _, job in self.kube.watch(JOBS, NAMESPACE, resourceVersion=version):
-                name, version = job["metadata"]["name"], job["metadata"]["resourceVersion"]
-                if not job["spec"]["suspend"] and name not in self.started:
-                    self.started[name] = time.monotonic()
-                    self._news.set()
-                    if self.finish_jobs:
-                        self._finishing.add(task := asyncio.create_task(self.finish(name)))
-                        task.add_done_callback(self._finishing.discard)
+            try:
+                async for _, job in self.kube.watch(JOBS, NAMESPACE, resourceVersion=version):
+                    version = job["metadata"]["resourceVersion"]
+                    self._saw(job)
+            except Retry:
+                # The API server drops a watch that falls behind. Starting over can only make a time longer.
+                version = "0"
+
+    def _saw(self, job: Json) -> None:
+        name = job["metadata"]["name"]
+        if not job["spec"]["suspend"] and name not in self.started:
+            self.started[name] = time.monotonic()
+            self._news.set()
+            if self.finish_jobs:
+                self._finishing.add(task := asyncio.create_task(self.finish(name)))
+                task.add_done_callback(self._finishing.discard)
 
     async def finish(self, name: str) -> None:
         now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
