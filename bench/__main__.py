@@ -16,6 +16,7 @@ USUAL = (
     bursts.uploads_with_pods,
     latency.lone,
     latency.receiver,
+    latency.receiver_latency,
     latency.published,
     requests.quiet_sweep,
     requests.finishing_builds,

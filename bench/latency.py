@@ -86,13 +86,19 @@ async def receiver() -> AsyncIterator[Row]:
     rates = [await _receiver_rate(is_baseline) for is_baseline in (False, True)]
     yield "The receiver's rate", f"**{rates[0] / rates[1]:.1f} times**: {rates[0]:.0f}/s, against {rates[1]:.0f}/s"
 
+
+async def receiver_latency() -> AsyncIterator[Row]:
     async with Rig.open() as rig:
         subscription = rig.subscribe(inputs.chain(1))
         rig.slow_launchpad()
-        sends = []
-        for event in await rig.control("upload", inputs.uploads(subscription.ppa.name, 1000)):
-            sends.append(asyncio.create_task(_timed_delivery(rig, subscription, event)))
-            await asyncio.sleep(1 / 50)
-        times = statistics.quantiles(await asyncio.gather(*sends), n=100)
-        summary = f"**{times[98] * 1000:.0f} ms** at the 99th percentile, {times[49] * 1000:.0f} ms at the median"
-        yield "Its answer at 50 deliveries a second, with the operator at work", summary
+        uploads = inputs.uploads(subscription.ppa.name, 1500)
+        for title, some in (("with the operator at work on the same cores", uploads[:750]), ("alone", uploads[750:])):
+            sends = []
+            for upload in some:
+                (event,) = await rig.control("upload", upload)
+                sends.append(asyncio.create_task(_timed_delivery(rig, subscription, event)))
+                await asyncio.sleep(1 / 50)
+            times = statistics.quantiles(await asyncio.gather(*sends), n=100)
+            summary = f"**{times[98] * 1000:.0f} ms** at the 99th percentile, {times[49] * 1000:.0f} ms at the median"
+            yield f"The receiver's answer at 50 deliveries a second, {title}", summary
+            rig.stack.operator.stop()
