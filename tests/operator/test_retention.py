@@ -51,7 +51,8 @@ def test_nothing_that_is_replayed_copied_back_or_reconfigured_repeats_a_pruned_s
     sub.edit(retention="30d", sweepInterval="1001ms")
     sub.wait_ready()
     checked(sub, events, sub.ppa.release("kept", "8"))
-    kept |= {run["metadata"]["uid"] for run in eventually(lambda: len(runs := sub.runs(version="8")) == 2 and runs)}
+    eventually(lambda: len(sub.runs(version="8")) == 2)
+    kept |= {run["metadata"]["uid"] for run in sub.runs(version="8")}
     swept(sub)
     assert sub.releases(package="hello") == [], "a replay or a sweep's overlap brought a pruned record back"
     elsewhere.copy(sub.ppa.name, "hello", "1")
