@@ -39,19 +39,6 @@ class Past(NamedTuple):
     publications: Mapping[str, Mapping[ReleaseKey, Mapping[int, Source]]]
 
 
-class _LongSurvey(Survey):
-    """Over weeks, one listing of the archive's binaries is cheaper than a request for each release."""
-
-    async def list_binaries(self, sources: Sequence[SourceRow]) -> None:
-        since = min(row.source.created_at for row in sources)
-        listing = self.reader.binaries(created_since_date=since, order_by_date_ascending=True)
-        await listing.cover(lambda: len(sources) // 4)
-        if listing.exhausted:
-            self._binaries = {row.key: [] for row in sources}
-            for row in listing.rows:
-                self._binaries.get(row.key, []).append(row)
-
-
 async def sources_since(reader: Reader, pipeline: Pipeline, since: datetime) -> list[SourceRow]:
     longest = max((each.after for each in pipeline.selectors if each.after), default=timedelta())
     start = since - LEAD_TIME - longest
@@ -71,7 +58,7 @@ async def read_past(
 ) -> Past:
     series = await reader.client.series()
     keys = {*(row.key for row in sources), *also}
-    survey = _LongSurvey(reader, {key.package for key in keys})
+    survey = Survey(reader, {key.package for key in keys})
     survey.learn(sources)
     if sources:
         await survey.list_binaries(sources)

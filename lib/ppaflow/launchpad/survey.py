@@ -69,26 +69,24 @@ class Survey:
         return [unsettled.get(each.key, each) for each in releases]
 
     async def binaries(self, releases: Collection[Release]) -> dict[ReleaseKey, list[BinaryRow]]:
-        unread = [each for each in releases if each.source.id not in self._binaries]
-        found = await self._read_binaries(unread)
-        self._binaries.update({each.source.id: found[each.key] for each in unread})
+        unread = [SourceRow(each.key, each.source) for each in releases if each.source.id not in self._binaries]
+        if len(unread) > FEW:
+            newest = max(row.source.created_at for row in unread)
+            await self.list_binaries([row for row in unread if newest - row.source.created_at < timedelta(days=1)])
+        rest = [row.source.id for row in unread if row.source.id not in self._binaries]
+        self._binaries.update(zip(rest, await asyncio.gather(*map(self.reader.binaries_of, rest)), strict=True))
         return {each.key: self._binaries[each.source.id] for each in releases}
 
-    async def _read_binaries(self, releases: Collection[Release]) -> dict[ReleaseKey, list[BinaryRow]]:
-        found: dict[ReleaseKey, list[BinaryRow]] = {}
-        if len(releases) > FEW:
-            newest = max(each.source.created_at for each in releases)
-            recent = [each for each in releases if newest - each.source.created_at < timedelta(days=1)]
-            since = min(each.source.created_at for each in recent)
-            listing = self.reader.binaries(created_since_date=since, order_by_date_ascending=True)
-            await listing.cover(lambda: len(recent) // 2)
-            if listing.exhausted:
-                found = {each.key: [] for each in recent}
-                for row in listing.rows:
-                    found.get(row.key, []).append(row)
-        rest = [each for each in releases if each.key not in found]
-        rows = await asyncio.gather(*(self.reader.binaries_of(each.source.id) for each in rest))
-        return found | {each.key: some for each, some in zip(rest, rows, strict=True)}
+    async def list_binaries(self, sources: Collection[SourceRow]) -> None:
+        """Reads their binaries in one listing of the archive's, unless that takes more requests than asking singly."""
+        since = min(row.source.created_at for row in sources)
+        listing = self.reader.binaries(created_since_date=since, order_by_date_ascending=True)
+        await listing.cover(lambda: len(sources) // 2)
+        if listing.exhausted:
+            found: dict[ReleaseKey, list[BinaryRow]] = defaultdict(list)
+            for binary in listing.rows:
+                found[binary.key].append(binary)
+            self._binaries.update({row.source.id: found[row.key] for row in sources})
 
     async def builds_by_id(self, wanted: Mapping[int, str | None]) -> dict[int, BuildRow]:
         """`wanted` gives each build's package, as far as it is known."""
