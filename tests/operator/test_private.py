@@ -41,7 +41,7 @@ def test_a_private_ppa_waits_five_minutes_in_place_of_its_index(stack, eventuall
     assert outsider.releases() == []
 
 
-def test_an_unknown_ppa_or_series_is_named_and_heals(stack):
+def test_an_unknown_ppa_or_series_is_named_and_heals(stack, eventually):
     name = f"ppa:{stack.namespace}/not-yet"
     unknown = Subscription(stack.kube, "unknown")
     unknown.create({"archive": name, "sweepInterval": "1s", "stages": ACCEPTED})
@@ -53,7 +53,7 @@ def test_an_unknown_ppa_or_series_is_named_and_heals(stack):
     run_of(unknown)
     for sub in (unknown, misspelt):
         sub.wait_ready()
-    assert len(told(unknown, "ArchiveNotFound")) == 1
+    assert len(eventually(lambda: told(unknown, "ArchiveNotFound"))) == 1
 
 
 def test_a_ppa_that_goes_away_is_named_and_removes_nothing(stack):

@@ -63,7 +63,7 @@ def test_nothing_that_is_replayed_copied_back_or_reconfigured_repeats_a_pruned_s
     assert state_of(sub)[1]["floor"] >= floor
 
     checked(sub, sub.ppa.release("hello", "2"), sub.ppa.reject())
-    eventually(lambda: versions(sub.runs()) == ["", "2", "2", "7", "7"])
+    eventually(lambda: versions(sub.runs()) == ["", "2", "2", "7", "7", "8", "8"])
 
 
 def test_a_suspended_subscription_stores_and_catches_up(stack):
