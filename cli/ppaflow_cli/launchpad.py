@@ -62,10 +62,8 @@ async def check_archive(reader: Reader) -> ArchiveInfo:
 async def absence_hint(reader: Reader, package: str, version: str | None) -> str:
     """What the PPA has that is nearest to a package or a version that it lacks. To append to a sentence."""
     with suppress(Problem):
-        theirs = reader.sources(50, source_name=package, exact_match=True)
-        await theirs.prefetch()
-        if theirs.rows:
-            return version_hint(version, (row.key for row in theirs.rows)) if version else ""
+        if theirs := await reader.versions(package).first_page():
+            return version_hint(version, (row.key for row in theirs)) if version else ""
         binaries = reader.binaries(binary_name=package, exact_match=True)
         sources = reader.sources(order_by_date=True)
         await asyncio.gather(binaries.prefetch(), sources.prefetch())

@@ -31,10 +31,6 @@ class Route(NamedTuple):
     to_series: Sequence[str]
 
 
-class _DryRun(Exception):
-    """Refuses the intent, which a promotion records after its checks and before its first request."""
-
-
 async def promote(
     route: Route, token: Token, goal: Goal, patience: Patience, dry_run: bool, wait: bool, output: Format
 ) -> Exit:
@@ -93,14 +89,13 @@ class _Job:
 
     async def _advance(self) -> None:
         async def save(copies: tuple[Copy, ...]) -> None:
-            if self._dry_run:
-                raise _DryRun
             self.copies = copies
 
         try:
-            self.copies = await self._promotion.advance(self.copies, save)
-        except _DryRun:
-            self.copies = await self._promotion.look(self.copies)
+            if self._dry_run:
+                self.copies = await self._promotion.rehearse(self.copies)
+            else:
+                self.copies = await self._promotion.advance(self.copies, save)
         except Denied:
             raise Stop(f"The token may not upload to {self._route.destination}.", Exit.FAILED) from None
         except Stall as refusal:

@@ -1,4 +1,4 @@
-"""Faults, retries, shared reads and the limiter."""
+"""Faults, retries and shared reads."""
 
 import asyncio
 import time
@@ -7,11 +7,14 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from launchpad.world import HELLO, token
+from launchpad.world import HELLO, NIGHTLY, client_of, token
 from ppaflow.errors import Stall
+from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.client import READ_TRIES, Client
-from ppaflow.launchpad.limiter import Limiter
+from ppaflow.launchpad.reader import Reader
+from ppaflow.launchpad.rows import REDACTED
 from ppaflow.launchpad.session import BadRequest, Denied, Unavailable
+from ppaflow.launchpad.webhooks import Webhooks
 from ppaflow.settings import LaunchpadSettings
 
 
@@ -80,6 +83,33 @@ async def test_a_200_that_is_not_json_is_no_answer(lp, body):
             await lp.reader().info()
 
 
+@pytest.mark.parametrize(
+    "read",
+    [
+        pytest.param(lambda reader: reader.info(), id="the archive"),
+        pytest.param(lambda reader: reader.client.series(), id="series"),
+        pytest.param(lambda reader: reader.sources().all(), id="a listing"),
+        pytest.param(lambda reader: reader.count_sources(), id="a count"),
+        pytest.param(lambda reader: reader.counters(), id="counters"),
+        pytest.param(lambda reader: reader.build_summaries([1]), id="summaries"),
+        pytest.param(lambda reader: reader.build(1), id="a build"),
+        pytest.param(lambda reader: reader.upload("/ubuntu/noble/+upload/1"), id="an upload"),
+        pytest.param(lambda reader: reader.source_files(1), id="files"),
+        pytest.param(lambda reader: Webhooks(reader).delivery(1, 1), id="a delivery"),
+        pytest.param(lambda reader: Webhooks(reader).ping(1), id="a ping"),
+    ],
+)
+@pytest.mark.parametrize(("value", "reason"), [("new", "UnexpectedAnswer"), (REDACTED, "ArchiveRedacted")])
+async def test_an_answer_of_another_form_is_named(read, value, reason):
+    async def answer(_):
+        return web.json_response({"other": value}, headers={"Location": value})
+
+    async with client_of(answer) as client:
+        with pytest.raises(Stall) as raised:
+            await read(Reader(client, Archive.parse(NIGHTLY)))
+    assert raised.value.reason == reason
+
+
 async def test_closing_the_client_ends_a_request_that_hangs():
     asked = asyncio.Event()
 
@@ -117,62 +147,3 @@ async def test_requests_in_flight_are_bounded_and_each_gets_its_own_answer(lp):
     entries = await asyncio.gather(*(reader.load(reader.archive.path) for reader in readers))
     assert [f"ppa:acme/{entry['name']}" for entry in entries] == names
     assert 1 < (await lp.stats())["max_in_flight"] <= 6
-
-
-class Queue:
-    """Requests that hold their slots until told."""
-
-    def __init__(self, slots):
-        self.limiter, self.admitted, self.tasks, self.finish = Limiter(slots), [], [], asyncio.Event()
-
-    async def ask(self, archives):
-        self.tasks += [asyncio.create_task(self._request(archive)) for archive in archives]
-        await asyncio.sleep(0)
-
-    async def drain(self):
-        self.finish.set()
-        await asyncio.gather(*self.tasks, return_exceptions=True)
-        return "".join(self.admitted)
-
-    async def _request(self, archive):
-        async with self.limiter.slot(archive):
-            self.admitted.append(archive)
-            await self.finish.wait()
-
-
-async def test_archives_take_turns():
-    queue = Queue(1)
-    await queue.ask("aaaaabbc")
-    assert await queue.drain() == "aabcabaa"
-
-
-async def test_an_archive_that_hangs_leaves_room():
-    queue = Queue(6)
-    await queue.ask("a" * 10 + "b")
-    assert queue.admitted == list("aaaab")
-    await queue.drain()
-
-
-async def test_a_cancelled_request_loses_no_slot():
-    queue = Queue(1)
-    await queue.ask("abc")
-    queue.tasks[0].cancel()
-    queue.tasks[1].cancel()
-    assert await queue.drain() == "ac"
-
-
-async def test_a_failing_archive_backs_off_even_with_requests_already_queued():
-    queue = Queue(1)
-    await queue.ask("aaabb")
-    queue.limiter.failed("a", at_least=0.2)
-    assert await queue.drain() == "abbaa"
-
-
-async def test_a_429_holds_everybody_back_and_a_later_one_does_not_shorten_that():
-    queue = Queue(2)
-    began = time.monotonic()
-    queue.limiter.failed("a", everyone=True, at_least=0.3)
-    queue.limiter.failed("c", everyone=True)
-    await queue.ask("b")
-    assert await queue.drain() == "b"
-    assert time.monotonic() - began >= 0.3

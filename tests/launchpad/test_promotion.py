@@ -170,6 +170,36 @@ async def test_an_intent_that_was_never_sent_is_sent_once_a_copy_would_have_show
     assert await requested(lp) == 1
 
 
+@pytest.mark.parametrize("history", [0, 2000], ids=["a small destination", "one too large to list"])
+async def test_each_of_many_packages_is_checked_against_its_own_history_there(lp, history):
+    keys = [HELLO._replace(package=f"package{number}") for number in range(4)]
+    await lp.each("upload", keys, architectures=["amd64"])
+    await lp.each("build", keys, architecture="amd64", status="FULLYBUILT")
+    await lp.publish()
+    await lp.upload(keys[0]._replace(series="jammy"), archive=STABLE)
+    await lp.upload(keys[1]._replace(version="2.0", series="jammy"), archive=STABLE)
+    filler = [HELLO._replace(package=f"other{number}") for number in range(history)]
+    await lp.post("upload", [{"archive": STABLE, **key._asdict(), "architectures": []} for key in [HELLO, *filler]])
+    promoter = Promoter(lp, keys)
+    await promoter.step()
+    assert [copy.state for copy in promoter.copies] == ["Planned", "Accepted", "Accepted", "Accepted"]
+    await lp.upload(keys[3]._replace(version="2.0"), archive=STABLE)
+    with pytest.raises(Stall, match=r"already has the newer package3 2\.0"):
+        await Promoter(lp, keys).step()
+
+
+async def test_many_packages_are_checked_in_two_requests_and_a_rehearsal_copies_nothing(lp):
+    keys = [HELLO._replace(package=f"package{number}") for number in range(40)]
+    await lp.each("upload", keys, architectures=["amd64"])
+    await lp.each("build", keys, architecture="amd64", status="FULLYBUILT")
+    await lp.publish()
+    archive = Archive.parse(NIGHTLY)
+    copies = plan_copies(keys, archive, archive, ["jammy"], await lp.client.series())
+    await lp.stats()
+    assert await Promoter(lp, to=NIGHTLY).promotion.rehearse(copies) == copies
+    assert (await lp.stats())["operations"] == {"getPublishedSources": 1, "getBuildSummariesForSourceIds": 1}
+
+
 async def test_an_unknown_destination_is_named(lp):
     with pytest.raises(Stall, match="Launchpad has no ppa:acme/typo"):
         await Promoter(lp, to="ppa:acme/typo").step()

@@ -8,6 +8,7 @@ import pytest
 from launchpad.world import HELLO, JAMMY, NIGHTLY, STABLE, token
 from ppaflow.api.release import ReleaseKey
 from ppaflow.launchpad import apt
+from ppaflow.launchpad.downloads import Unreadable
 
 
 async def test_a_release_is_published_only_once_the_index_lists_it(lp):
@@ -193,13 +194,13 @@ async def test_a_private_ppa_does_not_depend_on_the_public_repository_being_up(l
     await lp.control("archive", private=True)
     await lp.release()
     lp.now += timedelta(minutes=5)
-    with mock.patch.object(apt, "download", side_effect=apt.Unreadable("Down.", 503)):
+    with mock.patch.object(apt, "download", side_effect=Unreadable("Down.", 503)):
         assert (await lp.verdict(token=token())).holds
 
 
 async def test_a_missing_packages_file_is_named_and_not_taken_for_a_late_publisher(lp):
     await lp.release()
-    with mock.patch.object(apt.AptIndexes, "listed", side_effect=apt.Unreadable("Gone.", 404)):
+    with mock.patch.object(apt.AptIndexes, "listed", side_effect=Unreadable("Gone.", 404)):
         assert await lp.reason() == "IndexUnreadable"
 
 

@@ -1,16 +1,21 @@
 """Plays a PPA's history on the simulator, and looks at it with the client."""
 
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
+
+from aiohttp.test_utils import RawTestServer
 
 from ppaflow.api.fields import Match
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.stage import Trigger
 from ppaflow.launchpad.archive import Archive
+from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.publication import observe
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import ANONYMOUS, Token
 from ppaflow.rules import progress
 from ppaflow.rules.pipeline import Selector
+from ppaflow.settings import LaunchpadSettings
 
 NIGHTLY = "ppa:acme/nightly"
 STABLE = "ppa:acme/stable"
@@ -20,6 +25,15 @@ JAMMY = HELLO._replace(series="jammy")
 
 def token(key="owner-token"):
     return Token.parse(f"[1]\nconsumer_key = tests\nconsumer_secret =\naccess_token = {key}\naccess_secret = hush\n")
+
+
+@asynccontextmanager
+async def client_of(answer, **settings):
+    """A client whose API and apt repositories are both this one handler."""
+    async with RawTestServer(answer) as server:
+        url = str(server.make_url("/"))
+        async with Client.connect(LaunchpadSettings(launchpad_url=url, apt_url=url, **settings)) as client:
+            yield client
 
 
 class World:

@@ -21,7 +21,7 @@ SAMPLE = 5
 
 
 async def first_page(listing):
-    rows = await listing.until(lambda _: True)
+    rows = await listing.first_page()
     assert rows, "nothing is listed; choose a PPA with recent, published uploads"
     return rows
 
@@ -67,7 +67,7 @@ async def sources_are_filtered_and_counted(reader):
 
 async def a_package_is_listed_by_falling_version(reader):
     package = (await published(reader))[0].key.package
-    rows = await first_page(reader.sources(50, source_name=package, exact_match=True))
+    rows = await first_page(reader.versions(package))
     assert all(compare(a.key.version, b.key.version) >= 0 for a, b in pairwise(rows)), [row.key for row in rows]
 
 

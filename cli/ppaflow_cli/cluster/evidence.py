@@ -13,7 +13,7 @@ from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.publication import observe
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import Token
-from ppaflow.launchpad.survey import SMALL_PAGE, Survey
+from ppaflow.launchpad.survey import Survey
 from ppaflow.rules.compiler import BadSpec, compile_pipeline
 from ppaflow.rules.facts import Facts
 from ppaflow.rules.pipeline import Pipeline
@@ -111,7 +111,7 @@ def _do_without(evidence: Evidence, problem: Problem) -> None:
 
 async def _find(evidence: Evidence, survey: Survey) -> None:
     reader, package, version = survey.reader, evidence.package, evidence.version
-    newest = reader.sources(SMALL_PAGE, source_name=package, exact_match=True)
+    newest = reader.versions(package)
     try:
         async with launchpad.within(LAUNCHPAD_SECONDS), launchpad.explained(reader):
             evidence.series, _ = await asyncio.gather(reader.client.series(), newest.prefetch())

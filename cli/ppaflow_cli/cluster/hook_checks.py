@@ -69,9 +69,8 @@ async def _webhook_checks(
     if not ours or not ours[0].active:
         return
     yield await _ping(followed, webhooks, ours[0], ping) if ping is not None else Check("Ping", "skip", "--no-ping.")
-    deliveries = webhooks.deliveries(ours[0].id)
-    await deliveries.prefetch()
-    yield _recent([each for each in deliveries.rows if each.event_type != "ping"])
+    deliveries = await webhooks.deliveries(ours[0].id).first_page()
+    yield _recent([each for each in deliveries if each.event_type != "ping"])
 
 
 def _registration(hooks: Sequence[Hook], path: str, pipeline: Pipeline) -> Check:

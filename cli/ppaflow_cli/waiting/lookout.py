@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
-from urllib.parse import unquote
 
 from ppaflow.api.fields import Match
 from ppaflow.api.release import Release, ReleaseKey
@@ -109,7 +108,7 @@ class Lookout:
         source = release.source.id
         if not self._checksums.get(source):
             files = await self.reader.source_files(source)
-            self._checksums[source] = {unquote(each["url"].rpartition("/")[2]): each["sha256"] for each in files}
+            self._checksums[source] = {each.name: each.sha256 for each in files}
         theirs = self._checksums[source]
         # The .changes may leave the upstream tarball out, and Launchpad keeps no .buildinfo with the source.
         compared = (name for name in target.checksums if name in theirs or name.endswith(".dsc"))

@@ -6,76 +6,48 @@ import hashlib
 import io
 import lzma
 import zlib
-from collections import OrderedDict
-from collections.abc import Callable, Mapping
-from typing import IO, NamedTuple, TypeVar
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import IO, Generic, NamedTuple, TypeVar
 
 import aiohttp
 from debian import deb822
 
-from ppaflow.errors import Problem
 from ppaflow.launchpad.archive import Archive
+from ppaflow.launchpad.downloads import Unreadable, download
 
-MAX_DOWNLOAD = 64 << 20
 MAX_UNPACKED = 256 << 20
-CACHED = 64
+LONGEST_LINE = 1 << 20
+CACHED_ROWS = 50_000
+"""For each of the two caches: about 10 MiB."""
+_ROWS_PER_FILE = 100
+"""What a file is taken to cost beyond its rows, which bounds the number of empty ones."""
 _FORMATS: dict[str, Callable[[IO[bytes]], io.BufferedIOBase | IO[bytes]]] = {
     ".xz": lzma.open,
     ".gz": gzip.open,
     "": lambda file: file,
 }
+# One at a time: xz needs up to 65 MiB, and malloc keeps what each thread has once used.
+_UNPACKER = ThreadPoolExecutor(1, "apt")
 
 Listed = frozenset[tuple[str, str]]
 V = TypeVar("V")
-
-
-class Unreadable(Problem):
-    """Neither success nor absence. `status` is the HTTP status, if that was the trouble."""
-
-    def __init__(self, message: str, status: int = 0) -> None:
-        super().__init__("IndexUnreadable", message)
-        self.status = status
 
 
 class NoIndex(Unreadable):
     """A series has none until it is first published."""
 
 
-class Download(NamedTuple):
-    content: bytes
-    validators: dict[str, str]
-
-
-async def download(
-    http: aiohttp.ClientSession, url: str, validators: Mapping[str, str] | None = None, limit: int = MAX_DOWNLOAD
-) -> Download | None:
-    """Without credentials. None if it is as `validators` describe it."""
-    name = url.rpartition("/")[2][:40]
-    try:
-        async with http.get(url, headers={"Cache-Control": "max-age=0", **(validators or {})}) as response:
-            if response.status == 304 and validators:
-                return None
-            if response.status != 200:
-                raise Unreadable(f"The request for {name} was answered {response.status}.", response.status)
-            content = bytearray()
-            async for chunk in response.content.iter_any():
-                content += chunk
-                if len(content) > limit:
-                    raise Unreadable(f"{name} is over the limit of {limit >> 20} MiB.")
-            # Last-Modified has whole seconds, so it only serves where there is no ETag.
-            for theirs, ours in (("ETag", "If-None-Match"), ("Last-Modified", "If-Modified-Since")):
-                if theirs in response.headers:
-                    return Download(bytes(content), {ours: response.headers[theirs]})
-            return Download(bytes(content), {})
-    except (aiohttp.ClientError, TimeoutError) as error:
-        raise Unreadable(f"Could not fetch {name}: {type(error).__name__}.") from None
+class File(NamedTuple):
+    digest: str
+    size: int
 
 
 class Suite(NamedTuple):
     """One series of one PPA, as its InRelease describes it."""
 
     url: str
-    digests: dict[str, str]
+    files: dict[str, File]
     by_hash: bool
     validators: dict[str, str]
 
@@ -84,8 +56,8 @@ class AptIndexes:
     def __init__(self, root: str, http: aiohttp.ClientSession) -> None:
         self._root = root
         self._http = http
-        self._suites: OrderedDict[str, Suite] = OrderedDict()
-        self._listed: OrderedDict[str, tuple[str, Listed]] = OrderedDict()
+        self._suites: _Recent[Suite] = _Recent()
+        self._listed: _Recent[tuple[File, Listed]] = _Recent()
 
     def source_line(self, archive: Archive, series: str) -> str:
         return f"deb {self._root}{archive.apt_path} {series} main"
@@ -94,55 +66,80 @@ class AptIndexes:
         url = f"{self._root}{archive.apt_path}/dists/{series}"
         known = self._suites.get(url)
         try:
-            fetched = await download(self._http, f"{url}/InRelease", known.validators if known else None)
+            fetched = await download(self._http, f"{url}/InRelease", "InRelease", known.validators if known else None)
         except Unreadable as error:
             if error.status == 404:
                 raise NoIndex(error.message, error.status) from None
             raise
-        if fetched is None and known:
-            return _remember(self._suites, url, known)
+        if fetched is None:
+            assert known
+            return known
         try:
-            release = deb822.Release(fetched.content if fetched else b"")
-            digests = {row["name"]: row["sha256"] for row in release["SHA256"]}
+            release = deb822.Release(fetched.content)
+            rows = (row for row in release["SHA256"] if row["name"].startswith("main/binary-"))
+            files = {row["name"]: File(row["sha256"], int(row["size"])) for row in rows}
         except (KeyError, TypeError, ValueError):
             raise Unreadable(f"The InRelease of {series} is not a Release file.") from None
-        by_hash = release.get("Acquire-By-Hash") == "yes"
-        return _remember(self._suites, url, Suite(url, digests, by_hash, fetched.validators if fetched else {}))
+        suite = Suite(url, files, release.get("Acquire-By-Hash") == "yes", fetched.validators)
+        self._suites.put(url, suite, len(files))
+        return suite
 
     async def listed(self, suite: Suite, architecture: str) -> Listed:
         """The (name, version) pairs that apt would see, checked against InRelease as apt checks them."""
         directory = f"main/binary-{architecture}"
-        suffix = next((each for each in _FORMATS if f"{directory}/Packages{each}" in suite.digests), None)
-        if suffix is None:
+        forms = {suffix: file for suffix in _FORMATS if (file := suite.files.get(f"{directory}/Packages{suffix}"))}
+        if not forms:
             return frozenset()
-        digest = suite.digests[f"{directory}/Packages{suffix}"]
-        url = f"{suite.url}/{directory}"
-        if url in self._listed and self._listed[url][0] == digest:
-            return self._listed[url][1]
-        fetched = await download(
-            self._http, f"{url}/by-hash/SHA256/{digest}" if suite.by_hash else f"{url}/Packages{suffix}"
-        )
-        if not fetched or hashlib.sha256(fetched.content).hexdigest() != digest:
-            raise Unreadable(f"Packages{suffix} for {architecture} is truncated, or does not match InRelease.")
-        return _remember(self._listed, url, (digest, await asyncio.to_thread(_parse, fetched.content, suffix)))[1]
+        suffix, file = next(iter(forms.items()))
+        url, name = f"{suite.url}/{directory}", f"Packages{suffix} for {architecture}"
+        if (known := self._listed.get(url)) and known[0] == file:
+            return known[1]
+        _check_unpacked(name, forms.get("", file).size)
+        place = f"by-hash/SHA256/{file.digest}" if suite.by_hash else f"Packages{suffix}"
+        fetched = await download(self._http, f"{url}/{place}", name)
+        if not fetched or hashlib.sha256(fetched.content).hexdigest() != file.digest:
+            raise Unreadable(f"{name} is truncated, or does not match InRelease.")
+        listed = await asyncio.get_running_loop().run_in_executor(_UNPACKER, _parse, fetched.content, suffix, name)
+        self._listed.put(url, (file, listed), len(listed))
+        return listed
 
 
-def _parse(content: bytes, suffix: str) -> Listed:
+def _check_unpacked(name: str, size: int) -> None:
+    if size > MAX_UNPACKED:
+        raise Unreadable(f"{name} unpacks to more than the limit of {MAX_UNPACKED >> 20} MiB.")
+
+
+def _parse(content: bytes, suffix: str, name: str) -> Listed:
+    def lines() -> Iterator[bytes]:
+        """A piece at a time, so that the unpacked index is never in memory."""
+        with _FORMATS[suffix](io.BytesIO(content)) as stream:
+            while piece := stream.read(LONGEST_LINE) + stream.readline(LONGEST_LINE):
+                _check_unpacked(name, stream.tell())
+                # deb822 is slow on the fields that it then throws away, which are most of the file.
+                yield from (line for line in io.BytesIO(piece) if line.startswith((b"Package:", b"Version:", b"\n")))
+
     try:
-        text = _FORMATS[suffix](io.BytesIO(content)).read(MAX_UNPACKED + 1)
-        if len(text) > MAX_UNPACKED:
-            raise Unreadable(f"Packages{suffix} unpacks to more than the limit of {MAX_UNPACKED >> 20} MiB.")
-        # deb822 is slow on the fields that it then throws away, which are most of the file.
-        lines = (line for line in io.BytesIO(text) if line.startswith((b"Package:", b"Version:", b"\n")))
-        paragraphs = deb822.Deb822.iter_paragraphs(lines, use_apt_pkg=False)
+        paragraphs = deb822.Deb822.iter_paragraphs(lines(), use_apt_pkg=False)
         return frozenset((each["Package"], each["Version"]) for each in paragraphs)
     except (OSError, EOFError, lzma.LZMAError, zlib.error, KeyError, ValueError):
-        raise Unreadable(f"Packages{suffix} is not a package index.") from None
+        raise Unreadable(f"{name} is not a package index.") from None
 
 
-def _remember(cache: OrderedDict[str, V], key: str, value: V) -> V:
-    cache[key] = value
-    cache.move_to_end(key)
-    if len(cache) > CACHED:
-        cache.popitem(last=False)
-    return value
+class _Recent(Generic[V]):
+    """The files that were used last, up to CACHED_ROWS in all. The very last stays, however large."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, tuple[V, int]] = {}
+
+    def get(self, url: str) -> V | None:
+        if url not in self._files:
+            return None
+        self._files[url] = self._files.pop(url)
+        return self._files[url][0]
+
+    def put(self, url: str, value: V, rows: int) -> None:
+        self._files.pop(url, None)
+        self._files[url] = value, rows + _ROWS_PER_FILE
+        excess = sum(cost for _, cost in self._files.values()) - CACHED_ROWS
+        while excess > 0 and len(self._files) > 1:
+            excess -= self._files.pop(next(iter(self._files)))[1]

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import threading
 import time
 from collections.abc import AsyncIterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -19,12 +18,15 @@ from ppaflow.clock import Clock, utc_now
 from ppaflow.errors import Problem
 from ppaflow.launchpad.apt import AptIndexes
 from ppaflow.launchpad.limiter import Limiter
-from ppaflow.launchpad.session import ANONYMOUS, Answer, Session, Token, Unavailable
-from ppaflow.rules.series import Series, SeriesTable
+from ppaflow.launchpad.rows import parse_series, parsed
+from ppaflow.launchpad.session import ANONYMOUS, Answer, Session, Token, Unavailable, timed_out
+from ppaflow.rules.series import SeriesTable
 from ppaflow.settings import LaunchpadSettings
 
 READ_TRIES = 4
 SHARE_SECONDS = 1.0
+DOWNLOAD_TIMEOUTS = 4
+"""A whole file may take this many times as long as an answer of the API."""
 SERIES_LIFETIME = timedelta(hours=1)
 # launchpadlib sends these as they are, and every other argument as JSON: a bare 1.10 would be read as 1.1.
 _BARE = {"status", "build_state"}
@@ -46,7 +48,10 @@ def encode(arguments: Mapping[str, object]) -> str:
 
 
 class Client:
-    """Paths are under the API's root, and no link in an answer is followed with a token."""
+    """Paths are under the API's root, and no link in an answer is followed with a token.
+
+    A `lane` is a queue in the limiter: usually the archive that the request is about.
+    """
 
     def __init__(self, settings: LaunchpadSettings, http: aiohttp.ClientSession, clock: Clock) -> None:
         self.root = f"{settings.launchpad_url}devel"
@@ -56,16 +61,21 @@ class Client:
         self._timeout = settings.launchpad_timeout
         self._limiter = Limiter(settings.launchpad_concurrency)
         self._threads = ThreadPoolExecutor(settings.launchpad_concurrency, "launchpad")
-        self._sessions: dict[int, Session] = {}
+        self._idle: list[Session] = []
+        self._busy: set[Session] = set()
         self._reads: dict[tuple[Token, str], tuple[float, asyncio.Task[Answer]]] = {}
         self._series: tuple[datetime, SeriesTable] | None = None
 
     @classmethod
     @asynccontextmanager
     async def connect(cls, settings: LaunchpadSettings, clock: Clock = utc_now) -> AsyncIterator[Self]:
-        timeout = aiohttp.ClientTimeout(total=4 * settings.launchpad_timeout, sock_read=settings.launchpad_timeout)
-        connector = aiohttp.TCPConnector(limit=settings.launchpad_concurrency)
-        async with aiohttp.ClientSession(connector=connector, timeout=timeout, trust_env=True) as http:
+        seconds = settings.launchpad_timeout
+        async with aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=settings.launchpad_concurrency),
+            timeout=aiohttp.ClientTimeout(total=DOWNLOAD_TIMEOUTS * seconds, sock_read=seconds),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            trust_env=True,
+        ) as http:
             client = cls(settings, http, clock)
             try:
                 yield client
@@ -73,7 +83,7 @@ class Client:
                 for _, read in client._reads.values():
                     read.cancel()
                 client._threads.shutdown(wait=False, cancel_futures=True)
-                for session in list(client._sessions.values()):
+                for session in (*client._idle, *client._busy):
                     session.abort()
 
     async def get(
@@ -81,7 +91,7 @@ class Client:
     ) -> Answer:
         """May share an equal request that was made after the monotonic time `since`."""
         query = encode(arguments)
-        key = (token, f"{self.root}{path}?{query}".rstrip("?"))
+        key = (token, f"{path}?{query}".rstrip("?"))
         shared = self._reads.get(key)
         if shared is None or since is None or shared[0] < since:
             read = asyncio.create_task(self._read(token, lane, key[1], str(arguments.get("ws.op", "load"))))
@@ -101,15 +111,11 @@ class Client:
 
     async def series(self, max_age: timedelta = SERIES_LIFETIME) -> SeriesTable:
         if self._series is None or abs(self.clock() - self._series[0]) >= max_age:
-            since = time.monotonic() - min(max_age.total_seconds(), self._timeout)
-            page = await self.get(
-                ANONYMOUS, "series", "/ubuntu/series", {"ws.size": 300}, since if self._series is None else None
-            )
-            rows = (
-                Series(row["name"], row["version"], row["status"] not in ("Obsolete", "Future"), row["supported"])
-                for row in page.body["entries"]
-            )
-            self._series = self.clock(), SeriesTable(rows)
+            # Those who find no table yet share one request.
+            since = None if self._series else time.monotonic() - min(max_age.total_seconds(), self._timeout)
+            answer = await self.get(ANONYMOUS, "series", "/ubuntu/series", {"ws.size": 300}, since)
+            table = parsed(lambda page: SeriesTable(map(parse_series, page["entries"])), answer.body)
+            self._series = self.clock(), table
         return self._series[1]
 
     def _expire(self, key: tuple[Token, str], read: asyncio.Task[Answer]) -> None:
@@ -122,8 +128,7 @@ class Client:
         else:
             asyncio.get_running_loop().call_later(SHARE_SECONDS, forget)
 
-    async def _read(self, token: Token, lane: str, url: str, operation: str) -> Answer:
-        path = url.removeprefix(self.root)
+    async def _read(self, token: Token, lane: str, path: str, operation: str) -> Answer:
         for _ in range(READ_TRIES - 1):
             try:
                 return await self._send(token, lane, operation, "GET", path, None)
@@ -136,8 +141,7 @@ class Client:
         async with self._limiter.slot(lane):
             try:
                 with DURATION.time():
-                    loop = asyncio.get_running_loop()
-                    answer = await loop.run_in_executor(self._threads, self._call, token, method, path, body)
+                    answer = await self._call(token, method, path, body)
             except Problem as problem:
                 REQUESTS.labels(operation, problem.reason).inc()
                 if isinstance(problem, Unavailable):
@@ -147,8 +151,19 @@ class Client:
         self._limiter.succeeded(lane)
         return answer
 
-    def _call(self, token: Token, method: str, path: str, body: str | None) -> Answer:
-        thread = threading.get_ident()
-        if thread not in self._sessions:
-            self._sessions[thread] = Session(self._timeout)
-        return self._sessions[thread].send(token, method, self.root + path, body)
+    async def _call(self, token: Token, method: str, path: str, body: str | None) -> Answer:
+        # The session that was used last is the likeliest to have its connection still open.
+        session = self._idle.pop() if self._idle else Session(self._timeout)
+        self._busy.add(session)
+        call = self._threads.submit(session.send, token, method, self.root + path, body)
+        try:
+            # A socket's timeout alone would let an answer that trickles in hold its slot for ever.
+            return await asyncio.wait_for(asyncio.wrap_future(call), self._timeout)
+        except TimeoutError:
+            raise timed_out() from None
+        finally:
+            self._busy.remove(session)
+            if call.done():
+                self._idle.append(session)
+            else:
+                session.abort()

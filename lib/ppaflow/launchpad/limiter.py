@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 
 FIRST_BACKOFF = 0.1
 LONGEST_BACKOFF = 10.0
+FORGET_AFTER = 3600.0
 
 
 class Limiter:
@@ -45,6 +46,10 @@ class Limiter:
 
     def failed(self, archive: str, everyone: bool = False, at_least: float = 0) -> None:
         """A 5xx may be one archive's fault. A 429 is about us all."""
+        # An archive whose subscription was deleted during an outage never gets the success that would clear it.
+        for each in [each for each in self._failures if self._pause(each) < -FORGET_AFTER]:
+            del self._failures[each]
+            self._paused.pop(each, None)
         self._failures[archive] += 1
         backoff = min(FIRST_BACKOFF * 2 ** min(self._failures[archive] - 1, 10), LONGEST_BACKOFF)
         until = time.monotonic() + max(backoff * random.uniform(0.5, 1), at_least)

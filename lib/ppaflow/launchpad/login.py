@@ -10,7 +10,7 @@ from launchpadlib.uris import web_root_for_service_root
 from lazr.restfulclient.errors import HTTPError
 
 from ppaflow.errors import Stall
-from ppaflow.launchpad.session import CONSUMER, Unavailable
+from ppaflow.launchpad.session import CONSUMER, Unavailable, unusable
 
 
 class Login:
@@ -46,4 +46,4 @@ def _translated() -> Iterator[None]:
     except HTTPError as error:
         raise Unavailable(f"Launchpad answered {error.response.status}.", error.response.status) from None
     except (OSError, httplib2.HttpLib2Error, http.client.HTTPException, KeyError, ValueError) as error:
-        raise Unavailable(f"No usable answer from Launchpad: {type(error).__name__}.") from None
+        raise unusable(error) from None

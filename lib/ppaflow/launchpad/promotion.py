@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.run import Copy
@@ -21,6 +21,8 @@ from ppaflow.rules.versions import compare
 
 ASK_AGAIN_AFTER = timedelta(seconds=45)
 """A copy is a queued job, so an empty destination means nothing until it has had time to run."""
+_SENT = ("Requested", "Accepted")
+_UNDER_WAY = ("NEEDSBUILD", "BUILDING", "FULLYBUILT_PENDING")
 
 Save = Callable[[tuple[Copy, ...]], Awaitable[None]]
 
@@ -63,30 +65,17 @@ class Promotion:
 
     async def look(self, copies: Sequence[Copy]) -> tuple[Copy, ...]:
         """Reads the destination, and changes nothing."""
-        try:
-            found = await observe(self.destination, {_landing(copy) for copy in copies if not is_finished(copy)}, {})
-        except Missing:
-            await self.destination.info()
-            raise
-        return tuple(copy if is_finished(copy) else _seen(copy, found.get(_landing(copy))) for copy in copies)
+        return await self._look(self._survey(copies), copies)
+
+    async def rehearse(self, copies: Sequence[Copy]) -> tuple[Copy, ...]:
+        """Makes every check of `advance`, and requests nothing."""
+        return tuple((await self._prepare(copies))[0])
 
     async def advance(self, copies: Sequence[Copy], save: Save) -> tuple[Copy, ...]:
         """Requests the copies that the destination lacks. `save` records the intent first, and may refuse."""
-        state = list(await self.look(copies))
-        versions: dict[tuple[str, str], list[Copy]] = {}
-        for copy in state:
-            versions.setdefault((copy.package, copy.version), []).append(copy)
-        turns = await asyncio.gather(*map(self._turn, versions.values()))
-        standing = {_landing(copy): copy for kin, _ in turns for copy in kin}
-        state = [standing[_landing(copy)] for copy in state]
-        due = [state.index(copy) for _, some in turns for copy in some]
+        state, due = await self._prepare(copies)
         if not due:
             return tuple(state)
-        unsent = [copy for index, copy in enumerate(state) if index in due or copy.state == "Planned"]
-        # Launchpad would accept these and drop them in silence. Found before the first request, a set stays whole.
-        for conflict in await asyncio.gather(*map(self._newer_there, unsent)):
-            if conflict:
-                raise Stall("NewerVersionThere", conflict)
         for index in due:
             state[index] = state[index].but(state="Requested", requested_at=self.origin.client.clock(), message=None)
         await save(tuple(state))
@@ -105,9 +94,11 @@ class Promotion:
             return copy.message or "It was waiting for another copy of this version to arrive."
         if not (await self.origin.client.series(timedelta(minutes=1))).is_open(copy.to_series):
             return f"{copy.to_series} has been closed."
-        if newer := await self._newer_there(copy):
+        there = self._survey([copy])
+        await there.read_down_to([copy.key])
+        if newer := _newer_there(there, copy):
             return newer
-        if any(row.key.series == copy.to_series or row.source.upload for row in await self._same_there(copy)):
+        if any(row.key.series == copy.to_series or row.source.upload for row in _same_there(there, copy)):
             return f"{copy.archive} has had this version before, probably with other files or binaries."
         origin = (await observe(self.origin, [copy.key], {})).get(copy.key)
         if origin and (
@@ -118,17 +109,48 @@ class Promotion:
             return "Its files are private, and ppaflow does not lift an embargo."
         return "Launchpad dropped the copy, usually for a file that conflicts. The destination's page shows why."
 
-    async def _turn(self, kin: list[Copy]) -> tuple[list[Copy], list[Copy]]:
+    def _survey(self, copies: Iterable[Copy]) -> Survey:
+        return Survey(self.destination, {copy.package for copy in copies if not is_finished(copy)})
+
+    async def _look(self, there: Survey, copies: Sequence[Copy]) -> tuple[Copy, ...]:
+        landings = {_landing(copy) for copy in copies if not is_finished(copy)}
+        try:
+            found = await observe(self.destination, landings, {}, survey=there)
+        except Missing:
+            await self.destination.info()
+            raise
+        return tuple(copy if is_finished(copy) else _seen(copy, found.get(_landing(copy))) for copy in copies)
+
+    async def _prepare(self, copies: Sequence[Copy]) -> tuple[list[Copy], list[int]]:
+        """The copies as they now stand, and the places of those to request."""
+        there, now = self._survey(copies), self.origin.client.clock()
+        state = await self._look(there, copies)
+        wanted = [copy for copy in state if copy.state == "Planned" or _is_overdue(copy, now)]
+        await there.read_down_to([copy.key for copy in wanted])
+        busy = await self._busy_versions(there, wanted)
+        versions: dict[tuple[str, str], list[Copy]] = {}
+        for copy in state:
+            versions.setdefault((copy.package, copy.version), []).append(copy)
+        turns = await asyncio.gather(*(self._turn(kin, version in busy, now) for version, kin in versions.items()))
+        standing = {_landing(copy): copy for kin, _ in turns for copy in kin}
+        stands = [standing[_landing(copy)] for copy in state]
+        due = [stands.index(copy) for _, some in turns for copy in some]
+        # Launchpad would accept these and drop them in silence. Found before the first request, a set stays whole.
+        for index, copy in enumerate(stands if due else ()):
+            if (index in due or copy.state == "Planned") and (conflict := _newer_there(there, copy)):
+                raise Stall("NewerVersionThere", conflict)
+        return stands, due
+
+    async def _turn(self, kin: list[Copy], is_busy: bool, now: datetime) -> tuple[list[Copy], list[Copy]]:
         """The copies of one version as they now stand, and those of them to request.
 
         Launchpad drops a copy while that version is building or has unpublished binaries in any series of the
         destination. So a copy that brings its builds along goes alone, and after the others.
         """
-        now = self.origin.client.clock()
-        sent = [copy for copy in kin if copy.state in ("Requested", "Accepted")]
-        overdue = [copy for copy in sent if now >= (copy.requested_at or now) + ASK_AGAIN_AFTER]
+        sent = [copy for copy in kin if copy.state in _SENT]
+        overdue = [copy for copy in sent if _is_overdue(copy, now)]
         planned = [copy for copy in kin if copy.state == "Planned"]
-        if (planned or overdue) and await self._is_busy_there(kin[0]):
+        if is_busy:
             message = f"Launchpad takes no copy while {kin[0].archive} is still building or publishing this version."
             return [c.but(state="Planned", message=message) if c in planned + overdue else c for c in kin], []
         due = [copy for copy in overdue if copy.state == "Requested"]
@@ -139,25 +161,16 @@ class Promotion:
             return kin, due
         return kin, due + ([copy for copy in planned if copy not in heavy] or ([] if sent else planned[:1]))
 
-    async def _is_busy_there(self, copy: Copy) -> bool:
-        summaries = await self.destination.build_summaries([row.source.id for row in await self._same_there(copy)])
-        return bool(summaries & {"NEEDSBUILD", "BUILDING", "FULLYBUILT_PENDING"})
-
-    async def _same_there(self, copy: Copy) -> list[SourceRow]:
-        return await self.destination.sources(source_name=copy.package, version=copy.version, exact_match=True).all()
+    async def _busy_versions(self, there: Survey, copies: Iterable[Copy]) -> set[tuple[str, str]]:
+        versions = {row.source.id: (copy.package, copy.version) for copy in copies for row in _same_there(there, copy)}
+        summaries = await self.destination.build_summaries(sorted(versions))
+        return {version for source, version in versions.items() if summaries.get(source) in _UNDER_WAY}
 
     async def _brings_builds(self, copy: Copy) -> bool:
         if copy.to_series != copy.series:
             return False
         releases = await Survey(self.origin, [copy.package]).releases([copy.key], {})
         return bool(releases and await self.origin.builds_of(releases[0].source.id))
-
-    async def _newer_there(self, copy: Copy) -> str | None:
-        listing = self.destination.sources(50, source_name=copy.package, exact_match=True)
-        for key, source in await listing.until(lambda row: compare(row.key.version, copy.version) <= 0):
-            if key.series == copy.to_series and source.status in ACTIVE and compare(key.version, copy.version) > 0:
-                return f"{copy.archive} already has the newer {key}."
-        return None
 
     async def _request(self, copy: Copy) -> None:
         await self.destination.post(
@@ -171,6 +184,21 @@ class Promotion:
             to_pocket="Release",
             include_binaries=True,
         )
+
+
+def _is_overdue(copy: Copy, now: datetime) -> bool:
+    return copy.state in _SENT and now >= (copy.requested_at or now) + ASK_AGAIN_AFTER
+
+
+def _same_there(there: Survey, copy: Copy) -> list[SourceRow]:
+    return [row for row in there.rows_of(copy.package) if row.key.version == copy.version]
+
+
+def _newer_there(there: Survey, copy: Copy) -> str | None:
+    for key, source in there.rows_of(copy.package):
+        if key.series == copy.to_series and source.status in ACTIVE and compare(key.version, copy.version) > 0:
+            return f"{copy.archive} already has the newer {key}."
+    return None
 
 
 def _seen(copy: Copy, release: Release | None) -> Copy:

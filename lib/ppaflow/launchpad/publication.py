@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from datetime import timedelta
 
 from ppaflow.api.release import Build, Obstacle, Release, ReleaseKey
-from ppaflow.launchpad.apt import Listed, NoIndex, Suite, Unreadable
+from ppaflow.launchpad.apt import Listed, NoIndex, Suite
 from ppaflow.launchpad.assemble import current, with_binaries
+from ppaflow.launchpad.downloads import Unreadable
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import ArchiveInfo, BinaryRow
 from ppaflow.launchpad.survey import Survey

@@ -1,21 +1,33 @@
 """One archive, read with one token."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from debian import deb822
 
 from ppaflow.api.base import Json
 from ppaflow.errors import Stall
-from ppaflow.launchpad import apt
 from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.client import Client
-from ppaflow.launchpad.rows import REDACTED, ArchiveInfo, BinaryRow, BuildRow, Counters, SourceRow, UploadRow
+from ppaflow.launchpad.downloads import Unreadable, download
+from ppaflow.launchpad.rows import (
+    REDACTED,
+    ArchiveInfo,
+    BinaryRow,
+    BuildRow,
+    Counters,
+    SourceFile,
+    SourceRow,
+    UploadRow,
+    parsed,
+)
 from ppaflow.launchpad.session import ANONYMOUS, Answer, Denied, Missing, Token
 
 FULL_PAGE = 300
+SMALL_PAGE = 50
+SUMMARIES_PER_REQUEST = 50
 
 Row = TypeVar("Row")
 
@@ -47,6 +59,9 @@ class Reader:
         entry = await self.load(self.archive.path)
         if entry is None:
             raise Stall("ArchiveNotFound", f"Launchpad has no {self.archive}. Check the owner and the name.")
+        return parsed(self._parse_info, entry)
+
+    def _parse_info(self, entry: Json) -> ArchiveInfo:
         if entry.get("status") in ("Deleting", "Deleted"):
             raise Stall("ArchiveDeleted", f"{self.archive} has been deleted.")
         if REDACTED in (entry.get("publish"), entry.get("status"), entry.get("description")):
@@ -59,6 +74,10 @@ class Reader:
     def sources(self, size: int = FULL_PAGE, **filters: object) -> "Listing[SourceRow]":
         return Listing(self, self.archive.path, "getPublishedSources", SourceRow.parse, size, filters)
 
+    def versions(self, package: str) -> "Listing[SourceRow]":
+        """One package's publications, by falling version."""
+        return self.sources(SMALL_PAGE, source_name=package, exact_match=True)
+
     def builds(self, size: int = FULL_PAGE, **filters: object) -> "Listing[BuildRow]":
         return Listing(self, self.archive.path, "getBuildRecords", BuildRow.parse, size, filters)
 
@@ -70,22 +89,31 @@ class Reader:
         return Listing(self, f"/ubuntu/{series}", "getPackageUploads", UploadRow.parse, FULL_PAGE, filters)
 
     async def count_sources(self, **filters: object) -> tuple[int, datetime]:
-        answer = await self.get(self.archive.path, {"ws.op": "getPublishedSources", "ws.show": "total_size", **filters})
-        return int(answer.body), answer.date
+        """With Launchpad's clock."""
+        return await self._count("getPublishedSources", filters)
+
+    async def count_builds(self, **filters: object) -> int:
+        return (await self._count("getBuildRecords", filters))[0]
+
+    async def _count(self, operation: str, filters: Mapping[str, object]) -> tuple[int, datetime]:
+        answer = await self.get(self.archive.path, {"ws.op": operation, "ws.show": "total_size", **filters})
+        return parsed(int, answer.body), answer.date
 
     async def counters(self) -> Counters:
-        counts = (await self.get(self.archive.path, {"ws.op": "getBuildCounters"})).body
-        return Counters(*(counts[name] for name in Counters._fields))
+        return parsed(Counters.parse, (await self.get(self.archive.path, {"ws.op": "getBuildCounters"})).body)
 
-    async def build_summaries(self, source_ids: list[int]) -> set[str]:
+    async def build_summaries(self, source_ids: Sequence[int]) -> dict[int, str]:
         """Such as BUILDING and FULLYBUILT_PENDING. FULLYBUILT only says that nothing is under way."""
-        arguments = {"ws.op": "getBuildSummariesForSourceIds", "source_ids": source_ids}
-        summaries = (await self.get(self.archive.path, arguments)).body if source_ids else {}
-        return {summary["status"] for summary in summaries.values()}
+        found: dict[int, str] = {}
+        for start in range(0, len(source_ids), SUMMARIES_PER_REQUEST):
+            some = source_ids[start : start + SUMMARIES_PER_REQUEST]
+            answer = await self.get(self.archive.path, {"ws.op": "getBuildSummariesForSourceIds", "source_ids": some})
+            found |= parsed(lambda body: {int(key): each["status"] for key, each in body.items()}, answer.body)
+        return found
 
     async def build(self, build_id: int) -> BuildRow | None:
         entry = await self.load(self.build_path(build_id))
-        return BuildRow.parse(entry) if entry else None
+        return parsed(BuildRow.parse, entry) if entry else None
 
     async def upload(self, path: str) -> UploadRow | None:
         try:
@@ -93,7 +121,7 @@ class Reader:
         except Denied:
             # It is some private archive's, and must not hold up this one.
             return None
-        return UploadRow.parse(entry) if entry else None
+        return parsed(UploadRow.parse, entry) if entry else None
 
     def build_path(self, build_id: int) -> str:
         return f"{self.archive.path}/+build/{build_id}"
@@ -106,20 +134,18 @@ class Reader:
         path = self._source(source_id)
         return await Listing(self, path, "getPublishedBinaries", BinaryRow.parse, FULL_PAGE, filters).all()
 
-    async def source_files(self, source_id: int) -> list[Json]:
-        """Each has url, size and sha256."""
-        arguments = {"ws.op": "sourceFileUrls", "include_meta": True}
-        files: list[Json] = (await self.get(self._source(source_id), arguments)).body
-        return files
+    async def source_files(self, source_id: int) -> list[SourceFile]:
+        answer = await self.get(self._source(source_id), {"ws.op": "sourceFileUrls", "include_meta": True})
+        return parsed(lambda files: [SourceFile.parse(each) for each in files], answer.body)
 
     async def makes_arch_all(self, source_id: int) -> bool | None:
         """Whether its .dsc lists Architecture: all packages. None if that cannot be read, as in a private PPA."""
         for file in await self.source_files(source_id):
-            if file["url"].endswith(".dsc"):
+            if file.name.endswith(".dsc"):
                 try:
-                    fetched = await apt.download(self.client.http, file["url"])
+                    fetched = await download(self.client.http, file.url, file.name)
                     return "all" in deb822.Dsc(fetched.content if fetched else b"")["Architecture"].split()
-                except (apt.Unreadable, KeyError, ValueError):
+                except (Unreadable, KeyError, ValueError):
                     return None
         return None
 
@@ -128,7 +154,11 @@ class Reader:
 
 
 class Listing(Generic[Row]):
-    """A collection, read one page after the other. Rows that arrive meanwhile can repeat a row but not hide one."""
+    """A collection, read one page after the other.
+
+    Pages are plain offsets. A row that arrives meanwhile can repeat another, and one that leaves a filter on the
+    status can hide another.
+    """
 
     def __init__(
         self,
@@ -160,6 +190,9 @@ class Listing(Generic[Row]):
             self._next.add_done_callback(lambda task: task.cancelled() or task.exception())
         return self._next
 
+    async def first_page(self) -> list[Row]:
+        return await self.until(lambda _: True)
+
     async def until(self, enough: Callable[[Row], bool]) -> list[Row]:
         """Reads until the last row is far `enough`."""
         while not self.exhausted and not (self.rows and enough(self.rows[-1])):
@@ -177,14 +210,8 @@ class Listing(Generic[Row]):
     async def _read_page(self) -> None:
         arguments = {**self._arguments, "ws.size": self._size, "ws.start": self._start or None}
         answer = await self._reader.get(self._path, arguments, self._since)
-        page: Any = answer.body
-        try:
-            self.rows += [self._parse(entry) for entry in page["entries"]]
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
-            if REDACTED in str(page):
-                raise Stall("ArchiveRedacted", f"Launchpad redacts what {self._reader.archive} holds.") from None
-            raise Stall("UnexpectedAnswer", f"Launchpad's answer has a new form ({type(error).__name__}).") from None
-        self.exhausted = "next_collection_link" not in page
+        self.rows += parsed(lambda page: [self._parse(entry) for entry in page["entries"]], answer.body)
+        self.exhausted = "next_collection_link" not in answer.body
         self.date = self.date or answer.date
         self.pages += 1
         self._start += self._size

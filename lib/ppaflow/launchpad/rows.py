@@ -1,13 +1,29 @@
 """Launchpad's entries, parsed once into small frozen values."""
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import unquote
 
 from ppaflow.api.base import Json
 from ppaflow.api.release import Build, ReleaseKey, Source
+from ppaflow.errors import Stall
+from ppaflow.rules.series import Series
 from ppaflow.text import one_line
 
 REDACTED = "tag:launchpad.net:2008:redacted"
+
+T = TypeVar("T")
+
+
+def parsed(parse: Callable[[Any], T], body: Any) -> T:
+    """Every answer is read through this, so that one of another form is a Stall with its cause, not a crash."""
+    try:
+        return parse(body)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        if REDACTED in str(body):
+            raise Stall("ArchiveRedacted", "Launchpad redacts what the PPA holds.") from None
+        raise Stall("UnexpectedAnswer", f"Launchpad's answer has a new form ({type(error).__name__}).") from None
 
 
 def link_id(link: str) -> int:
@@ -124,3 +140,21 @@ class Counters(NamedTuple):
     failed: int
     succeeded: int
     superseded: int
+
+    @classmethod
+    def parse(cls, counts: Json) -> "Counters":
+        return cls(*(int(counts[name]) for name in cls._fields))
+
+
+class SourceFile(NamedTuple):
+    name: str
+    url: str
+    sha256: str
+
+    @classmethod
+    def parse(cls, entry: Json) -> "SourceFile":
+        return cls(unquote(entry["url"].rpartition("/")[2]), entry["url"], entry["sha256"])
+
+
+def parse_series(entry: Json) -> Series:
+    return Series(entry["name"], entry["version"], entry["status"] not in ("Obsolete", "Future"), entry["supported"])

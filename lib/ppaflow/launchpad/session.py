@@ -22,6 +22,8 @@ from ppaflow.errors import Retry, Stall
 from ppaflow.text import one_line
 
 CONSUMER = "ppaflow"
+MAX_ANSWER = 16 << 20
+"""A full page of builds has about half a megabyte."""
 _BAD_TOKEN = (b"Unknown access token", b"Expired token", b"Invalid token", b"Unknown consumer", b"Invalid signature")
 
 
@@ -33,6 +35,14 @@ class Unavailable(Retry):
         self.status = status
         self.retry_after = retry_after
         self.timed_out = timed_out
+
+
+def timed_out() -> Unavailable:
+    return Unavailable("Launchpad did not answer in time.", timed_out=True)
+
+
+def unusable(error: Exception) -> Unavailable:
+    return Unavailable(f"No usable answer from Launchpad: {type(error).__name__}.")
 
 
 class Missing(Stall):
@@ -78,9 +88,25 @@ class Answer(NamedTuple):
     location: str | None = None
 
 
+class _BoundedResponse(http.client.HTTPResponse):
+    def read(self, amt: int | None = None) -> bytes:
+        content = super().read(MAX_ANSWER + 1 if amt is None else amt)
+        if len(content) > MAX_ANSWER:
+            raise Unavailable(f"Launchpad's answer is over the limit of {MAX_ANSWER >> 20} MiB.")
+        return content
+
+
 class _Connection(LaunchpadOAuthAwareHttp):  # type: ignore[misc]
+    answering: socket.socket | None = None
+    """http.client lets go of the socket of an answer that will close it, while that answer is still being read."""
+
+    def _response(self, sock: socket.socket, **options: Any) -> _BoundedResponse:
+        self.answering = sock
+        return _BoundedResponse(sock, **options)
+
     def _conn_request(self, connection: Any, uri: str, method: str, body: str | None, headers: Any) -> Any:
         """httplib2 sends a request again if its connection closes unanswered, which a write must not be."""
+        connection.response_class = self._response
         if method == "GET":
             return super()._conn_request(connection, uri, method, body, headers)
         # On a connection that went stale while idle, nobody could tell whether the write had arrived.
@@ -103,16 +129,17 @@ class Session(Launchpad):  # type: ignore[misc]
         return _Connection(self, None, *arguments)
 
     def abort(self) -> None:
-        """From any thread. Python joins threads at exit, so a request that hangs would hold up the process."""
+        """Ends its request, from any thread, and with it the session."""
 
         def refuse() -> None:
             raise ConnectionAbortedError
 
-        for connection in list(self._browser._connection.connections.values()):
+        connections = list(self._browser._connection.connections.values())
+        for connection in connections:
             connection.connect = refuse
-            if sock := connection.sock:
-                with suppress(OSError):
-                    sock.shutdown(socket.SHUT_RDWR)
+        for sock in filter(None, [self._browser._connection.answering, *(each.sock for each in connections)]):
+            with suppress(OSError):
+                sock.shutdown(socket.SHUT_RDWR)
 
     def send(self, token: Token, method: str, url: str, body: str | None) -> Answer:
         connection = self._browser._connection
@@ -130,11 +157,12 @@ class Session(Launchpad):  # type: ignore[misc]
             return Answer(entry, date, started, response.get("location"))
         except HTTPError as error:
             raise _translated(error.response, error.content) from None
-        except (OSError, httplib2.HttpLib2Error, http.client.HTTPException, ValueError) as error:
+        except (Unavailable, OSError, httplib2.HttpLib2Error, http.client.HTTPException, ValueError) as error:
             # Otherwise the next request could read this one's late answer.
             connection.close()
-            message = f"No usable answer from Launchpad: {type(error).__name__}."
-            raise Unavailable(message, timed_out=isinstance(error, TimeoutError)) from None
+            if isinstance(error, Unavailable):
+                raise
+            raise (timed_out() if isinstance(error, TimeoutError) else unusable(error)) from None
 
 
 def _translated(response: Any, content: bytes) -> Exception:

@@ -7,28 +7,28 @@ from datetime import timedelta
 
 from ppaflow.api.release import Release, ReleaseKey, Source
 from ppaflow.launchpad.assemble import with_binaries, with_builds, with_source
-from ppaflow.launchpad.reader import FULL_PAGE, Listing, Reader
+from ppaflow.launchpad.reader import FULL_PAGE, SMALL_PAGE, Listing, Reader
 from ppaflow.launchpad.rows import BinaryRow, BuildRow, SourceRow, UploadRow, link_id
 from ppaflow.rules.progress import having
 from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.status import ACTIVE, Outcome
-from ppaflow.rules.versions import compare
+from ppaflow.rules.versions import by_version, compare
 
 FEW = 2
-SMALL_PAGE = 50
 MAX_PREDECESSOR_PAGES = 3
 
 
 class Survey:
     """A few packages are each asked for by name. Many are picked out of the archive's newest rows."""
 
-    def __init__(self, reader: Reader, packages: Collection[str]) -> None:
+    def __init__(self, reader: Reader, packages: Collection[str], newest: Listing[SourceRow] | None = None) -> None:
+        """`newest` is the archive's sources by falling date, if the caller has begun to read them."""
         self.reader = reader
         self.publications: dict[str, dict[ReleaseKey, dict[int, Source]]] = defaultdict(dict)
         """Every source publication seen so far, by package."""
         self._by_name = len(packages) <= FEW
         self._size = SMALL_PAGE if len(packages) <= 10 else FULL_PAGE
-        self._sources: dict[str | None, Listing[SourceRow]] = {}
+        self._sources: dict[str | None, Listing[SourceRow]] = {None: newest} if newest else {}
         self._builds: dict[str | None, Listing[BuildRow]] = {}
         self._learnt: dict[str | None, int] = {}
         self._binaries: dict[int, list[BinaryRow]] = {}
@@ -127,15 +127,33 @@ class Survey:
 
     async def read_history(self, keys: Collection[ReleaseKey], series: SeriesTable) -> None:
         """Learns every publication of these base versions, and of the ones just before them."""
-        packages: dict[str, list[ReleaseKey]] = defaultdict(list)
-        for key in keys:
-            packages[key.package].append(key)
-        if len(packages) > FEW:
-            await self._source_listing(None).cover(lambda: len(packages) // 2)
-            self._learn_from(None)
-            if self._source_listing(None).exhausted:
-                return
-        await asyncio.gather(*(self._read_package(package, some, series) for package, some in packages.items()))
+        packages = _by_package(keys)
+        if not await self._learn_everything(len(packages)):
+            await asyncio.gather(*(self._read_package(package, some, series) for package, some in packages.items()))
+
+    async def read_down_to(self, keys: Collection[ReleaseKey]) -> None:
+        """Learns every publication of these versions, in any series, and of all that are higher."""
+
+        async def read(package: str, some: list[ReleaseKey]) -> None:
+            lowest = min((key.version for key in some), key=by_version)
+            await self._source_listing(package).until(lambda row: compare(row.key.version, lowest) < 0)
+            self._learn_from(package)
+
+        packages = _by_package(keys)
+        if not await self._learn_everything(len(packages)):
+            await asyncio.gather(*map(read, packages, packages.values()))
+
+    def rows_of(self, package: str) -> list[SourceRow]:
+        """As far as they have been learnt."""
+        return [SourceRow(key, each) for key, by_id in self.publications[package].items() for each in by_id.values()]
+
+    async def _learn_everything(self, packages: int) -> bool:
+        """Whether the archive's whole history could be had for less than asking about that many packages."""
+        listing = self._source_listing(None)
+        if packages > FEW:
+            await listing.cover(lambda: packages // 2)
+        self._learn_from(None)
+        return listing.exhausted
 
     async def _read_package(self, package: str, keys: list[ReleaseKey], series: SeriesTable) -> None:
         listing = self._source_listing(package)
@@ -163,8 +181,10 @@ class Survey:
     def _source_listing(self, package: str | None) -> Listing[SourceRow]:
         """One package's publications by falling version, or the archive's by falling date."""
         if package not in self._sources:
-            filters = {"source_name": package, "exact_match": True} if package else {"order_by_date": True}
-            self._sources[package] = self.reader.sources(SMALL_PAGE if package else self._size, **filters)
+            reader = self.reader
+            self._sources[package] = (
+                reader.versions(package) if package else reader.sources(self._size, order_by_date=True)
+            )
         return self._sources[package]
 
     def _build_listing(self, package: str | None) -> Listing[BuildRow]:
@@ -210,6 +230,13 @@ class Survey:
     async def _own_builds(self, releases: list[Release]) -> dict[ReleaseKey, list[BuildRow]]:
         rows = await asyncio.gather(*(self.reader.builds_of(each.source.id) for each in releases))
         return {each.key: some for each, some in zip(releases, rows, strict=True)}
+
+
+def _by_package(keys: Iterable[ReleaseKey]) -> dict[str, list[ReleaseKey]]:
+    packages = defaultdict(list)
+    for key in keys:
+        packages[key.package].append(key)
+    return packages
 
 
 def needs_builds(release: Release) -> bool:

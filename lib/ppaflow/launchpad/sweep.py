@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ppaflow.api.base import Model
-from ppaflow.launchpad.reader import FULL_PAGE, Reader
+from ppaflow.launchpad.reader import FULL_PAGE, SMALL_PAGE, Reader
 from ppaflow.launchpad.rows import BuildRow, Counters, SourceRow
 from ppaflow.rules.status import BUILD_STATES, PENDING
 
@@ -82,7 +82,7 @@ async def _builds(
     now, before = await reader.counters(), marks.counters or Counters(0, 0, 0, 0, 0)
     blocked = marks.blocked if now.failed else 0
     if now.failed and (now != before or refailures is not Refailures.NONE):
-        blocked = await _count_blocked(reader)
+        blocked = await reader.count_builds(build_state=BUILD_STATES["MANUALDEPWAIT"].title)
     states: list[str] = []
     if now != before and now.pending:
         states += _WAITING
@@ -97,17 +97,11 @@ async def _builds(
     async def recent(state: str) -> list[BuildRow]:
         oldest = since - lag if state in _FAILED and marks.counters else since
         # Builds that never started have no date, and come first.
-        listing = reader.builds(FULL_PAGE if state in _WAITING else 50, build_state=BUILD_STATES[state].title)
+        listing = reader.builds(FULL_PAGE if state in _WAITING else SMALL_PAGE, build_state=BUILD_STATES[state].title)
         rows = await listing.until(lambda row: row.build.built_at is not None and row.build.built_at < oldest)
         return [row for row in rows if state in _WAITING or (row.build.built_at or row.created_at) >= oldest]
 
     return [row for rows in await asyncio.gather(*map(recent, states)) for row in rows], now, blocked
-
-
-async def _count_blocked(reader: Reader) -> int:
-    state = BUILD_STATES["MANUALDEPWAIT"].title
-    arguments = {"ws.op": "getBuildRecords", "ws.show": "total_size", "build_state": state}
-    return int((await reader.get(reader.archive.path, arguments)).body)
 
 
 async def removals(reader: Reader, marks: Marks, cursor: datetime | None, statuses: Sequence[str]) -> Swept:

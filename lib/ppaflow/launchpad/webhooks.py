@@ -1,12 +1,13 @@
 """An archive's webhooks and their deliveries. All of it needs the owner's token."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
 from ppaflow.api.base import Json
-from ppaflow.launchpad.reader import FULL_PAGE, Listing, Reader
-from ppaflow.launchpad.rows import link_id
+from ppaflow.launchpad.reader import FULL_PAGE, SMALL_PAGE, Listing, Reader
+from ppaflow.launchpad.rows import link_id, parsed
 from ppaflow.launchpad.session import Missing
 from ppaflow.text import one_line
 
@@ -62,13 +63,13 @@ class Webhooks:
         listing = Listing(self._reader, f"{self._archive}/webhooks", None, Hook.parse, FULL_PAGE, {})
         return sorted(await listing.all())
 
-    def deliveries(self, hook: int, size: int = 50) -> Listing[Delivery]:
+    def deliveries(self, hook: int, size: int = SMALL_PAGE) -> Listing[Delivery]:
         """Newest first."""
         return Listing(self._reader, f"{self._path(hook)}/deliveries", None, Delivery.parse, size, {})
 
     async def delivery(self, hook: int, delivery: int) -> Delivery | None:
         entry = await self._reader.load(f"{self._path(hook)}/+delivery/{delivery}")
-        return Delivery.parse(entry) if entry else None
+        return parsed(Delivery.parse, entry) if entry else None
 
     async def create(self, url: str, event_types: Collection[str], secret: str) -> None:
         """It may be created twice, so list them afterwards."""
@@ -85,13 +86,11 @@ class Webhooks:
 
     async def ping(self, hook: int) -> int:
         """The delivery's ID."""
-        return link_id((await self._reader.post(self._path(hook), "ping")).location or "")
+        return parsed(link_id, (await self._reader.post(self._path(hook), "ping")).location)
 
     async def delete(self, hook: int) -> None:
-        try:
+        with suppress(Missing):
             await self._reader.client.delete(self._reader.token, str(self._reader.archive), self._path(hook))
-        except Missing:
-            return
 
     def _path(self, hook: int) -> str:
         return f"{self._archive}/+webhook/{hook}"
