@@ -8,7 +8,7 @@ from prometheus_client import Histogram
 
 from ppaflow.clock import utc_now
 from ppaflow.launchpad.payloads import BadPayload, journal_entry
-from ppaflow.routes import webhook_path
+from ppaflow.routes import route_key, webhook_path
 from ppaflow.text import one_line
 from ppaflow_receiver import checks
 from ppaflow_receiver.answers import Answer, Refusal
@@ -50,7 +50,6 @@ class Hooks:
     async def _receive(self, request: web.BaseRequest, connection: Connection) -> Answer:
         """The order of these checks is part of the interface."""
         self._table.require_loaded()
-        self._journal.require_room()
         namespace, subscription, (route, archive) = self._route(request)
         body = await checks.read_body(request, connection, self._read_timeout)
         delivery_id, event_type = checks.delivery_id(request), checks.event_type(request)
@@ -70,7 +69,9 @@ class Hooks:
 
     def _route(self, request: web.BaseRequest) -> tuple[str, str, Entry]:
         path = _PATH.fullmatch(request.path)
-        if not (path and (entry := self._table.find(path[1], path[2]))):
+        entry = self._table.find(path[1], path[2]) if path else None
+        self._journal.turns.require_room(route_key(path[1], path[2]) if path and entry else None)
+        if not (path and entry):
             raise Refusal("NoSuchRoute", "No subscription has a webhook at this path: see its status.webhookPath.")
         if request.method != "POST":
             # A redirect on the way turns Launchpad's POST into a GET, and it would take a 200 for success.

@@ -8,41 +8,37 @@ from ppaflow.api.event import EventSpec, PackageUploadEvent
 from ppaflow.errors import Problem, Retry
 from ppaflow.kube import Conflict, Kube
 from ppaflow.names import digest
+from ppaflow.routes import route_key
 from ppaflow_receiver.answers import Answer, Refusal
-from ppaflow_receiver.settings import CONCURRENT_WRITES, ReceiverSettings
+from ppaflow_receiver.turns import Turns
 
 EVENTS = PackageUploadEvent.resource
 _IDENTITY = ("subscription", "eventType", "bodyDigest")
 
 
 class Journal:
-    def __init__(self, kube: Kube, settings: ReceiverSettings) -> None:
+    def __init__(self, kube: Kube, turns: Turns, write_timeout: float) -> None:
         self._kube = kube
-        self._limit = settings.receiver_queue
-        self._seconds = settings.receiver_write_timeout
-        self._writers = asyncio.Semaphore(CONCURRENT_WRITES)
-        self._pending = 0
-
-    def require_room(self) -> None:
-        if self._pending >= self._limit:
-            raise Refusal("Overloaded", f"{self._limit} deliveries are waiting to be stored.")
+        self._seconds = write_timeout
+        self.turns = turns
 
     async def store(self, namespace: str, event: PackageUploadEvent) -> Answer:
-        self.require_room()
-        self._pending += 1
         has_turn = False
         try:
-            async with asyncio.timeout(2 * self._seconds), self._writers:
+            async with (
+                asyncio.timeout(2 * self._seconds),
+                self.turns.turn(route_key(namespace, event.spec.subscription)),
+            ):
                 has_turn = True
                 return await self._write(namespace, event)
         except TimeoutError:
             if not has_turn:
                 raise Refusal("Overloaded", "The delivery waited too long for its turn.") from None
             raise _unconfirmed("The API server did not answer in time.") from None
+        except Refusal:
+            raise
         except Problem as problem:
             raise _unconfirmed(f"{EVENTS.plural}.{EVENTS.group} in {namespace}: {problem.message}") from None
-        finally:
-            self._pending -= 1
 
     async def _write(self, namespace: str, event: PackageUploadEvent) -> Answer:
         body = event.dump()

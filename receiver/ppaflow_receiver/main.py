@@ -19,6 +19,7 @@ from ppaflow_receiver.journal import Journal
 from ppaflow_receiver.preflight import report_what_is_missing
 from ppaflow_receiver.settings import ReceiverSettings
 from ppaflow_receiver.table import RouteTable
+from ppaflow_receiver.turns import Turns
 
 _in_flight = Gauge("ppaflow_deliveries_in_flight", "Requests that are being read or stored.")
 _routes = Gauge("ppaflow_routes", "Subscriptions that the receiver takes deliveries for.")
@@ -48,7 +49,8 @@ async def _serve(settings: ReceiverSettings, port: int, metrics_port: int) -> No
 
     async with Kube.connect(timeout=settings.receiver_write_timeout) as kube:
         table = RouteTable(kube, settings.namespace)
-        server = Server(Hooks(table, Journal(kube, settings), settings.receiver_read_timeout).handle, settings)
+        journal = Journal(kube, Turns(settings.receiver_queue), settings.receiver_write_timeout)
+        server = Server(Hooks(table, journal, settings.receiver_read_timeout).handle, settings)
         _in_flight.set_function(lambda: server.in_flight)
         _routes.set_function(table.usable)
         runner = web.ServerRunner(server, shutdown_timeout=1)

@@ -8,7 +8,9 @@ from ppaflow.settings import ServiceSettings
 
 MAX_BODY = 64 * 1024
 MAX_UNVERIFIED_BYTES = 16 * 1024 * 1024
-CONCURRENT_WRITES = 32
+CONCURRENT_WRITES = 40
+# Less than all, so that a namespace whose writes hang leaves some for the others.
+WRITES_PER_ROUTE = 32
 # For the API server's connections, the listeners and the metrics port.
 SPARE_FILES = 128
 

@@ -86,10 +86,10 @@ class Hook(Receiver):
         connection.sendall(send)
         return connection
 
-    def request(self, delivery_id, *headers, body=b'{"ping": true}', length=True):
+    def request(self, delivery_id, *headers, body=b'{"ping": true}', length=True, to="nightly"):
         """A signed ping, as bytes."""
         lines = [
-            f"POST {self.path()} HTTP/1.1",
+            f"POST {self.path(to)} HTTP/1.1",
             "Host: hooks",
             "Content-Type: application/json",
             "X-Launchpad-Event-Type: ping",

@@ -55,6 +55,8 @@ ACCEPTED = {
     "an unknown status": {"event": changed(BUILD, status="TELEPORTED")},
     "control characters": {"event": changed(SOURCE, package_name="a\x00\x1b[2J\n")},
     "exactly 64 KiB": {"event": raw(json.dumps(SOURCE["payload"]).encode().ljust(LIMIT))},
+    "a field of 1,024 characters": {"event": changed(SOURCE, package_version="1" * 1024)},
+    "an ID of 64 characters": {"delivery_id": "1" * 64},
     "a charset": {"headers": {"Content-Type": "Application/JSON; charset=utf-8"}},
     "a UUID": {"delivery_id": "72d3162e-cc78-11e3-81ab-4c9367dc0958"},
     "a slash after the path": {"to": "nightly/"},
@@ -116,6 +118,7 @@ REFUSED = {
     "no status": (422, "MissingField", {"event": changed(BINARY, ["status"])}),
     "no build": (422, "MissingField", {"event": changed(BUILD, ["build"])}),
     "a version that is a number": (422, "InvalidField", {"event": changed(SOURCE, package_version=1.1)}),
+    "a field of 1,025 characters": (422, "InvalidField", {"event": changed(SOURCE, package_version="1" * 1025)}),
     "another PPA's build": (422, "InvalidField", {"event": changed(BUILD, build=f"{ARCHIVE}2/+build/9")}),
     "another PPA": (422, "WrongArchive", {"event": changed(SOURCE, archive=f"{ARCHIVE}2")}),
 }

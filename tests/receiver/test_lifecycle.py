@@ -22,6 +22,7 @@ def only_line(hook):
     ("settings", "expected"),
     [
         ({"PPAFLOW_NAMESPACE": "Not_A_Name"}, "PPAFLOW_NAMESPACE"),
+        ({"PPAFLOW_RECEIVER_WRITE_TIMEOUT": "16"}, "TIMEOUT: Input should be less than or equal to 15"),
         ({"KUBECONFIG": "nowhere"}, "There is no kubeconfig at nowhere"),
     ],
 )
@@ -94,11 +95,8 @@ def test_nothing_is_lost_while_the_cluster_fails(new_hook, eventually):
 
 
 def test_a_write_that_timed_out_yet_succeeded_is_a_duplicate_on_retry(new_hook, kube, tmp_path):
-    server = urlsplit(kube.server)
-    with Relay(server.hostname, server.port) as relay:
-        config = tmp_path / "kubeconfig"
-        config.write_text(kube.kubeconfig.read_text().replace(kube.server, f"https://{server.hostname}:{relay.port}"))
-        hook = new_hook(kube, KUBECONFIG=str(config), PPAFLOW_RECEIVER_WRITE_TIMEOUT="2")
+    with Relay(kube, tmp_path) as relay:
+        hook = new_hook(kube, KUBECONFIG=str(relay.kubeconfig), PPAFLOW_RECEIVER_WRITE_TIMEOUT="2")
         hook.publish(nightly=route())
         hook.start().wait_for(202, delivery_id="1")
 
@@ -108,10 +106,3 @@ def test_a_write_that_timed_out_yet_succeeded_is_a_duplicate_on_retry(new_hook, 
         relay.drops_answers = False
         hook.wait_for(200, delivery_id="2")
         assert list(hook.events()) == ["1", "2"]
-
-        # Those that never get a turn are answered too.
-        relay.drops_answers = True
-        with ExitStack() as connections:
-            queued = [connections.enter_context(hook.connect(hook.request("2"))) for _ in range(300)]
-            # Which of the two a delivery gets depends on whether a turn came free just before its time ran out.
-            assert set(map(read_answer, queued)) <= {(503, "JournalWriteFailed"), (503, "Overloaded")}

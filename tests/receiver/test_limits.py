@@ -1,10 +1,12 @@
 """Slow, endless and malformed requests, and many at once."""
 
 import resource
+import sys
 from contextlib import ExitStack, suppress
 
 import pytest
 
+from ppaflow_sandbox.commands import run
 from receiver.hook import read_answer, route
 
 CHUNKED = "Transfer-Encoding: chunked"
@@ -70,13 +72,27 @@ def test_slow_senders_make_room_for_real_ones(new_hook, kube, connections):
     assert read_answer(slow[1]) == (202, "Stored")
 
 
+@pytest.mark.parametrize(("files", "most"), [(4128, 2000), (1024, 448)])
+def test_the_counts_fit_the_limit_on_open_files(files, most):
+    script = f"""
+import resource
+from ppaflow_receiver.settings import ReceiverSettings
+resource.setrlimit(resource.RLIMIT_NOFILE, (256, {files}))
+settings = ReceiverSettings().within_file_limit()
+print(settings.receiver_queue, settings.receiver_connections, resource.getrlimit(resource.RLIMIT_NOFILE)[0])
+"""
+    assert run(sys.executable, "-c", script).split() == [str(most), str(most), str(files)]
+
+
 def test_unverified_requests_share_a_bounded_buffer(new_hook, kube, connections):
     hook = started(new_hook(kube, PPAFLOW_RECEIVER_READ_TIMEOUT="30"))
     headers = b"POST / HTTP/1.1\r\n" + b"".join(b"X-%d: %b\r\n" % (n, b"a" * 8000) for n in range(60))
     for _ in range(40):
         connections.enter_context(hook.connect(headers))
-    hook.wait_until(lambda: hook.metric("ppaflow_deliveries_total", reason="Overloaded"))
+    too_many = 40 - 16 * 2**20 // len(headers)
+    hook.wait_until(lambda: hook.metric("ppaflow_deliveries_total", reason="Overloaded") >= too_many)
     assert hook.post().status == 202
+    assert hook.metric("ppaflow_deliveries_total", reason="Overloaded") == too_many == 6
 
 
 def test_an_endless_body_is_refused_and_its_connection_closed(hook):
@@ -84,6 +100,25 @@ def test_an_endless_body_is_refused_and_its_connection_closed(hook):
     with hook.connect(hook.request("1", CHUNKED, length=False) + chunk * 5) as connection:
         assert read_answer(connection) == (413, "BodyTooLarge")
         assert connection.recv(1) == b""
+
+
+@pytest.mark.parametrize(("size", "answer"), [(65536, (202, "Stored")), (65537, (413, "BodyTooLarge"))])
+def test_a_body_in_chunks_has_the_same_limit(hook, size, answer):
+    body = b'{"ping": true}'.ljust(size)
+    chunks = b"".join(b"%x\r\n%b\r\n" % (len(part), part) for part in (body[:9], body[9:], b""))
+    with hook.connect(hook.request(size, CHUNKED, body=body, length=False) + chunks) as connection:
+        assert read_answer(connection) == answer
+
+
+@pytest.mark.parametrize(
+    ("count", "size", "answer"),
+    [(64, 8190, (202, "Stored")), (65, 10, (400, "BadHeader")), (7, 8191, (400, "BadHeader"))],
+)
+def test_headers_are_limited_in_number_and_size(hook, count, size, answer):
+    usual = hook.request(count).count(b"\r\n") - 2
+    more = [f"X-{n:02}: " + "a" * size for n in range(count - usual)]
+    with hook.connect(hook.request(count, *more)) as connection:
+        assert read_answer(connection) == answer
 
 
 def test_an_unverified_sender_gets_one_request_a_connection(hook):
