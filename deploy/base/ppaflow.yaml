@@ -151,6 +151,11 @@ rules:
   - apiGroups: [ppaflow.dev]
     resources: [stageruns]
     verbs: [create]
+  # For the horizons that backfill reads. Their ConfigMap's name holds a hash, so this covers every ConfigMap; whoever
+  # may also create Jobs could mount those anyway. Viewers and approvers cannot, and so do not get it.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get]
 ---
 # Source: ppaflow/templates/user-roles.yaml
 apiVersion: rbac.authorization.k8s.io/v1

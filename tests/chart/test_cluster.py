@@ -33,6 +33,7 @@ PEOPLE = {
     "viewer": "view",
     "editor": "edit",
     "owner": "admin",
+    "reader": "ppaflow-view",
     "author": "ppaflow-edit",
     "approver": "ppaflow-approver",
 }
@@ -207,6 +208,12 @@ def test_who_may_change_what(clients, who, body, change, expected):
         ("operator", "patch leases.coordination.k8s.io kube-system", False),
         ("viewer", "list stageruns.ppaflow.dev team", True),
         ("viewer", "list stageruns.ppaflow.dev other", False),
+        ("viewer", "get configmaps team", True),
+        ("reader", "list stageruns.ppaflow.dev team", True),
+        ("reader", "get configmaps team", False),
+        ("approver", "get configmaps team", False),
+        ("author", "get configmaps team", True),
+        ("author", "list configmaps team", False),
         ("owner", "delete stageruns.ppaflow.dev team", False),
     ],
 )

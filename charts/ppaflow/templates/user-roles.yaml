@@ -20,6 +20,11 @@ rules:
   - apiGroups: [ppaflow.dev]
     resources: [stageruns]
     verbs: [create]
+  # For the horizons that backfill reads. Their ConfigMap's name holds a hash, so this covers every ConfigMap; whoever
+  # may also create Jobs could mount those anyway. Viewers and approvers cannot, and so do not get it.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get]
   {{- else if eq $role "approver" }}
   - apiGroups: [ppaflow.dev]
     resources: [stageruns]
