@@ -1,7 +1,8 @@
 import pytest
 from lazr.restfulclient.errors import BadRequest, NotFound
 
-from simulator.harness import NIGHTLY, STABLE, eventually
+from ppaflow_sandbox.waiting import eventually
+from simulator.harness import NIGHTLY, STABLE
 
 
 @pytest.fixture

@@ -109,6 +109,13 @@ def test_a_build_is_diverted_when_its_source_or_series_is_gone(sim, archive):
     assert (source.status, source.date_published) == ("Deleted", None)
 
 
+def test_a_build_that_outruns_its_cancellation_is_diverted_too(sim):
+    sim.upload()
+    sim.build("CANCELLING")
+    sim.on_source("delete")
+    assert statuses(sim.build("FULLYBUILT")) == ["SUPERSEDED"]
+
+
 def test_built_is_not_published_and_published_is_not_installable(sim, archive):
     sim.upload()
     sim.build("FULLYBUILT")

@@ -47,6 +47,13 @@ def test_sources_are_filtered_and_ordered(sim, archive, arguments, expected):
     assert names(archive.getPublishedSources(**arguments)) == expected
 
 
+def test_rows_of_one_date_are_ordered_by_id(sim, archive):
+    for package in ("b", "c", "a"):
+        sim.upload(package=package, date=START.isoformat())
+    assert names(archive.getPublishedSources(order_by_date_ascending=True)) == ["b 1.0", "c 1.0", "a 1.0"]
+    assert names(archive.getPublishedSources(order_by_date=True)) == ["a 1.0", "c 1.0", "b 1.0"]
+
+
 def test_binaries_are_filtered_and_ordered(sim, archive):
     sim.release(binaries=["alpha", {"name": "zeta", "version": "7"}])
 

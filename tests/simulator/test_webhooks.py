@@ -5,7 +5,8 @@ from lazr.restfulclient.errors import BadRequest, NotFound
 
 from ppaflow_sandbox.launchpad.courier import is_nearby
 from ppaflow_sandbox.launchpad.world.hooks import retry_gap
-from simulator.harness import NIGHTLY, eventually
+from ppaflow_sandbox.waiting import eventually
+from simulator.harness import NIGHTLY
 
 UPLOAD = "archive:source-package-upload:0.1"
 BUILD = "archive:binary-build:0.1"
@@ -95,6 +96,15 @@ def test_a_url_with_a_port_gets_six_attempts(sim, webhook):
         delivery.retry(reset=reset)
         settled(delivery)
         assert len(sim.received) == attempts
+
+
+def test_retries_by_hand_do_not_use_up_the_window(sim, webhook):
+    sim.answer = 503
+    delivery = webhook.ping()
+    for attempts in range(1, 9):
+        eventually(lambda: delivery.lp_refresh() or delivery.date_scheduled or not delivery.pending)
+        assert (len(sim.received), delivery.pending) == (attempts, True)
+        delivery.retry()
 
 
 @pytest.mark.parametrize(

@@ -61,9 +61,11 @@ class Courier:
             await self._session.close()
 
     async def _deliver(self, delivery: Delivery, delay: float, twice: bool) -> None:
-        webhook = delivery.webhook
+        webhook, due = delivery.webhook, delivery.waited
         while True:
             await asyncio.sleep(delay)
+            # Only now, because a retry by hand cuts the wait short and must not use up the time for retries.
+            delivery.waited = due
             if webhook.id not in webhook.archive.webhooks:
                 break
             if not webhook.active:
@@ -78,7 +80,7 @@ class Courier:
             gap = retry_gap(webhook.url, status, age) if error else None
             if gap is None:
                 break
-            delivery.waited = age + gap
+            due = age + gap
             delay = gap.total_seconds() * self._faults.of(webhook.archive.path).retry_scale
             delivery.date_scheduled = now + timedelta(seconds=delay)
         delivery.pending = False

@@ -4,7 +4,7 @@ from ..errors import Refusal
 from .hooks import BINARY_BUILD
 from .packages import Build
 from .state import Transaction
-from .states import ANNOUNCED, RETRIABLE, RUNNING, BuildState
+from .states import ANNOUNCED, RETRIABLE, BuildState
 from .uploads import reject, upload_binaries
 
 _UNFINISHED = (BuildState.NEEDSBUILD, BuildState.BUILDING, BuildState.GATHERING, BuildState.CANCELLING)
@@ -28,7 +28,7 @@ def advance(tx: Transaction, build: Build, target: BuildState, log: str | None, 
         else:
             build.date_started = tx.now
             build.date_first_dispatched = build.date_first_dispatched or tx.now
-    elif build.state in RUNNING and target in _AFTER_SUCCESS and not build.latest_source.active:
+    elif target in _AFTER_SUCCESS and not build.latest_source.active:
         target = BuildState.SUPERSEDED
     if target in _UNFINISHED:
         build.log = build.date_built = None

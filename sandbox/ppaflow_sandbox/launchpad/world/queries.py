@@ -31,7 +31,7 @@ class Search:
 
 
 def find_publications(archive: Archive, rows: Publications[Row], search: Search) -> list[Row]:
-    return archive.remember((rows, search), lambda: _sorted(_matching(rows, search), search.order))
+    return archive.remember((rows, search), lambda: _sorted(_matching(rows, search), search))
 
 
 def _matching(rows: Publications[Row], search: Search) -> list[Row]:
@@ -53,7 +53,12 @@ def _matching(rows: Publications[Row], search: Search) -> list[Row]:
     return found
 
 
-def _sorted(rows: list[Row], order: Order) -> list[Row]:
+def _sorted(rows: list[Row], search: Search) -> list[Row]:
+    order = search.order
+    if order is Order.OLDEST_FIRST and search.name is None:
+        return rows  # as `by_date` has them
+    if order is Order.NEWEST_FIRST and search.name is None:
+        return rows[::-1]
     if order is Order.ID:
         return sorted(rows, key=lambda row: -row.id)
     if order is Order.NAME:
