@@ -1,10 +1,11 @@
 """What people do around a pipeline."""
 
+from harness.owner import credentials_file, shows
 from harness.records import run_of
 from ppaflow_sandbox.subscription import API_VERSION
 from ppaflow_sandbox.waiting import eventually
 
-CREDENTIALS = "[1]\nconsumer_key = tests\nconsumer_secret =\naccess_token = a-token\naccess_secret = a-secret\n"
+CREDENTIALS = credentials_file("a-token")
 
 
 def subscribe_as_owner(stack, name, stages, **spec):
@@ -56,13 +57,7 @@ def requests(archive, operation):
 
 def not_ready(subscription, reason):
     """Waits for Ready to be False for that reason, and returns its message."""
-
-    def check():
-        ready = subscription.condition("Ready")
-        assert (ready["status"], ready["reason"]) == ("False", reason), ready
-        return ready["message"]
-
-    return eventually(check)
+    return shows(subscription, "Ready", "False", reason)
 
 
 def kubernetes_events(subscription, run):
