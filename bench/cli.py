@@ -30,6 +30,7 @@ from ppaflow.names import DONE_LABEL, PACKAGE_LABEL, SUBSCRIPTION_LABEL, package
 from ppaflow.rules import progress
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow_cli import launchpad, past
+from ppaflow_cli.replaying import replay
 from ppaflow_sandbox.cluster.access import Cluster
 from ppaflow_sandbox.services import PPAFLOW
 from ppaflow_sandbox.simulator import Simulator
@@ -89,7 +90,7 @@ async def _record(subscription: SimulatedSubscription, ids: Iterator[int]) -> No
         series = await client.series()
         pipeline = compile_pipeline(spec, series)
         reader = Reader(client, pipeline.archive)
-        releases = (await past.read_past(reader, pipeline, await past.sources_since(reader, pipeline, since))).reached
+        releases = (await past.read_past(reader, pipeline, await past.uploads_since(reader, pipeline, since))).reached
     archive = str(pipeline.archive)
 
     def records() -> Iterator[Kind]:
@@ -101,7 +102,7 @@ async def _record(subscription: SimulatedSubscription, ids: Iterator[int]) -> No
                 status=ReleaseStatus(phase=progress.phase(release, pipeline.whole), **facts),
             )
             yield from _events(name, pipeline.archive, release, ids)
-        for run in past.replay(spec, series, releases, since, utc_now()):
+        for run in replay(spec, series, releases, since, utc_now()):
             status = run.status
             if run.spec.stage == "ship":
                 status = RunStatus(phase=RunPhase.WAITING, reason="AwaitingApproval", members=status.members)

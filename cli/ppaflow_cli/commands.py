@@ -16,7 +16,7 @@ from ppaflow_cli.options import (
     Since,
     Until,
 )
-from ppaflow_cli.running import command
+from ppaflow_cli.running import Work, command
 
 app = Typer()
 
@@ -29,6 +29,7 @@ class LoginFormat(StrEnum):
 
 
 @app.command()
+@command
 def wait(
     archive: ArchiveArgument,
     packages: Packages,
@@ -43,25 +44,25 @@ def wait(
     log_lines: Annotated[int, Option(min=0, max=10_000, metavar="N", help="Lines to show of a failed build.")] = 30,
     credentials: Credentials = None,
     output: Output = Format.TEXT,
-) -> None:
+) -> Work:
     """Wait until apt can install a version.
 
     Exits 0 installable, 1 failed, 2 usage, 3 never appeared, 4 appeared but timed out, 5 superseded or deleted.
     """
-    with command() as run:
-        from ppaflow_cli import inputs
-        from ppaflow_cli.waiting import loop, targets
+    from ppaflow_cli import inputs
+    from ppaflow_cli.waiting import loop, pace, targets
 
-        goal = targets.Goal(targets.parse(packages), inputs.words(series), inputs.architectures(arch), until)
-        patience = loop.Patience(
-            inputs.duration("--timeout", timeout).total_seconds(),
-            inputs.duration("--appear-timeout", appear_timeout).total_seconds(),
-            inputs.duration("--interval", interval).total_seconds(),
-        )
-        run(loop.wait(inputs.archive(archive), inputs.token(credentials), goal, patience, log_lines, output))
+    goal = targets.Goal(targets.parse(packages), inputs.words(series), inputs.architectures(arch), until)
+    patience = pace.Patience(
+        inputs.duration("--timeout", timeout).total_seconds(),
+        inputs.duration("--appear-timeout", appear_timeout).total_seconds(),
+        inputs.duration("--interval", interval).total_seconds(),
+    )
+    return loop.wait(inputs.archive(archive), inputs.token(credentials), goal, patience, log_lines, output)
 
 
 @app.command()
+@command
 def promote(
     archive: ArchiveArgument,
     packages: Packages,
@@ -76,36 +77,36 @@ def promote(
     interval: Interval = "30s",
     credentials: Credentials = None,
     output: Output = Format.TEXT,
-) -> None:
+) -> Work:
     """Copy a version with its binaries to another PPA or series.
 
     It is safe to repeat, and exits as wait does.
     """
-    with command() as run:
-        from ppaflow_cli import inputs, promoting
-        from ppaflow_cli.waiting import loop, targets
+    from ppaflow_cli import inputs, promoting
+    from ppaflow_cli.waiting import pace, targets
 
-        goal = targets.Goal(targets.parse(packages), inputs.words(series), (), Until.PUBLISHED)
-        route = promoting.Route(inputs.archive(archive), inputs.archive(to or archive), inputs.words(to_series))
-        seconds = inputs.duration("--timeout", timeout).total_seconds()
-        patience = loop.Patience(seconds, 0, inputs.duration("--interval", interval).total_seconds())
-        run(promoting.promote(route, inputs.token(credentials), goal, patience, dry_run, wait, output))
+    goal = targets.Goal(targets.parse(packages), inputs.words(series), (), Until.PUBLISHED)
+    route = promoting.Route(inputs.archive(archive), inputs.archive(to or archive), inputs.words(to_series))
+    seconds = inputs.duration("--timeout", timeout).total_seconds()
+    patience = pace.Patience(seconds, 0, inputs.duration("--interval", interval).total_seconds())
+    return promoting.promote(route, inputs.token(credentials), goal, patience, dry_run, wait, output)
 
 
 @app.command()
+@command
 def init(
     archive: ArchiveArgument,
     name: Annotated[str | None, Option("--name", metavar="NAME", help="Default: the PPA's name.")] = None,
     namespace: ManifestNamespace = None,
-) -> None:
+) -> Work:
     """Print a starter subscription, in Shadow mode."""
-    with command() as run:
-        from ppaflow_cli import inputs, starter
+    from ppaflow_cli import inputs, starter
 
-        run(starter.print_subscription(inputs.archive(archive), name, namespace))
+    return starter.print_subscription(inputs.archive(archive), name, namespace)
 
 
 @app.command()
+@command
 def login(
     name: Annotated[str, Option("--name", metavar="NAME", help="The Secret's name.")] = "launchpad",
     namespace: ManifestNamespace = None,
@@ -113,40 +114,40 @@ def login(
     output: Annotated[
         LoginFormat, Option("--output", "-o", help="A Secret for kubectl, or the bare credentials file for CI.")
     ] = LoginFormat.SECRET,
-) -> None:
+) -> Work:
     """Get a Launchpad token and print it as a Secret."""
-    with command() as run:
-        from ppaflow_cli import inputs, starter
+    from ppaflow_cli import inputs
+    from ppaflow_cli.login import print_credentials
 
-        patience = inputs.duration("--timeout", timeout)
-        run(starter.print_credentials(name, namespace, patience, as_secret=output is LoginFormat.SECRET))
+    patience = inputs.duration("--timeout", timeout)
+    return print_credentials(name, namespace, patience, as_secret=output is LoginFormat.SECRET)
 
 
 @app.command()
+@command
 def lint(
     files: Annotated[list[str], Argument(metavar="FILE", help="YAML or JSON files, directories, or - for stdin.")],
     offline: Annotated[bool, Option("--offline", help="Do not ask Launchpad which series exist.")] = False,
     output: Output = Format.TEXT,
-) -> None:
+) -> Work:
     """Check subscriptions without a cluster.
 
     Exits 1 if the cluster or the operator would refuse one.
     """
-    with command() as run:
-        from ppaflow_cli.linting import report
+    from ppaflow_cli.linting import report
 
-        run(report.lint(files, offline, output))
+    return report.lint(files, offline, output)
 
 
 @app.command()
+@command
 def preview(
     file: Annotated[str, Argument(metavar="FILE", help="A file with subscriptions, or - for stdin.")],
     since: Since = "14d",
     credentials: Credentials = None,
     output: Output = Format.TEXT,
-) -> None:
+) -> Work:
     """Show what a subscription would have run on a PPA's history."""
-    with command() as run:
-        from ppaflow_cli import inputs, previewing
+    from ppaflow_cli import inputs, previewing
 
-        run(previewing.preview(file, inputs.since(since), inputs.token(credentials), output))
+    return previewing.preview(file, inputs.since(since), inputs.token(credentials), output)

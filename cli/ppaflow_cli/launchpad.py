@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 
 from ppaflow.api.release import ReleaseKey
-from ppaflow.errors import Problem, Retry, Stall
+from ppaflow.errors import Problem, Stall
 from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import ArchiveInfo
-from ppaflow.launchpad.session import Denied, Missing
+from ppaflow.launchpad.session import Denied, Missing, timed_out
 from ppaflow.rules.versions import by_version
 from ppaflow.settings import LaunchpadSettings, load_settings
 from ppaflow.text import listing
@@ -31,7 +31,7 @@ async def within(seconds: float = BRIEFLY) -> AsyncIterator[None]:
         async with asyncio.timeout(seconds):
             yield
     except TimeoutError:
-        raise Retry("LaunchpadUnavailable", "Launchpad did not answer in time.") from None
+        raise timed_out() from None
 
 
 @asynccontextmanager

@@ -7,7 +7,7 @@ import typer
 
 from ppaflow_cli import commands, sandbox, services
 from ppaflow_cli.cluster import commands as cluster_commands
-from ppaflow_cli.options import cluster_flags_last
+from ppaflow_cli.cluster.where import flags_last
 from ppaflow_cli.running import complain
 
 app = typer.Typer(
@@ -33,7 +33,7 @@ def version() -> None:
 
 def main() -> None:
     is_plugin = Path(sys.argv[0]).stem.startswith("kubectl-")
-    arguments = cluster_flags_last(sys.argv[1:]) or ["--help"]
+    arguments = flags_last(sys.argv[1:]) or ["--help"]
     if arguments == ["--version"]:
         arguments = ["version"]
     try:

@@ -3,8 +3,9 @@
 import json
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from rich.console import Console
 from rich.text import Text
@@ -24,6 +25,7 @@ _COLOURS = {
 _STYLES = {word: style for style, words in _COLOURS.items() for word in words}
 
 Row = Sequence[str | None]
+T = TypeVar("T")
 
 
 def plain(text: str) -> str:
@@ -44,6 +46,13 @@ class Screen:
     def line(self, text: str = "", indent: int = 0, style: str = "", hang: int = 0) -> None:
         lines = self._wrapped(plain(text), indent, hang)
         self.show(Text("\n".join(" " * indent + each for each in lines), style))
+
+    def apart(self, items: Iterable[T]) -> Iterator[T]:
+        """With an empty line between what is shown of one and of the next."""
+        for index, item in enumerate(items):
+            if index:
+                self.line()
+            yield item
 
     def verbatim(self, text: str) -> None:
         """Never wrapped: something to copy, or a line of a log."""

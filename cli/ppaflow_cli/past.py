@@ -1,28 +1,20 @@
-"""A PPA's history, read from Launchpad and played through the rules."""
+"""A PPA's history, read from Launchpad."""
 
-from collections import defaultdict
+import asyncio
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
-from ppaflow.api.release import Build, Release, ReleaseKey, Source
-from ppaflow.api.run import StageRun
-from ppaflow.api.stage import Mode
-from ppaflow.api.subscription import SubscriptionSpec
+from ppaflow.api.release import Release, ReleaseKey, Source
 from ppaflow.launchpad.assemble import with_binaries
 from ppaflow.launchpad.publication import observe
 from ppaflow.launchpad.reader import Listing, Reader
 from ppaflow.launchpad.rows import BinaryRow, SourceRow
 from ppaflow.launchpad.survey import Survey
-from ppaflow.rules.compiler import compile_pipeline
-from ppaflow.rules.facts import Facts, History
 from ppaflow.rules.pipeline import Pipeline
-from ppaflow.rules.plan import decide
-from ppaflow.rules.progress import dated_by
 from ppaflow.rules.series import SeriesTable
-from ppaflow.rules.state import State, with_horizons
-from ppaflow.rules.status import BUILD_STATES, PENDING, PUBLISHED, REMOVED
+from ppaflow.rules.status import ACTIVE, PENDING, PUBLISHED, REMOVED
 from ppaflow.rules.versions import by_version, compare
 from ppaflow_cli import launchpad
 from ppaflow_cli.running import Stop
@@ -32,6 +24,12 @@ LEAD_TIME = timedelta(days=2)
 MAX_PUBLICATIONS = 20_000
 
 
+class Uploads(NamedTuple):
+    sources: list[SourceRow]
+    newest: Listing[SourceRow] | None = None
+    """The listing that they are from, if the search for earlier versions can go on in it."""
+
+
 class Past(NamedTuple):
     now: dict[ReleaseKey, Release]
     reached: dict[ReleaseKey, Release]
@@ -39,26 +37,42 @@ class Past(NamedTuple):
     publications: Mapping[str, Mapping[ReleaseKey, Mapping[int, Source]]]
 
 
-async def sources_since(reader: Reader, pipeline: Pipeline, since: datetime) -> list[SourceRow]:
+async def uploads_since(reader: Reader, pipeline: Pipeline, since: datetime) -> Uploads:
     longest = max((each.after for each in pipeline.selectors if each.after), default=timedelta())
     start = since - LEAD_TIME - longest
-    return await followed(reader, pipeline, reader.sources(created_since_date=start, order_by_date_ascending=True))
-
-
-async def followed(reader: Reader, pipeline: Pipeline, listing: Listing[SourceRow]) -> list[SourceRow]:
+    newest = reader.sources(order_by_date=True)
     async with launchpad.explained(reader):
-        rows = await listing.until(lambda _: len(listing.rows) > MAX_PUBLICATIONS)
+        await newest.until(lambda row: row.source.created_at < start or len(newest.rows) > MAX_PUBLICATIONS)
+    rows = [row for row in newest.rows if row.source.created_at >= start]
     if len(rows) > MAX_PUBLICATIONS:
         raise Stop(f"That is over {MAX_PUBLICATIONS} uploads to {reader.archive}. Give a shorter --since.")
+    return Uploads(_followed(pipeline, rows), newest)
+
+
+async def latest_uploads(reader: Reader, pipeline: Pipeline) -> Uploads:
+    """The highest active version of each package in each series."""
+
+    async def active(status: str) -> list[SourceRow]:
+        listing = reader.sources(status=status)
+        if len(await listing.until(lambda _: len(listing.rows) > MAX_PUBLICATIONS)) > MAX_PUBLICATIONS:
+            raise Stop(f"{reader.archive} has over {MAX_PUBLICATIONS} active sources. Give --since instead.")
+        return _followed(pipeline, listing.rows)
+
+    async with launchpad.explained(reader):
+        listings = await asyncio.gather(*map(active, ACTIVE))
+    rows = sorted((row for some in listings for row in some), key=lambda row: by_version(row.key.version))
+    return Uploads(list({(row.key.package, row.key.series): row for row in rows}.values()))
+
+
+def _followed(pipeline: Pipeline, rows: Iterable[SourceRow]) -> list[SourceRow]:
     return [row for row in rows if not pipeline.whole.refusal(*row.key)]
 
 
-async def read_past(
-    reader: Reader, pipeline: Pipeline, sources: Sequence[SourceRow], also: Iterable[ReleaseKey] = ()
-) -> Past:
+async def read_past(reader: Reader, pipeline: Pipeline, uploads: Uploads, also: Iterable[ReleaseKey] = ()) -> Past:
+    sources = uploads.sources
     series = await reader.client.series()
     keys = {*(row.key for row in sources), *also}
-    survey = Survey(reader, {key.package for key in keys})
+    survey = Survey(reader, {key.package for key in keys}, uploads.newest)
     survey.learn(sources)
     if sources:
         await survey.list_binaries(sources)
@@ -89,56 +103,3 @@ def _as_once_published(release: Release, rows: Sequence[BinaryRow]) -> Release:
     """Old apt indexes are gone, so Launchpad's date of publication stands in for them."""
     release = with_binaries(release, [row._replace(status=PUBLISHED if row.published_at else PENDING) for row in rows])
     return release.but(builds=tuple(b.but(installable=bool(b.published_at) or None) for b in release.builds))
-
-
-def at(release: Release, time: datetime) -> Release:
-    """As Launchpad showed it then, as far as its dates tell."""
-
-    def is_past(moment: datetime | None) -> bool:
-        return dated_by(release, moment) <= time
-
-    def build_at(build: Build) -> Build:
-        if not is_past(build.built_at):
-            return Build(id=build.id, architecture=build.architecture, state=BUILD_STATES["BUILDING"].title)
-        return build if is_past(build.published_at) else build.but(published_at=None, installable=None)
-
-    source = release.source
-    if source.status in REMOVED and not is_past(source.removed_at):
-        source = source.but(status=PUBLISHED if source.published_at else PENDING, removed_at=None)
-    if source.status == PUBLISHED and not is_past(source.published_at):
-        source = source.but(status=PENDING, published_at=None)
-    return release.but(source=source, builds=tuple(map(build_at, release.builds)))
-
-
-def replay(
-    spec: SubscriptionSpec, series: SeriesTable, releases: Mapping[ReleaseKey, Release], since: datetime, now: datetime
-) -> list[StageRun]:
-    """The runs of this subscription had it been made at `since`, in Shadow mode, and missed nothing."""
-    stages = tuple(stage.but(mode=None) for stage in spec.stages)
-    pipeline = compile_pipeline(spec.but(mode=Mode.SHADOW, stages=stages), series)
-    state = State(subscription="replay", archive=str(pipeline.archive), uid="", retention=timedelta(), started_at=since)
-    state = with_horizons(state, pipeline, since)
-    histories: dict[str | None, History] = defaultdict(History)
-    moments = sorted((time, key) for key, each in releases.items() for time in _moments(each, pipeline, now))
-    for time, changes in groupby(moments, lambda moment: moment[0]):
-        keys = [key for _, key in changes]
-        for key in keys:
-            histories[key.package].releases[key] = at(releases[key], time)
-        facts = Facts(pipeline, state, series, histories, time, fresh=releases)
-        # Each round settles one more link of a chain of needs.
-        for _ in pipeline.steps:
-            plan = decide(facts, "", {None, *(key.package for key in keys)}, keys)
-            for run, status, _ in plan.changes:
-                histories[run.spec.package].add_run(run.but(status=status))
-            if not plan.changes:
-                break
-    runs = (run for history in histories.values() for run in history.runs.values())
-    return sorted(runs, key=lambda run: run.status.finished_at or run.status.queued_at or now)
-
-
-def _moments(release: Release, pipeline: Pipeline, now: datetime) -> set[datetime]:
-    source = release.source
-    times = [None, source.published_at, source.removed_at]
-    times += [time for build in release.builds for time in (build.built_at, build.published_at)]
-    deadlines = (source.created_at + each.after for each in pipeline.selectors if each.after)
-    return {*(dated_by(release, time) for time in times), *(each for each in deadlines if each <= now)}

@@ -20,6 +20,7 @@ from ppaflow_cli import launchpad, past
 from ppaflow_cli.linting.report import Report
 from ppaflow_cli.options import Format
 from ppaflow_cli.output import Screen, count, moment, print_json
+from ppaflow_cli.replaying import replay
 from ppaflow_cli.running import Exit, Stop
 
 
@@ -41,10 +42,14 @@ class Preview(NamedTuple):
         return head | {"runs": runs, "notPreviewed": self.unknowable}
 
 
+def _time(run: StageRun) -> datetime:
+    return run.status.finished_at or run.status.triggered_at or utc_now()
+
+
 def _outcome(run: StageRun) -> Json:
     status = run.status
     return {
-        "time": status.finished_at or status.triggered_at,
+        "time": _time(run),
         "action": status.action,
         "wouldRun": run.phase is RunPhase.SHADOWED,
         "members": [member.dump() for member in status.members],
@@ -67,8 +72,9 @@ async def preview(file: str, since: datetime, token: Token, output: Format) -> E
     if output is Format.JSON:
         print_json({"since": since, "subscriptions": [each.dump() for each in previews]})
     else:
-        for each in previews:
-            _show(Screen(), each, since)
+        screen = Screen()
+        for each in screen.apart(previews):
+            _show(screen, each, since)
     return Exit.OK
 
 
@@ -76,10 +82,10 @@ async def _preview(client: Client, token: Token, name: str, spec: SubscriptionSp
     series = await client.series()
     pipeline = compile_pipeline(spec, series)
     reader = Reader(client, pipeline.archive, token)
-    sources = await past.sources_since(reader, pipeline, since)
-    releases = (await past.read_past(reader, pipeline, sources)).reached
-    uploads = len({key for key, source in sources if source.created_at >= since})
-    return Preview(name, pipeline, uploads, past.replay(spec, series, releases, since, utc_now()))
+    uploads = await past.uploads_since(reader, pipeline, since)
+    releases = (await past.read_past(reader, pipeline, uploads)).reached
+    accepted = len({key for key, source in uploads.sources if source.created_at >= since})
+    return Preview(name, pipeline, accepted, replay(spec, series, releases, since, utc_now()))
 
 
 def _show(screen: Screen, preview: Preview, since: datetime) -> None:
@@ -87,7 +93,7 @@ def _show(screen: Screen, preview: Preview, since: datetime) -> None:
     screen.line(f"{preview.name}: {followed} since {moment(since)} UTC", style="bold")
     screen.line()
     if preview.runs:
-        rows = ([moment(_outcome(run)["time"]), run.spec.stage, _subject(run)] for run in preview.runs)
+        rows = ([moment(_time(run)), run.spec.stage, _subject(run)] for run in preview.runs)
         screen.table(rows, ["TIME", "STAGE", "FOR"])
         screen.line()
     totals = Counter(run.spec.stage for run in preview.runs if run.phase is RunPhase.SHADOWED)

@@ -19,8 +19,8 @@ from ppaflow_cli.options import Format
 from ppaflow_cli.output import Screen, count, print_json, span
 from ppaflow_cli.running import Exit, Stop
 from ppaflow_cli.waiting.lookout import Lookout
-from ppaflow_cli.waiting.loop import Pace, Patience, outcome
-from ppaflow_cli.waiting.standing import Standing
+from ppaflow_cli.waiting.pace import Pace, Patience
+from ppaflow_cli.waiting.standing import Standing, outcome
 from ppaflow_cli.waiting.targets import Goal
 from ppaflow_cli.waiting.views import Changes
 

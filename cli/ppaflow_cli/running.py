@@ -3,13 +3,18 @@
 import gc
 import os
 import sys
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from enum import IntEnum
-from typing import Any, NoReturn
+from functools import wraps
+from typing import Any, NoReturn, ParamSpec
 
 from ppaflow.errors import Problem, Stall
 from ppaflow.text import one_line
+
+ALLOCATIONS_PER_COLLECTION = 500_000
+
+P = ParamSpec("P")
 
 
 class Exit(IntEnum):
@@ -20,6 +25,9 @@ class Exit(IntEnum):
     TIMED_OUT = 4
     REMOVED = 5
     INTERRUPTED = 130
+
+
+Work = Coroutine[Any, Any, Exit]
 
 
 class Stop(Problem):
@@ -34,31 +42,29 @@ def complain(message: str, kind: str = "error") -> None:
     print(f"{kind}: {one_line(message, 1000)}", file=sys.stderr, flush=True)
 
 
-@contextmanager
-def command() -> Iterator[Callable[[Coroutine[Any, Any, Exit]], NoReturn]]:
-    """Surrounds a command's imports and the parsing of its arguments, and gives it the function that runs it."""
-    # Imports make many objects and no garbage.
-    gc.disable()
-    try:
-        yield _run
-    except Stop as stop:
-        complain(stop.message)
-        _leave(stop.code)
-    except Problem as problem:
-        complain(problem.message)
-        _leave(Exit.USAGE if isinstance(problem, Stall) else Exit.FAILED)
-    except KeyboardInterrupt:
-        _leave(Exit.INTERRUPTED)
-    except BrokenPipeError:
-        _leave(Exit.FAILED)
+def command(prepare: Callable[P, Work]) -> Callable[P, None]:
+    """Makes a command of a function that imports what it needs, parses its arguments and returns the work."""
 
+    @wraps(prepare)
+    def run(*arguments: P.args, **options: P.kwargs) -> None:
+        import asyncio
 
-def _run(work: Coroutine[Any, Any, Exit]) -> NoReturn:
-    import asyncio
+        # Imports and records make very many objects and no garbage. Collecting at the usual rate doubles the time.
+        gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+        try:
+            _leave(asyncio.run(prepare(*arguments, **options)))
+        except Stop as stop:
+            complain(stop.message)
+            _leave(stop.code)
+        except Problem as problem:
+            complain(problem.message)
+            _leave(Exit.USAGE if isinstance(problem, Stall) else Exit.FAILED)
+        except KeyboardInterrupt:
+            _leave(Exit.INTERRUPTED)
+        except BrokenPipeError:
+            _leave(Exit.FAILED)
 
-    gc.freeze()
-    gc.enable()
-    _leave(asyncio.run(work))
+    return run
 
 
 def _leave(code: Exit) -> NoReturn:

@@ -166,6 +166,20 @@ def test_status_takes_the_newest_releases_superseded_ones_included(stack, eventu
     assert shown["hasOlderReleases"]
 
 
+def test_a_package_named_like_a_delivery_and_a_series_given_by_number(stack, eventually):
+    games = stack.subscribe("games", [job_stage("ship", "SourceAccepted", approval="Manual")])
+    games.deliver(games.ppa.upload("2048", "1.0"))
+    eventually(lambda: reasons(games, "2048") == ["AwaitingApproval"])
+    assert findings(games, "2048")[0]["subject"] == "2048 1.0 in noble"
+    assert "not stored" in inside(games, "explain", "4096").refusal(3)
+    assert "its runs are in noble, not jammy" in inside(games, "approve", "2048", "--series=22.04").refusal()
+    assert inside(games, "approve", "2048", "--series=24.04").out.startswith("Approved ship of 2048")
+
+
+def test_a_command_that_writes_takes_one_namespace():
+    assert "No such option: -A" in ppaflow("approve", "hello", "-A").refusal()
+
+
 def test_a_wrong_place_is_one_line(nightly):
     assert "Did you mean nightly?" in inside(nightly, "status", "nigthly").refusal()
     assert "kubeconfig" in ppaflow("status", "--context=none").refusal()

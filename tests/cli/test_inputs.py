@@ -7,7 +7,8 @@ import pytest
 from cli.command import PPAFLOW, ppaflow
 from ppaflow.rules.series import Series, SeriesTable
 from ppaflow_cli import inputs
-from ppaflow_cli.options import Until, cluster_flags_last
+from ppaflow_cli.cluster.where import flags_last
+from ppaflow_cli.options import Until
 from ppaflow_cli.output import plain
 from ppaflow_cli.running import Stop
 from ppaflow_cli.waiting.targets import Goal, Target, from_changes
@@ -72,7 +73,7 @@ def test_usual_spellings():
     assert inputs.package("0ad") == ("0ad", None)
     assert inputs.words(["Noble, jammy", "noble"]) == ("noble", "jammy")
     assert inputs.since("2026-03-01T12:00+02:00") == datetime(2026, 3, 1, 10, tzinfo=UTC)
-    assert cluster_flags_last(["-n", "a", "--context=b", "status", "x"]) == ["status", "-n", "a", "--context=b", "x"]
+    assert flags_last(["-n", "a", "--context=b", "status", "x"]) == ["status", "-n", "a", "--context=b", "x"]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from ppaflow.records import Records
 from ppaflow.secrets import read_value
 from ppaflow.text import listing
 from ppaflow_cli import inputs
-from ppaflow_cli.cluster.commands import Where
+from ppaflow_cli.cluster.where import Where
 from ppaflow_cli.running import Exit, Stop
 
 if TYPE_CHECKING:

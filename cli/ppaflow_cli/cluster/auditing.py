@@ -17,14 +17,14 @@ from ppaflow.launchpad.session import Token
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.facts import Facts
 from ppaflow.rules.judge import judge
-from ppaflow.rules.occurrences import release_occurrences
+from ppaflow.rules.occurrences import keys_for, release_occurrence
 from ppaflow.rules.retention import is_below
 from ppaflow.rules.status import ACTIVE, PENDING, PUBLISHED
 from ppaflow.rules.triggers import TRAITS, Family
 from ppaflow_cli import launchpad, past
 from ppaflow_cli.cluster import access, ledger
 from ppaflow_cli.cluster.access import Followed
-from ppaflow_cli.cluster.commands import Where
+from ppaflow_cli.cluster.where import Where
 from ppaflow_cli.options import Format
 from ppaflow_cli.output import Screen, count, moment, print_json
 from ppaflow_cli.running import Exit
@@ -68,9 +68,7 @@ async def audit(where: Where, since: datetime, token: Token, output: Format) -> 
         print_json({"since": since, "subscriptions": [each.dump() for each in audits]})
     else:
         screen = Screen()
-        for index, each in enumerate(audits):
-            if index:
-                screen.line()
+        for each in screen.apart(audits):
             _show(screen, each, since)
     return Exit.FAILED if any(each.differences for each in audits) else Exit.OK
 
@@ -86,7 +84,7 @@ async def _audit(followed: Followed, client: Client, token: Token, since: dateti
     unfinished = (key for key, each in recorded.items() if _is_unfinished(each) and not pipeline.whole.refusal(*key))
     also = {*unfinished, *(member for run in recent for member in run.members)}
     history = await past.read_past(
-        reader, pipeline, await past.sources_since(reader, pipeline, max(since, started)), also
+        reader, pipeline, await past.uploads_since(reader, pipeline, max(since, started)), also
     )
     shown = ledger.with_floor(history.now, recorded, history.publications, state, series)
     facts = ledger.facts_of(followed, pipeline, state, series, (recorded | shown).values(), runs)
@@ -127,8 +125,11 @@ def _missing(
         for step in facts.pipeline.steps.values():
             is_ended = release.source.status not in ACTIVE and step.selector.family is Family.SUCCESS
             view = once if is_ended else facts
-            for _, run_key, verdict, too_old in release_occurrences(view, step, view.release(key) or release):
-                if not verdict.time or verdict.time < since or too_old or facts.latest_run(run_key):
+            for run_key in keys_for(view, step, view.release(key) or release):
+                if facts.latest_run(run_key):
+                    continue
+                _, _, verdict, too_old = release_occurrence(view, step, run_key)
+                if not verdict.time or verdict.time < since or too_old:
                     continue
                 held = f"{step.selector.trigger} since {stamp(verdict.time)}"
                 if is_ended:

@@ -12,20 +12,18 @@ from ppaflow.api.fields import Match
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.run import RunKey, RunPhase, StageRun
 from ppaflow.launchpad.reader import Reader
-from ppaflow.launchpad.rows import SourceRow
 from ppaflow.launchpad.session import Token
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.facts import Facts
 from ppaflow.rules.match import mismatch, normalise
 from ppaflow.rules.occurrences import release_occurrences
-from ppaflow.rules.pipeline import Pipeline, Step
-from ppaflow.rules.status import ACTIVE
+from ppaflow.rules.pipeline import Step
 from ppaflow.rules.versions import by_version
 from ppaflow.text import listing
 from ppaflow_cli import inputs, launchpad, past
-from ppaflow_cli.cluster import access, ledger, requests
+from ppaflow_cli.cluster import access, choosing, ledger, requests
 from ppaflow_cli.cluster.access import Followed
-from ppaflow_cli.cluster.commands import Where
+from ppaflow_cli.cluster.where import Where
 from ppaflow_cli.options import Format
 from ppaflow_cli.output import Screen, count, print_json
 from ppaflow_cli.running import Exit, Stop
@@ -57,7 +55,7 @@ async def backfill(where: Where, wanted: Wanted, token: Token, yes: bool, dry_ru
         if others:
             raise Stop(f"Name one subscription: {listing(each.name for each in subscriptions)}.")
         if wanted.stage:
-            requests.check_stage(wanted.stage, subscriptions)
+            choosing.check_stage(wanted.stage, subscriptions)
         proposals = await _propose(followed, Reader(client, followed.archive, await followed.token(token)), wanted)
         _show(screen, followed, proposals)
         created: list[StageRun | None] = []
@@ -78,11 +76,13 @@ async def _propose(followed: Followed, reader: Reader, wanted: Wanted) -> list[P
     series = await reader.client.series()
     pipeline = compile_pipeline(followed.subscription.spec, series)
     match = [normalise(Match(packages=wanted.packages, series=wanted.series), series)]
-    sources = await (past.sources_since(reader, pipeline, wanted.since) if wanted.since else _newest(reader, pipeline))
+    since = wanted.since
+    uploads = await (past.uploads_since(reader, pipeline, since) if since else past.latest_uploads(reader, pipeline))
+    sources = uploads.sources
     if wanted.packages and sources and all(mismatch(match, row.key.package) for row in sources):
         near = inputs.suggestion(wanted.packages[0], {row.key.package for row in sources})
         raise Stop(f"--package: none of the {count(len(sources), 'release')} in question matches.{near}")
-    history = await past.read_past(reader, pipeline, sources)
+    history = await past.read_past(reader, pipeline, uploads)
     state, recorded, runs = await ledger.everything(followed)
     releases = recorded | ledger.with_floor(history.now, recorded, history.publications, state, series)
     facts = ledger.facts_of(followed, pipeline, state, series, releases.values(), runs)
@@ -91,12 +91,6 @@ async def _propose(followed: Followed, reader: Reader, wanted: Wanted) -> list[P
     ordered = sorted((k for k in keys if not mismatch(match, *k)), key=lambda k: (k.package, by_version(k.version), k))
     proposals = {each.key: each for key in ordered for each in _proposals(facts, releases[key], wanted, match)}
     return list(proposals.values())
-
-
-async def _newest(reader: Reader, pipeline: Pipeline) -> list[SourceRow]:
-    listings = await asyncio.gather(*(past.followed(reader, pipeline, reader.sources(status=each)) for each in ACTIVE))
-    rows = sorted((row for some in listings for row in some), key=lambda row: by_version(row.key.version))
-    return list({(row.key.package, row.key.series): row for row in rows}.values())
 
 
 def _proposals(facts: Facts, release: Release, wanted: Wanted, match: list[Match]) -> Iterator[Proposal]:

@@ -1,78 +1,64 @@
 """The commands that need a cluster."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from ppaflow_cli.cluster.where import Where, cluster_command
 from ppaflow_cli.options import (
-    AllNamespaces,
-    Context,
     Credentials,
     Format,
-    Kubeconfig,
-    Namespace,
     Output,
     Series,
     Since,
-    Subscription,
 )
-from ppaflow_cli.running import Stop, command
+from ppaflow_cli.running import Stop, Work
 
 app = Typer()
 
 SubscriptionArgument = Annotated[str | None, Argument(metavar="SUBSCRIPTION", help="Default: all in the namespace.")]
 RunArgument = Annotated[str, Argument(metavar="RUN|PACKAGE[=VERSION]", help="A StageRun's name, or what it is for.")]
+Subscription = Annotated[str | None, Option(metavar="NAME", help="Only this subscription.")]
 Stage = Annotated[str | None, Option(metavar="NAME", help="Only this stage.")]
 
 
-class Where(NamedTuple):
-    kubeconfig: str | None
-    context: str | None
-    namespace: str | None
-    everywhere: bool = False
-    subscription: str | None = None
-
-
 @app.command()
+@cluster_command(writes=False)
 def status(
+    where: Where,
     subscription: SubscriptionArgument = None,
     limit: Annotated[int, Option(min=0, max=500, metavar="N", help="Releases to show of each subscription.")] = 10,
-    namespace: Namespace = None,
-    everywhere: AllNamespaces = False,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
     output: Output = Format.TEXT,
-) -> None:
+) -> Work:
     """Show subscriptions, recent releases and their stages."""
-    with command() as run:
-        from ppaflow_cli.cluster import overview
+    from ppaflow_cli.cluster import overview
 
-        run(overview.status(Where(kubeconfig, context, namespace, everywhere, subscription), limit, output))
+    return overview.status(where.only(subscription), limit, output)
 
 
 @app.command()
+@cluster_command(writes=False)
 def explain(
+    where: Where,
     subject: Annotated[str, Argument(metavar="PACKAGE[=VERSION]|DELIVERY", help="Default version: the newest.")],
     series: Series = None,
     subscription: Subscription = None,
     credentials: Credentials = None,
-    namespace: Namespace = None,
-    everywhere: AllNamespaces = False,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
     output: Output = Format.TEXT,
-) -> None:
+) -> Work:
     """Say what ran for a version or a delivery, and why not."""
-    with command() as run:
-        from ppaflow_cli import inputs
-        from ppaflow_cli.cluster import explaining
+    from ppaflow_cli import inputs
+    from ppaflow_cli.cluster import explaining
 
-        where = Where(kubeconfig, context, namespace, everywhere, subscription)
-        run(explaining.explain(where, subject, inputs.words(series), inputs.token(credentials), output))
+    return explaining.explain(
+        where.only(subscription), subject, inputs.words(series), inputs.token(credentials), output
+    )
 
 
 @app.command()
+@cluster_command(writes=False)
 def doctor(
+    where: Where,
     subscription: SubscriptionArgument = None,
     ping: Annotated[bool, Option(help="Have Launchpad send a ping, and wait for it.")] = True,
     ping_timeout: Annotated[str, Option(metavar="DURATION", help="How long to wait for the ping.")] = "60s",
@@ -80,95 +66,83 @@ def doctor(
         str, Option(envvar="PPAFLOW_NAMESPACE", metavar="NAME", help="Where ppaflow itself runs.")
     ] = "ppaflow",
     credentials: Credentials = None,
-    namespace: Namespace = None,
-    everywhere: AllNamespaces = False,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
     output: Output = Format.TEXT,
-) -> None:
+) -> Work:
     """Check every link from Launchpad to a run, and say what to fix.
 
     Exits 1 if something is broken.
     """
-    with command() as run:
-        from ppaflow_cli import inputs
-        from ppaflow_cli.cluster import checkup
+    from ppaflow_cli import inputs
+    from ppaflow_cli.cluster.doctor import walk
 
-        where = Where(kubeconfig, context, namespace, everywhere, subscription)
-        patience = inputs.duration("--ping-timeout", ping_timeout)
-        home = inputs.name("--system-namespace", system_namespace)
-        run(checkup.doctor(where, home, inputs.token(credentials), patience if ping else None, output))
+    patience = inputs.duration("--ping-timeout", ping_timeout)
+    home = inputs.name("--system-namespace", system_namespace)
+    return walk.doctor(where.only(subscription), home, inputs.token(credentials), patience if ping else None, output)
 
 
 @app.command()
+@cluster_command(writes=False)
 def audit(
+    where: Where,
     subscription: SubscriptionArgument = None,
     since: Since = "7d",
     credentials: Credentials = None,
-    namespace: Namespace = None,
-    everywhere: AllNamespaces = False,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
     output: Output = Format.TEXT,
-) -> None:
+) -> Work:
     """Compare the recorded decisions with what Launchpad shows now.
 
     Exits 1 on a difference.
     """
-    with command() as run:
-        from ppaflow_cli import inputs
-        from ppaflow_cli.cluster import auditing
+    from ppaflow_cli import inputs
+    from ppaflow_cli.cluster import auditing
 
-        where = Where(kubeconfig, context, namespace, everywhere, subscription)
-        run(auditing.audit(where, inputs.since(since), inputs.token(credentials), output))
+    return auditing.audit(where.only(subscription), inputs.since(since), inputs.token(credentials), output)
 
 
 @app.command()
+@cluster_command(writes=True)
 def approve(
+    where: Where,
     subject: RunArgument,
     reject: Annotated[bool, Option("--reject", help="Skip the run instead.")] = False,
     stage: Stage = None,
     series: Series = None,
     subscription: Subscription = None,
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
     output: Output = Format.TEXT,
-) -> None:
+) -> Work:
     """Approve or reject a run that awaits a person."""
-    with command() as run:
-        from ppaflow_cli import inputs
-        from ppaflow_cli.cluster import requests
+    from ppaflow_cli import inputs
+    from ppaflow_cli.cluster import approving, choosing
 
-        choice = requests.Choice(subject, stage, inputs.words(series))
-        run(requests.approve(Where(kubeconfig, context, namespace, False, subscription), choice, not reject, output))
+    choice = choosing.Choice(subject, stage, inputs.words(series))
+    return approving.approve(where.only(subscription), choice, not reject, output)
 
 
 @app.command()
+@cluster_command(writes=True)
 def rerun(
+    where: Where,
     subject: RunArgument,
     stage: Stage = None,
     series: Series = None,
     subscription: Subscription = None,
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
     output: Output = Format.TEXT,
-) -> None:
+) -> Work:
     """Run a stage again.
 
     Given a package and no --stage, it repeats what failed.
     """
-    with command() as run:
-        from ppaflow_cli import inputs
-        from ppaflow_cli.cluster import requests
+    from ppaflow_cli import inputs
+    from ppaflow_cli.cluster import choosing, requests
 
-        choice = requests.Choice(subject, stage, inputs.words(series))
-        run(requests.rerun(Where(kubeconfig, context, namespace, False, subscription), choice, output))
+    choice = choosing.Choice(subject, stage, inputs.words(series))
+    return requests.rerun(where.only(subscription), choice, output)
 
 
 @app.command()
+@cluster_command(writes=True)
 def backfill(
+    where: Where,
     subscription: Annotated[str | None, Argument(metavar="SUBSCRIPTION", help="Default: the only one.")] = None,
     since: Annotated[str | None, Option(metavar="WHEN", help="Triggers since a duration ago, or a date.")] = None,
     latest: Annotated[bool, Option("--latest", help="The newest version of each package in each series.")] = False,
@@ -178,19 +152,14 @@ def backfill(
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the runs, and start none.")] = False,
     credentials: Credentials = None,
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
     output: Output = Format.TEXT,
-) -> None:
+) -> Work:
     """Run stages for the past, after showing what would start."""
-    with command() as run:
-        if (since is not None) == latest:
-            raise Stop("Give either --since, such as --since 7d, or --latest.")
-        from ppaflow_cli import inputs
-        from ppaflow_cli.cluster import backfilling
+    if (since is not None) == latest:
+        raise Stop("Give either --since, such as --since 7d, or --latest.")
+    from ppaflow_cli import inputs
+    from ppaflow_cli.cluster import backfilling
 
-        start = None if since is None else inputs.since(since)
-        wanted = backfilling.Wanted(start, stage, inputs.words(package), inputs.words(series))
-        where = Where(kubeconfig, context, namespace, False, subscription)
-        run(backfilling.backfill(where, wanted, inputs.token(credentials), yes, dry_run, output))
+    start = None if since is None else inputs.since(since)
+    wanted = backfilling.Wanted(start, stage, inputs.words(package), inputs.words(series))
+    return backfilling.backfill(where.only(subscription), wanted, inputs.token(credentials), yes, dry_run, output)

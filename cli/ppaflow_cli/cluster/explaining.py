@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 
 from ppaflow.api.base import Json
 from ppaflow.api.event import PackageUploadEvent
-from ppaflow.api.release import Release
+from ppaflow.api.release import PackageRelease, Release
 from ppaflow.launchpad.session import Token
 from ppaflow.rules import progress
 from ppaflow.text import listing
 from ppaflow_cli import inputs, launchpad
 from ppaflow_cli.cluster import access, ledger, timeline
 from ppaflow_cli.cluster.access import Cluster, Followed
-from ppaflow_cli.cluster.commands import Where
 from ppaflow_cli.cluster.decisions import Decision, decisions
 from ppaflow_cli.cluster.evidence import Evidence, gather
 from ppaflow_cli.cluster.ledger import covers
+from ppaflow_cli.cluster.where import Where
 from ppaflow_cli.options import Format
 from ppaflow_cli.output import Screen, print_json
 from ppaflow_cli.running import Exit, Stop
@@ -63,6 +63,8 @@ async def explain(where: Where, subject: str, series: Sequence[str], token: Toke
     named = None if re.fullmatch(DELIVERY, subject) else inputs.package(subject)
     async with access.connect(where) as cluster, launchpad.connect() as client:
         subscriptions = await cluster.some_subscriptions()
+        if not named and await _is_package(subscriptions, subject):
+            named = subject, None
         if named:
             found = await asyncio.gather(*(gather(each, client, token, *named) for each in subscriptions))
             # Subscriptions to other PPAs would only bury the answer.
@@ -78,11 +80,15 @@ async def explain(where: Where, subject: str, series: Sequence[str], token: Toke
         print_json({"explanations": [each.dump() for each in explanations]})
         return Exit.OK
     screen = Screen()
-    for index, explanation in enumerate(explanations):
-        if index:
-            screen.line()
+    for explanation in screen.apart(explanations):
         _show(screen, explanation)
     return Exit.OK
+
+
+async def _is_package(subscriptions: list[Followed], name: str) -> bool:
+    """Some packages, such as 2048, are named like a delivery."""
+    selector = ledger.of_packages([name])
+    return any(await asyncio.gather(*(each.records.unparsed(PackageRelease, selector) for each in subscriptions)))
 
 
 async def _delivery(cluster: Cluster, subscriptions: list[Followed], name: str) -> tuple[Followed, PackageUploadEvent]:

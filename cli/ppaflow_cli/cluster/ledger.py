@@ -1,8 +1,10 @@
 """A subscription's records, read by selector so that the cost follows the question and not the journal."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
+from ppaflow.api.base import Json
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease, Release, ReleaseKey, Source
 from ppaflow.api.run import StageRun
@@ -80,6 +82,9 @@ def with_floor(
     series: SeriesTable,
 ) -> dict[ReleaseKey, Release]:
     """What Launchpad shows, marked as the operator marks a release whose runs may have been pruned."""
+    kin = defaultdict(list)
+    for key, record in recorded.items():
+        kin[key.package].append(record)
 
     def marked(release: Release) -> Release:
         if record := recorded.get(release.key):
@@ -88,8 +93,7 @@ def with_floor(
             return release
         package = release.key.package
         sources = {key: list(by_id.values()) for key, by_id in publications[package].items()}
-        kin = [each for each in recorded.values() if each.key.package == package]
-        return flagged(release, sources, kin, state.floor, series)
+        return flagged(release, sources, kin[package], state.floor, series)
 
     return {key: marked(release) for key, release in shown.items()}
 
@@ -100,3 +104,16 @@ def covers(run: StageRun, key: ReleaseKey) -> bool:
 
 def awaits_approval(run: StageRun) -> bool:
     return run.status.reason == AWAITING_APPROVAL and not run.spec.approval
+
+
+def brief(run: StageRun) -> Json:
+    status = run.status.dump()
+    return {"name": run.name, **run.spec.dump(), **{f: status.get(f) for f in ("phase", "reason", "message", "result")}}
+
+
+def latest(runs: Sequence[StageRun]) -> list[StageRun]:
+    """A rerun stands in for the run before it."""
+    history = History()
+    for run in runs:
+        history.add_run(run)
+    return [history.runs_of(key)[-1] for key in dict.fromkeys(run.key for run in runs)]

@@ -10,12 +10,11 @@ from typing import NamedTuple
 from ppaflow.api.base import Json
 from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import StageRun
-from ppaflow.rules.facts import History
 from ppaflow.rules.versions import base_version
 from ppaflow_cli.cluster import access, ledger
 from ppaflow_cli.cluster.access import Followed
-from ppaflow_cli.cluster.commands import Where
-from ppaflow_cli.cluster.ledger import awaits_approval, covers
+from ppaflow_cli.cluster.ledger import awaits_approval, brief, covers, latest
+from ppaflow_cli.cluster.where import Where
 from ppaflow_cli.options import Format
 from ppaflow_cli.output import Row, Screen, ago, print_json
 from ppaflow_cli.running import Exit
@@ -54,19 +53,6 @@ class Overview(NamedTuple):
         }
 
 
-def brief(run: StageRun) -> Json:
-    status = run.status.dump()
-    return {"name": run.name, **run.spec.dump(), **{f: status.get(f) for f in ("phase", "reason", "message", "result")}}
-
-
-def latest(runs: Sequence[StageRun]) -> list[StageRun]:
-    """A rerun stands in for the run before it."""
-    history = History()
-    for run in runs:
-        history.add_run(run)
-    return [history.runs_of(key)[-1] for key in dict.fromkeys(run.key for run in runs)]
-
-
 async def status(where: Where, limit: int, output: Format) -> Exit:
     async with access.connect(where) as cluster:
         overviews = await asyncio.gather(*(_read(each, limit) for each in await cluster.subscriptions()))
@@ -76,9 +62,7 @@ async def status(where: Where, limit: int, output: Format) -> Exit:
         elif not overviews:
             screen.line(await cluster.none_found())
         else:
-            for index, overview in enumerate(overviews):
-                if index:
-                    screen.line()
+            for overview in screen.apart(overviews):
                 _show(screen, overview)
     return Exit.OK
 

@@ -1,9 +1,6 @@
 """Looks until the outcome is known or time is up."""
 
-import asyncio
-import time
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from ppaflow.errors import Retry
 from ppaflow.launchpad.archive import Archive
@@ -16,50 +13,12 @@ from ppaflow_cli.output import Screen, print_json, span
 from ppaflow_cli.running import Exit
 from ppaflow_cli.waiting.build_logs import show_failures
 from ppaflow_cli.waiting.lookout import Lookout
-from ppaflow_cli.waiting.standing import Standing
+from ppaflow_cli.waiting.pace import Pace, Patience
+from ppaflow_cli.waiting.standing import Standing, outcome
 from ppaflow_cli.waiting.targets import Goal
 from ppaflow_cli.waiting.views import View, view_for
 
 WHERE_UPLOADS_GO = " Launchpad e-mails a rejection to the uploader, and drops an upload signed with an unknown key."
-SHORTEST_PAUSE = 1.0
-ONLY_LOOK = 60.0
-"""With a timeout of 0, how long Launchpad has to answer."""
-
-
-class Patience(NamedTuple):
-    """In seconds."""
-
-    timeout: float
-    appear_timeout: float
-    interval: float
-
-
-class Pace:
-    """Looks often just after a change, and ever less often while nothing moves."""
-
-    def __init__(self, patience: Patience) -> None:
-        self._patience = patience
-        self._started = self._changed = time.monotonic()
-        self._last: object = None
-
-    @property
-    def elapsed(self) -> float:
-        return time.monotonic() - self._started
-
-    @property
-    def left(self) -> float:
-        return self._patience.timeout - self.elapsed
-
-    @property
-    def look_limit(self) -> float:
-        """The last look starts as time runs out, and still gets a moment."""
-        return max(self.left, launchpad.BRIEFLY) if self._patience.timeout else ONLY_LOOK
-
-    async def pause(self, state: object, at_most: float = float("inf")) -> None:
-        if state != self._last:
-            self._last, self._changed = state, time.monotonic()
-        quiet = time.monotonic() - self._changed
-        await asyncio.sleep(min(max(min(quiet / 4, self._patience.interval), SHORTEST_PAUSE), self.left, at_most))
 
 
 async def wait(archive: Archive, token: Token, goal: Goal, patience: Patience, log_lines: int, output: Format) -> Exit:
@@ -95,11 +54,6 @@ async def _watch(lookout: Lookout, pace: Pace, patience: Patience, view: View) -
         if code not in (Exit.NEVER_APPEARED, Exit.TIMED_OUT) or min(pace.left, to_appear) <= 0:
             return standings, trouble
         await pace.pause(standings, to_appear)
-
-
-def outcome(standings: Sequence[Standing]) -> Exit:
-    codes = {each.code for each in standings} or {Exit.NEVER_APPEARED}
-    return min(codes, key=[Exit.FAILED, Exit.REMOVED, Exit.NEVER_APPEARED, Exit.TIMED_OUT, Exit.OK].index)
 
 
 def _summary(

@@ -58,6 +58,11 @@ def stand(target: Target, release: Release, selector: Selector, until: Until) ->
     return Standing(target, Exit.OK if verdict.holds else unfinished, verdict.reason, verdict.message, release, builds)
 
 
+def outcome(standings: Sequence[Standing]) -> Exit:
+    codes = {each.code for each in standings} or {Exit.NEVER_APPEARED}
+    return min(codes, key=[Exit.FAILED, Exit.REMOVED, Exit.NEVER_APPEARED, Exit.TIMED_OUT, Exit.OK].index)
+
+
 def check_architectures(release: Release, wanted: Sequence[str]) -> None:
     """Waiting only for the builds that do exist would call it installable where it is not."""
     built_for = [build.architecture for build in release.builds]

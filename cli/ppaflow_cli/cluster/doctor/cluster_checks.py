@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple
 
 from ppaflow.api.crds import KINDS
 from ppaflow.api.event import EventPhase
@@ -17,6 +16,7 @@ from ppaflow.secrets import read_secret, read_value
 from ppaflow.text import listing
 from ppaflow_cli.cluster import ledger
 from ppaflow_cli.cluster.access import Followed
+from ppaflow_cli.cluster.doctor.check import Check
 from ppaflow_cli.output import ago
 
 LEASE_PREFIX = "ppaflow-operator"
@@ -24,13 +24,7 @@ LEEWAY = timedelta(minutes=1)
 """For clocks that disagree, and work that is under way."""
 
 
-class Check(NamedTuple):
-    name: str
-    result: Literal["ok", "warn", "FAIL", "skip"]
-    message: str
-
-
-def not_allowed(name: str, what: str) -> Check:
+def _not_allowed(name: str, what: str) -> Check:
     return Check(name, "skip", f"You may not read {what}.")
 
 
@@ -48,7 +42,7 @@ async def operator(kube: Kube, home: str) -> Check:
     try:
         leases = await kube.list(LEASES, home)
     except Refused:
-        return not_allowed("Operator", f"the Leases in {home}")
+        return _not_allowed("Operator", f"the Leases in {home}")
     ours = [each["spec"] for each in leases if each["metadata"]["name"].startswith(LEASE_PREFIX)]
     if not ours:
         return Check("Operator", "FAIL", f"None has run in namespace {home}. Install it, or give --system-namespace.")
@@ -102,7 +96,7 @@ async def secrets(followed: Followed) -> list[Check]:
             if ref == spec.credentials_secret_ref:
                 Token.parse(value)
         except Refused:
-            return [not_allowed("Secrets", f"the Secrets in {namespace}")]
+            return [_not_allowed("Secrets", f"the Secrets in {namespace}")]
         except Stall as stall:
             named = stall.message if ref.name in stall.message else f"Secret {ref.name}: {stall.message}"
             failures.append(Check("Secrets", "FAIL", named))
@@ -121,7 +115,7 @@ async def route(followed: Followed, home: str) -> Check:
         if Route.decode(stored).secret != await read_value(followed.kube, followed.namespace, ref):
             return Check("Route", "warn", f"The receiver does not have the new value of Secret {ref.name} yet.")
     except Refused:
-        return not_allowed("Route", f"{home}/{ROUTES_SECRET} and {ref.name}")
+        return _not_allowed("Route", f"{home}/{ROUTES_SECRET} and {ref.name}")
     except Stall:
         return Check("Route", "warn", "The receiver still uses the last secret that could be read.")
     return Check("Route", "ok", webhook_path(followed.namespace, followed.name))

@@ -10,10 +10,11 @@ from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import Token
 from ppaflow_cli import launchpad
-from ppaflow_cli.cluster import access, checks, hook_checks
+from ppaflow_cli.cluster import access
 from ppaflow_cli.cluster.access import Cluster, Followed
-from ppaflow_cli.cluster.checks import Check
-from ppaflow_cli.cluster.commands import Where
+from ppaflow_cli.cluster.doctor import cluster_checks, launchpad_checks
+from ppaflow_cli.cluster.doctor.check import Check
+from ppaflow_cli.cluster.where import Where
 from ppaflow_cli.options import Format
 from ppaflow_cli.output import Screen, count, print_json
 from ppaflow_cli.running import Exit
@@ -45,11 +46,11 @@ async def doctor(where: Where, home: str, token: Token, ping: timedelta | None, 
 async def _walk(
     cluster: Cluster, client: Client, home: str, token: Token, ping: timedelta | None
 ) -> AsyncIterator[tuple[str | None, Check]]:
-    installed = await checks.crds(cluster.kube)
+    installed = await cluster_checks.crds(cluster.kube)
     yield None, installed
     if installed.result == "FAIL":
         return
-    yield None, await checks.operator(cluster.kube, home)
+    yield None, await cluster_checks.operator(cluster.kube, home)
     subscriptions = await cluster.subscriptions()
     if not subscriptions:
         yield None, Check("Ready", "warn", await cluster.none_found())
@@ -61,11 +62,15 @@ async def _walk(
 async def _walk_subscription(
     followed: Followed, client: Client, home: str, token: Token, ping: timedelta | None
 ) -> AsyncIterator[Check]:
-    for check in (*checks.subscription(followed), *await checks.secrets(followed), await checks.route(followed, home)):
+    for check in (
+        *cluster_checks.subscription(followed),
+        *await cluster_checks.secrets(followed),
+        await cluster_checks.route(followed, home),
+    ):
         yield check
     try:
         reader = Reader(client, followed.archive, await followed.token(token))
-        async for check in hook_checks.archive_checks(followed, reader, ping):
+        async for check in launchpad_checks.archive_checks(followed, reader, ping):
             yield check
     except Unreachable:
         raise
@@ -74,4 +79,4 @@ async def _walk_subscription(
     except Problem as problem:
         yield Check("Launchpad", "FAIL", problem.message)
     if followed.subscription.spec.webhook:
-        yield await checks.journal(followed)
+        yield await cluster_checks.journal(followed)

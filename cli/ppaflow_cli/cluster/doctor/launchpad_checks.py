@@ -17,7 +17,7 @@ from ppaflow.rules.pipeline import Pipeline
 from ppaflow.text import listing
 from ppaflow_cli import launchpad
 from ppaflow_cli.cluster.access import Followed
-from ppaflow_cli.cluster.checks import Check
+from ppaflow_cli.cluster.doctor.check import Check
 from ppaflow_cli.output import ago, count, span
 from ppaflow_cli.running import Stop
 from ppaflow_operator.registration import is_retried_briefly

@@ -1,0 +1,1 @@
+"""`ppaflow doctor`."""

@@ -1,0 +1,55 @@
+"""`ppaflow login`: a Launchpad token, as a Secret or a bare file."""
+
+import asyncio
+import socket
+import sys
+import textwrap
+import time
+from contextlib import suppress
+from datetime import timedelta
+
+from ppaflow.errors import Retry, Stall
+from ppaflow.launchpad.login import Login
+from ppaflow.settings import LaunchpadSettings, load_settings
+from ppaflow.text import one_line
+from ppaflow_cli.output import span
+from ppaflow_cli.running import Exit, Stop
+from ppaflow_cli.starter import manifest_metadata
+
+POLL_SECONDS = 1
+
+
+SECRET = """\
+apiVersion: v1
+kind: Secret
+{metadata}
+stringData:
+  credentials: |
+{credentials}"""
+
+
+async def print_credentials(name: str, namespace: str | None, patience: timedelta, as_secret: bool) -> Exit:
+    metadata = manifest_metadata(name, namespace)
+    settings = load_settings(LaunchpadSettings)
+    # launchpadlib's login takes no timeout.
+    socket.setdefaulttimeout(settings.launchpad_timeout)
+    login = Login(settings.launchpad_url)
+    page = one_line(await asyncio.to_thread(login.begin), 1000)
+    print(
+        f"Open this page as the Launchpad user that ppaflow should act as:\n\n  {page}\n\n"
+        'Choose "Change Non-Private Data", or "Change Anything" for private PPAs.\n'
+        "Waiting for your decision...",
+        file=sys.stderr,
+    )
+    deadline = time.monotonic() + patience.total_seconds()
+    while time.monotonic() < deadline:
+        await asyncio.sleep(POLL_SECONDS)
+        try:
+            with suppress(Retry):
+                if text := await asyncio.to_thread(login.credentials):
+                    secret = SECRET.format(metadata=metadata, credentials=textwrap.indent(text, "    "))
+                    print(secret if as_secret else text, end="")
+                    return Exit.OK
+        except Stall as declined:
+            raise Stop(declined.message, Exit.FAILED) from None
+    raise Stop(f"Nobody approved the request within {span(patience.total_seconds())}.", Exit.TIMED_OUT)

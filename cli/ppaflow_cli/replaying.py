@@ -1,0 +1,72 @@
+"""A PPA's history, played through the operator's rules."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from itertools import groupby
+
+from ppaflow.api.release import Build, Release, ReleaseKey
+from ppaflow.api.run import StageRun
+from ppaflow.api.stage import Mode
+from ppaflow.api.subscription import SubscriptionSpec
+from ppaflow.rules.compiler import compile_pipeline
+from ppaflow.rules.facts import Facts, History
+from ppaflow.rules.pipeline import Pipeline
+from ppaflow.rules.plan import decide
+from ppaflow.rules.progress import dated_by
+from ppaflow.rules.series import SeriesTable
+from ppaflow.rules.state import State, with_horizons
+from ppaflow.rules.status import BUILD_STATES, PENDING, PUBLISHED, REMOVED
+
+
+def _as_it_was(release: Release, time: datetime) -> Release:
+    """As Launchpad showed it then, as far as its dates tell."""
+
+    def is_past(moment: datetime | None) -> bool:
+        return dated_by(release, moment) <= time
+
+    def build_at(build: Build) -> Build:
+        if not is_past(build.built_at):
+            return Build(id=build.id, architecture=build.architecture, state=BUILD_STATES["BUILDING"].title)
+        return build if is_past(build.published_at) else build.but(published_at=None, installable=None)
+
+    source = release.source
+    if source.status in REMOVED and not is_past(source.removed_at):
+        source = source.but(status=PUBLISHED if source.published_at else PENDING, removed_at=None)
+    if source.status == PUBLISHED and not is_past(source.published_at):
+        source = source.but(status=PENDING, published_at=None)
+    return release.but(source=source, builds=tuple(map(build_at, release.builds)))
+
+
+def replay(
+    spec: SubscriptionSpec, series: SeriesTable, releases: Mapping[ReleaseKey, Release], since: datetime, now: datetime
+) -> list[StageRun]:
+    """The runs of this subscription had it been made at `since`, in Shadow mode, and missed nothing."""
+    stages = tuple(stage.but(mode=None) for stage in spec.stages)
+    pipeline = compile_pipeline(spec.but(mode=Mode.SHADOW, stages=stages), series)
+    state = State(subscription="replay", archive=str(pipeline.archive), uid="", retention=timedelta(), started_at=since)
+    state = with_horizons(state, pipeline, since)
+    histories: dict[str | None, History] = defaultdict(History)
+    moments = sorted((time, key) for key, each in releases.items() for time in _moments(each, pipeline, now))
+    for time, changes in groupby(moments, lambda moment: moment[0]):
+        keys = [key for _, key in changes]
+        for key in keys:
+            histories[key.package].releases[key] = _as_it_was(releases[key], time)
+        facts = Facts(pipeline, state, series, histories, time, fresh=releases)
+        # Each round settles one more link of a chain of needs.
+        for _ in pipeline.steps:
+            plan = decide(facts, "", {None, *(key.package for key in keys)}, keys)
+            for run, status, _ in plan.changes:
+                histories[run.spec.package].add_run(run.but(status=status))
+            if not plan.changes:
+                break
+    runs = (run for history in histories.values() for run in history.runs.values())
+    return sorted(runs, key=lambda run: run.status.finished_at or run.status.queued_at or now)
+
+
+def _moments(release: Release, pipeline: Pipeline, now: datetime) -> set[datetime]:
+    source = release.source
+    times = [None, source.published_at, source.removed_at]
+    times += [time for build in release.builds for time in (build.built_at, build.published_at)]
+    deadlines = (source.created_at + each.after for each in pipeline.selectors if each.after)
+    return {*(dated_by(release, time) for time in times), *(each for each in deadlines if each <= now)}
