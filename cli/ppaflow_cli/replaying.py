@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 from itertools import groupby
 
 from ppaflow.api.release import Build, Release, ReleaseKey
-from ppaflow.api.run import StageRun
-from ppaflow.api.stage import Mode
+from ppaflow.api.run import RunStatus, StageRun
+from ppaflow.api.stage import Mode, Trigger
 from ppaflow.api.subscription import SubscriptionSpec
+from ppaflow.names import DONE_LABEL
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.facts import Facts, History
 from ppaflow.rules.pipeline import Pipeline
@@ -16,7 +17,9 @@ from ppaflow.rules.plan import decide
 from ppaflow.rules.progress import dated_by
 from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import State, with_horizons
-from ppaflow.rules.status import BUILD_STATES, PENDING, PUBLISHED, REMOVED
+from ppaflow.rules.status import BUILD_STATES, PENDING, PUBLISHED, REMOVED, Outcome, build_outcome
+
+_ON_SUCCESSFUL_BUILDS = {Trigger.BINARY_ACCEPTED, Trigger.BUILT, Trigger.RECOVERED}
 
 
 def _as_it_was(release: Release, time: datetime) -> Release:
@@ -53,20 +56,32 @@ def replay(
         for key in keys:
             histories[key.package].releases[key] = _as_it_was(releases[key], time)
         facts = Facts(pipeline, state, series, histories, time, fresh=releases)
+        packages = {None, *(key.package for key in keys)}
+        if packages & pipeline.set_packages:
+            # A run of any package of a set may be waiting for the set's.
+            packages |= pipeline.set_packages
         # Each round settles one more link of a chain of needs.
         for _ in pipeline.steps:
-            plan = decide(facts, "", {None, *(key.package for key in keys)}, keys)
+            plan = decide(facts, "", packages, keys)
             for run, status, _ in plan.changes:
-                histories[run.spec.package].add_run(run.but(status=status))
+                histories[run.spec.package].add_run(_stored(run, status))
             if not plan.changes:
                 break
     runs = (run for history in histories.values() for run in history.runs.values())
     return sorted(runs, key=lambda run: run.status.finished_at or run.status.queued_at or now)
 
 
+def _stored(run: StageRun, status: RunStatus) -> StageRun:
+    """As the operator leaves it, so that later decisions pass over one that has ended."""
+    labels = {DONE_LABEL: "true"} if status.phase.final else None
+    return run.but(status=status, metadata=run.metadata.but(labels=labels))
+
+
 def _moments(release: Release, pipeline: Pipeline, now: datetime) -> set[datetime]:
+    """When something happened to it that a stage could fire on."""
     source = release.source
-    times = [None, source.published_at, source.removed_at]
-    times += [time for build in release.builds for time in (build.built_at, build.published_at)]
+    times = [None, source.published_at, source.removed_at, *(build.published_at for build in release.builds)]
+    counts_success = any(each.trigger in _ON_SUCCESSFUL_BUILDS for each in pipeline.selectors)
+    times += [b.built_at for b in release.builds if counts_success or build_outcome(b.state) is not Outcome.SUCCEEDED]
     deadlines = (source.created_at + each.after for each in pipeline.selectors if each.after)
     return {*(dated_by(release, time) for time in times), *(each for each in deadlines if each <= now)}

@@ -1,0 +1,48 @@
+"""A history played through the rules, without Launchpad."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from ppaflow.api.release import Build, Release, ReleaseKey, Source
+from ppaflow.api.subscription import SubscriptionSpec
+from ppaflow.rules.series import SeriesTable
+from ppaflow_cli.replaying import replay
+from ppaflow_sandbox.subscription import job_stage
+
+START = datetime(2026, 6, 1, tzinfo=UTC)
+
+
+def at(hour):
+    return START + timedelta(hours=hour)
+
+
+def released(package, hour):
+    """Accepted at that hour, built in the next two, and published in the third."""
+    done = {"state": "Successfully built", "published_at": at(hour + 3), "installable": True}
+    builds = [Build(id=n, architecture=name, built_at=at(hour + n), **done) for n, name in ((1, "amd64"), (2, "arm64"))]
+    source = Source(id=hour, status="Published", created_at=at(hour), published_at=at(hour + 3))
+    return Release(key=ReleaseKey(package, "1.0", "noble"), source=source, builds=builds)
+
+
+def played(stages, *releases, **spec):
+    spec = SubscriptionSpec.model_validate({"archive": "ppa:acme/nightly", "stages": stages, **spec})
+    runs = replay(spec, SeriesTable(), {each.key: each for each in releases}, START, at(100))
+    return sorted((run.spec.stage, run.spec.package or "", run.phase, run.status.finished_at) for run in runs)
+
+
+@pytest.mark.parametrize(
+    ("trigger", "hours"),
+    [("SourceAccepted", [1]), ("BinaryAccepted", [2, 3]), ("Built", [3]), ("SourcePublished", [4]), ("Published", [4])],
+)
+def test_a_stage_runs_when_its_trigger_came_to_hold(trigger, hours):
+    assert played([job_stage("s", trigger)], released("a", 1)) == [("s", "a", "Shadowed", at(hour)) for hour in hours]
+
+
+def test_a_run_that_needs_a_set_goes_when_another_package_completes_it():
+    stages = [job_stage("together", "Published", per="Set"), job_stage("each", needs=["together"], per="Release")]
+    assert played(stages, released("a", 1), released("b", 10), match={"packages": ["a", "b"]}) == [
+        ("each", "a", "Shadowed", at(13)),
+        ("each", "b", "Shadowed", at(13)),
+        ("together", "", "Shadowed", at(13)),
+    ]
