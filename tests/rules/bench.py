@@ -9,7 +9,7 @@ from ppaflow.api.subscription import SubscriptionSpec
 from ppaflow.names import DONE_LABEL
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.facts import Facts, History
-from ppaflow.rules.plan import decide, new_run
+from ppaflow.rules.plan import decide, new_run, repeat_name
 from ppaflow.rules.progress import attempt_of
 from ppaflow.rules.series import Series, SeriesTable
 from ppaflow.rules.state import State, with_horizons
@@ -154,5 +154,6 @@ class Bench:
         """A rerun or a backfill."""
         self.now += timedelta(seconds=1)
         run = new_run("sub", "release", ARCHIVE, None, RunKey(*key))
-        self.store(run.but(metadata=run.metadata.but(name=f"{run.name}-2"), spec=run.spec.but(requested_by="ada")))
+        name = repeat_name(run.name, [each.name for each in self.histories[run.key.package].runs_of(run.key)])
+        self.store(run.but(metadata=run.metadata.but(name=name), spec=run.spec.but(requested_by="ada")))
         return self.see()

@@ -133,6 +133,11 @@ def test_a_backfill_that_came_too_early_does_not_cost_the_real_run():
     assert bench.see(BUILT).reasons() == ["TriggerLapsed", "Running"]
 
 
+def test_two_backfills_that_came_too_early_leave_the_real_run_a_name_of_its_own():
+    bench = Bench(stage()).see(release(building())).request("smoke", *HELLO).request("smoke", *HELLO).see(BUILT)
+    assert bench.reasons() == ["TriggerLapsed", "TriggerLapsed", "Running"]
+
+
 def test_a_request_for_what_is_no_version_harms_no_other_run():
     bench = Bench(stage(per="Version")).request("smoke", "hello", "not a version")
     assert bench.see(BUILT).started == ["smoke hello 1.0"]

@@ -34,6 +34,14 @@ def not_yet(reason: str, message: str) -> Verdict:
     return Verdict(None, reason, message)
 
 
+class Hold(NamedTuple):
+    """Why a run does not start: for now, or with a final phase, for good."""
+
+    phase: RunPhase
+    reason: str
+    message: str
+
+
 class History:
     """The releases and runs of one package. Sets and nameless uploads belong to the package None."""
 

@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.stage import Trigger
 from ppaflow.clock import parse_duration
-from ppaflow.rules.facts import Facts, Verdict
-from ppaflow.rules.needs import Hold, unmet_need
-from ppaflow.rules.occurrences import AWAITING_APPROVAL, LAPSED, evaluate, judge_cause
+from ppaflow.rules.causes import judge_cause
+from ppaflow.rules.facts import Facts, Hold, Verdict
+from ppaflow.rules.needs import unmet_need
+from ppaflow.rules.occurrences import AWAITING_APPROVAL, LAPSED, evaluate
 from ppaflow.rules.pipeline import Step
 from ppaflow.rules.triggers import TRAITS, Family
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from ppaflow.api.release import Build, Release
-from ppaflow.api.run import RunKey, RunPhase, StageRun
 from ppaflow.api.stage import Trigger
 from ppaflow.clock import stamp
 from ppaflow.rules import progress
 from ppaflow.rules.facts import Facts, Verdict, not_yet
 from ppaflow.rules.pipeline import Selector, Step
 from ppaflow.rules.progress import dated_by, having
-from ppaflow.rules.status import BUILD_STATES, REMOVED, Outcome
+from ppaflow.rules.retries import had_failed, is_worth_retrying, retrier
+from ppaflow.rules.status import REMOVED, Outcome
 from ppaflow.rules.versions import by_version, compare
 
 
@@ -84,54 +84,11 @@ def _failed(facts: Facts, release: Release, failed: list[Build], retrying: Step 
         return not_yet("NotFailed", "No build that matches has failed.")
     if retrying:
         if retrying.selector.live and not past_limit:
-            failed = [build for build in failed if _retrier(facts, release, build) is retrying]
-        failed = [build for build in failed if _is_worth_retrying(build)]
+            failed = [build for build in failed if retrier(facts, release, build) is retrying]
+        failed = [build for build in failed if is_worth_retrying(build)]
         return _first(release, failed, "BuildFailed") or not_yet("NoRetryLeft", "No retry is left for it.")
-    final = [build for build in failed if not _retrier(facts, release, build)]
+    final = [build for build in failed if not retrier(facts, release, build)]
     return _first(release, final, "BuildFailed") or not_yet("BeingRetried", "The failed builds are being retried.")
-
-
-def _is_worth_retrying(build: Build) -> bool:
-    """Somebody chose to cancel it; and one that never started failed for its closed series."""
-    return bool(build.can_retry and build.started_at) and build.state != BUILD_STATES["CANCELLED"].title
-
-
-def _retries(facts: Facts, release: Release, build: Build, step: Step) -> list[StageRun]:
-    identity = (step.name, *release.key, build.architecture)
-    return [run for run in facts.history(release.key.package).runs.values() if run.key[:5] == identity]
-
-
-def _retrier(facts: Facts, release: Release, build: Build) -> Step | None:
-    """The stage that retries, or has just retried, this failed attempt."""
-    if not _is_worth_retrying(build):
-        return None
-    for step in facts.pipeline.retries:
-        key = RunKey(step.name, *release.key, build.architecture, progress.attempt_of(build))
-        if run := facts.latest_run(key):
-            if not run.phase.final or run.phase is RunPhase.SUCCEEDED:
-                return step
-            continue
-        used = sum(bool(run.status.started_at) for run in _retries(facts, release, build, step))
-        epochs = facts.state.horizons.get(step.name)
-        if (
-            step.stage.retry_build
-            and used < step.stage.retry_build.limit
-            and not step.selector.refusal(*release.key, build.architecture)
-            and release.pruned != "Release"
-            and epochs
-            and dated_by(release, build.built_at) > epochs[0].since
-        ):
-            return step
-    return None
-
-
-def _had_failed(facts: Facts, release: Release, builds: Sequence[Build]) -> bool:
-    """A failure that a retryBuild stage made good never reached anybody, so there is nothing to recover from."""
-    for build in builds:
-        retries = (run for step in facts.pipeline.retries for run in _retries(facts, release, build, step))
-        if set(build.failures or ()) - {run.spec.attempt for run in retries if run.phase is RunPhase.SUCCEEDED}:
-            return True
-    return False
 
 
 def _recovered(facts: Facts, selector: Selector, release: Release, architecture: str | None) -> Verdict:
@@ -139,7 +96,7 @@ def _recovered(facts: Facts, selector: Selector, release: Release, architecture:
     built = progress.built(release, builds)
     if not built.holds:
         return built
-    if _had_failed(facts, release, builds):
+    if had_failed(facts, release, builds):
         return built._replace(reason="Recovered", message="It built after failing.")
     earlier = (
         other
@@ -150,6 +107,6 @@ def _recovered(facts: Facts, selector: Selector, release: Release, architecture:
         theirs = _builds(other, selector, architecture)
         if progress.built(other, theirs).holds:
             break
-        if _had_failed(facts, other, [build for build in theirs if build not in having(Outcome.SUCCEEDED, theirs)]):
+        if had_failed(facts, other, [build for build in theirs if build not in having(Outcome.SUCCEEDED, theirs)]):
             return built._replace(reason="Recovered", message=f"It built, and {other.key.version} had failed.")
     return not_yet("NothingFailed", "Neither this version nor the one before it had failed.")

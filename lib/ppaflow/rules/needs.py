@@ -1,19 +1,12 @@
 """`needs`: whether the runs that a run waits for have succeeded."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import RunKey, RunPhase
-from ppaflow.rules.facts import Facts
+from ppaflow.rules.facts import Facts, Hold
 from ppaflow.rules.occurrences import evaluate, keys_for, may_return
 from ppaflow.rules.pipeline import Step
-
-
-class Hold(NamedTuple):
-    phase: RunPhase
-    reason: str
-    message: str
 
 
 def unmet_need(facts: Facts, step: Step, key: RunKey, members: Sequence[ReleaseKey], shadow: bool) -> Hold | None:

@@ -1,15 +1,15 @@
 """The runs that a stage could have, whether the trigger of each holds, and whether it is too old to fire."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.run import RunKey, RunPhase, StageRun
 from ppaflow.api.stage import Per, Trigger
-from ppaflow.clock import stamp
 from ppaflow.rules.facts import Facts, Verdict, not_yet
 from ppaflow.rules.groups import group_key, judge_group
+from ppaflow.rules.horizon import before_horizon
 from ppaflow.rules.judge import judge
 from ppaflow.rules.pipeline import Selector, Step
 from ppaflow.rules.progress import attempt_of
@@ -18,6 +18,7 @@ from ppaflow.rules.versions import compare
 
 AWAITING_APPROVAL = "AwaitingApproval"
 LAPSED = "TriggerLapsed"
+_BELOW_FLOOR = not_yet("BelowFloor", "It was here before, and its runs may have been pruned.")
 
 
 class Notice(NamedTuple):
@@ -118,7 +119,7 @@ def release_occurrence(facts: Facts, step: Step, key: RunKey) -> Occurrence:
         selects = not any(old.refusal(*member, key.architecture) for member in verdict.members)
         return selects and evaluate(facts, step, old, key).holds
 
-    return Occurrence(step, key, verdict, _before_horizon(facts, step, verdict.time, would_have_run))
+    return Occurrence(step, key, verdict, before_horizon(facts, step, verdict.time, would_have_run))
 
 
 def _replacement(facts: Facts, step: Step, key: ReleaseKey) -> ReleaseKey | None:
@@ -135,66 +136,7 @@ def notice_occurrences(facts: Facts, step: Step, notice: Notice) -> Iterator[Occ
     if step.selector.trigger is not notice.trigger or step.selector.refusal(*values):
         return
     key = RunKey(step.name, notice.package, notice.version, notice.series, upload=str(notice.upload))
-    too_old = _before_horizon(facts, step, notice.time, lambda old: not old.refusal(*values))
+    too_old = before_horizon(facts, step, notice.time, lambda old: not old.refusal(*values))
     if facts.state.upload_was_pruned(notice.upload) or (facts.state.floor and notice.time <= facts.state.floor):
         too_old = _BELOW_FLOOR
     yield Occurrence(step, key, Verdict(notice.time, notice.trigger, f"Reported for upload {notice.upload}."), too_old)
-
-
-def judge_cause(trigger: Trigger, cause: StageRun | None) -> Verdict:
-    if cause and trigger is Trigger.STAGE_FAILED and cause.phase.failed:
-        time = cause.status.finished_at
-    elif cause and trigger is Trigger.APPROVAL_PENDING and cause.status.reason == AWAITING_APPROVAL:
-        time = None if cause.spec.approval else cause.status.pending_since
-    else:
-        time = None
-    if not cause or not time:
-        return Verdict(None, "CauseResolved", "The run that it is about has moved on.", gone=True)
-    message = f"Stage {cause.spec.stage} of {cause.key.subject}: {cause.status.message}"
-    return Verdict(time, cause.status.reason or trigger, message, cause.members)
-
-
-def cause_occurrences(facts: Facts, step: Step, cause: StageRun) -> Iterator[Occurrence]:
-    def selects(selector: Selector) -> bool:
-        subjects = cause.members or [(cause.spec.package, cause.spec.version, cause.spec.series)]
-        return any(not selector.refusal(*subject, cause.spec.architecture) for subject in subjects)
-
-    verdict = judge_cause(step.selector.trigger, cause)
-    if verdict.time and selects(step.selector) and not _descends_from(facts, cause, step):
-        key = cause.key._replace(stage=step.name, cause=cause.name)
-        yield Occurrence(step, key, verdict, _before_horizon(facts, step, verdict.time, selects))
-
-
-def _descends_from(facts: Facts, run: StageRun, step: Step) -> bool:
-    """Without this, a failing StageFailed stage would feed itself, or two would feed each other.
-
-    The stages that it needs count too: they get no run for this cause, so it would wait for ever.
-    """
-    stages = [step.name]
-    for name in stages:
-        stages.extend(set(facts.pipeline.steps[name].stage.needs) - set(stages))
-    runs = facts.history(run.spec.package).runs
-    chain = [run]
-    for each in chain:
-        if (cause := runs.get(each.spec.cause or "")) and cause not in chain:
-            chain.append(cause)
-    return any(each.spec.stage in stages for each in chain)
-
-
-_BELOW_FLOOR = not_yet("BelowFloor", "It was here before, and its runs may have been pruned.")
-
-
-def _before_horizon(
-    facts: Facts, step: Step, time: datetime, would_have_run: Callable[[Selector], bool]
-) -> Verdict | None:
-    """A trigger from before an edit still fires if the stage, as it was then and ever since, would have run it."""
-    new = step.selector
-    horizon = facts.now
-    for index, epoch in enumerate(facts.state.horizons.get(step.name, ())):
-        old = epoch.selector
-        if index and not ((old.trigger, old.per, old.live) == (new.trigger, new.per, new.live) and would_have_run(old)):
-            break
-        if time > epoch.since:
-            return None
-        horizon = epoch.since
-    return not_yet("BeforeHorizon", f"It happened at {stamp(time)}, before the stage's horizon, {stamp(horizon)}.")

@@ -5,18 +5,14 @@ from collections.abc import Iterator, Sequence
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.stage import Order
-from ppaflow.rules.facts import Facts
-from ppaflow.rules.needs import Hold
+from ppaflow.rules.facts import Facts, Hold
 from ppaflow.rules.status import DELETED
 from ppaflow.rules.versions import compare
 
 
 def _rivals(run: StageRun, other: StageRun) -> Iterator[tuple[ReleaseKey, int]]:
-    """The other run's members in this run's lanes, each with its version compared to ours."""
-    if other.name != run.name and (other.spec.stage, other.spec.architecture) == (
-        run.spec.stage,
-        run.spec.architecture,
-    ):
+    """Of another run of this stage, the members in this run's lanes, each with its version compared to ours."""
+    if other.name != run.name and other.spec.architecture == run.spec.architecture:
         ours = {(member.package, member.series): member.version for member in run.status.members}
         for theirs in other.status.members:
             if version := ours.get((theirs.package, theirs.series)):
@@ -33,17 +29,19 @@ def turn(
     active = [other for other in others if other.phase is RunPhase.RUNNING or other.name in facts.busy]
     if not run.spec.requested_by:
         started = [*active, *(other for other in others if other.status.started_at)]
-        for rivals, reason, verb in (
-            (started, "NewerVersionStarted", "has started"),
-            (behind, "Overtaken", "is ready"),
-        ):
-            newer = [key for other in rivals for key, rank in _rivals(run, other) if rank > 0 and _counts(facts, key)]
-            if newer and (rivals is started or order is Order.LATEST):
-                return Hold(RunPhase.SKIPPED, reason, f"The run for {newer[0]} {verb}."), newer[:1]
+        if newer := _newer(facts, run, started):
+            return Hold(RunPhase.SKIPPED, "NewerVersionStarted", f"The run for {newer} has started."), [newer]
+        if order is Order.LATEST and (newer := _newer(facts, run, behind)):
+            return Hold(RunPhase.SKIPPED, "Overtaken", f"The run for {newer} is ready."), [newer]
     for other in (*active, *ahead):
         if any(_rivals(run, other)):
             return Hold(RunPhase.WAITING, "WaitingForTurn", f"Waiting for the run of {other.key.subject}."), []
     return None, []
+
+
+def _newer(facts: Facts, run: StageRun, others: Sequence[StageRun]) -> ReleaseKey | None:
+    newer = (key for other in others for key, rank in _rivals(run, other) if rank > 0)
+    return next((key for key in newer if _counts(facts, key)), None)
 
 
 def _counts(facts: Facts, key: ReleaseKey) -> bool:

@@ -9,14 +9,14 @@ from ppaflow.api.base import Meta
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import Member, RunKey, RunPhase, RunSpec, RunStatus, StageRun
 from ppaflow.api.stage import Trigger
+from ppaflow.names import object_name
 from ppaflow.rules import gates, order
-from ppaflow.rules.facts import Facts, Verdict
-from ppaflow.rules.needs import Hold
+from ppaflow.rules.causes import cause_occurrences
+from ppaflow.rules.facts import Facts, Hold, Verdict
 from ppaflow.rules.occurrences import (
     AWAITING_APPROVAL,
     Notice,
     Occurrence,
-    cause_occurrences,
     keys_for,
     may_return,
     notice_occurrences,
@@ -37,6 +37,15 @@ class Change(NamedTuple):
     """As stored; a new one has no resourceVersion."""
     status: RunStatus
     start: Verdict | None = None
+
+
+class Ready(NamedTuple):
+    """A run that has passed its gates, and awaits only its turn."""
+
+    stored: StageRun
+    run: StageRun
+    """With the status that it is to have."""
+    verdict: Verdict
 
 
 @dataclass
@@ -77,13 +86,8 @@ def decide(
         if run and _is_confirmed(facts, plan, run, found.verdict.members):
             waiting[run.name] = run
 
-    # Launchpad announces no copy, so a group would otherwise go ahead without the series that a stage just filled.
-    landed = {key for run in open_runs if run.phase.final for key in landings(run.status, facts.state.archive)}
-    unread = {key for key in landed if key not in facts.fresh and not facts.pipeline.whole.refusal(*key)}
-    plan.recheck |= unread
-    growing = {package for key in unread for package in (key.package, None)}
-
-    ready: dict[str, list[tuple[StageRun, Change, Verdict]]] = {}
+    growing = _growing_groups(facts, plan, open_runs)
+    ready: dict[str, list[Ready]] = {}
     for run in waiting.values():
         if not run.spec.series and not run.spec.upload and run.spec.package in growing:
             continue
@@ -99,6 +103,14 @@ def decide(
         if run.phase is RunPhase.RUNNING and run.status.reason == INTERRUPTED and only is None:
             _resume(facts, plan, steps.get(run.spec.stage), run)
     return plan
+
+
+def _growing_groups(facts: Facts, plan: Plan, runs: Iterable[StageRun]) -> set[str | None]:
+    """By package. Launchpad announces no copy, so a group would go ahead without a series that a stage just filled."""
+    landed = {key for run in runs if run.phase.final for key in landings(run.status, facts.state.archive)}
+    unread = {key for key in landed if key not in facts.fresh and not facts.pipeline.whole.refusal(*key)}
+    plan.recheck |= unread
+    return {package for key in unread for package in (key.package, None)}
 
 
 def _resume(facts: Facts, plan: Plan, step: Step | None, run: StageRun) -> None:
@@ -147,7 +159,11 @@ def _run_for(facts: Facts, namespace: str, found: Occurrence) -> StageRun | None
     if latest := facts.latest_run(found.key):
         return latest if may_return(found.step, latest) else None
     run = new_run(facts.state.subscription, namespace, facts.state.archive, found.step.selector.trigger, found.key)
-    return run.but(status=RunStatus(triggered_at=time))
+    # A backfill takes the name that this run would have, and keeps it even if it is skipped.
+    taken: list[str] = []
+    while (name := repeat_name(run.name, taken)) in facts.history(found.key.package).runs:
+        taken.append(name)
+    return run.but(metadata=run.metadata.but(name=name), status=RunStatus(triggered_at=time))
 
 
 def new_run(subscription: str, namespace: str, archive: str, trigger: Trigger, key: RunKey) -> StageRun:
@@ -157,6 +173,11 @@ def new_run(subscription: str, namespace: str, archive: str, trigger: Trigger, k
     )
 
 
+def repeat_name(first: str, earlier: Collection[str]) -> str:
+    """All who ask for the run that follows `earlier` come to the same name, so only one of them creates it."""
+    return object_name(first.rpartition("-")[0], *sorted(earlier)) if earlier else first
+
+
 def _is_confirmed(facts: Facts, plan: Plan, run: StageRun, keys: Iterable[ReleaseKey]) -> bool:
     """Whether Launchpad was just asked about these. If not, the plan asks for it."""
     stale = [] if run.spec.cause else [key for key in keys if key not in facts.fresh]
@@ -164,7 +185,7 @@ def _is_confirmed(facts: Facts, plan: Plan, run: StageRun, keys: Iterable[Releas
     return not stale
 
 
-def _through_gates(facts: Facts, plan: Plan, step: Step, stored: StageRun) -> tuple[StageRun, Change, Verdict] | None:
+def _through_gates(facts: Facts, plan: Plan, step: Step, stored: StageRun) -> Ready | None:
     status = RunStatus() if stored.phase.final else stored.status
     if status.queued_at is None:
         status = status.but(queued_at=facts.now, shadow=not step.selector.live or None)
@@ -178,40 +199,40 @@ def _through_gates(facts: Facts, plan: Plan, step: Step, stored: StageRun) -> tu
     run = stored.but(status=status)
     hold = gates.hold(facts, step, run, verdict)
     if hold is None:
-        return run, Change(stored, status), verdict
+        return Ready(stored, run, verdict)
     if hold.phase is RunPhase.WAITING and gates.expiry(facts, run) > facts.now:
         plan.wake_at(run.spec.package, gates.expiry(facts, run))
     rests_on_launchpad = hold.phase.final and hold.reason != gates.REJECTED
     if not rests_on_launchpad or _is_confirmed(facts, plan, run, (*verdict.members, *run.members)):
-        _note(facts, plan, Change(stored, status), hold)
+        _note(facts, plan, stored, status, hold)
     return None
 
 
-def _take_turns(facts: Facts, plan: Plan, step: Step, ready: list[tuple[StageRun, Change, Verdict]]) -> None:
+def _take_turns(facts: Facts, plan: Plan, step: Step, ready: list[Ready]) -> None:
     # Only runs that share a package can share a lane, and a set shares with them all.
-    has_set = any(run.spec.package is None for run, _, _ in ready)
-    queues: dict[str | None, list[tuple[StageRun, Change, Verdict]]] = {}
+    has_set = any(each.run.spec.package is None for each in ready)
+    queues: dict[str | None, list[Ready]] = {}
     for each in ready:
-        queues.setdefault(None if has_set else each[0].spec.package, []).append(each)
+        queues.setdefault(None if has_set else each.run.spec.package, []).append(each)
     for queue in queues.values():
-        if all(run.status.members for run, _, _ in queue):
-            queue.sort(key=lambda each: by_version(each[0].status.members[0].version))
+        if all(each.run.status.members for each in queue):
+            queue.sort(key=lambda each: by_version(each.run.status.members[0].version))
         ahead: list[StageRun] = []
-        for index, (run, change, verdict) in enumerate(queue):
-            hold, grounds = order.turn(facts, run, step.order, ahead, [each[0] for each in queue[index + 1 :]])
+        for index, (stored, run, verdict) in enumerate(queue):
+            hold, grounds = order.turn(facts, run, step.order, ahead, [each.run for each in queue[index + 1 :]])
             if hold and hold.phase.final:
                 if _is_confirmed(facts, plan, run, (*grounds, *verdict.members, *run.members)):
-                    _note(facts, plan, change, hold)
+                    _note(facts, plan, stored, run.status, hold)
                 continue
             ahead.append(run)
             if hold:
-                _note(facts, plan, change, hold)
+                _note(facts, plan, stored, run.status, hold)
             elif pause := gates.delay(step, run, verdict, facts.now):
                 plan.wake_at(run.spec.package, pause[0])
                 if pause[1]:
-                    _note(facts, plan, change, pause[1])
+                    _note(facts, plan, stored, run.status, pause[1])
             elif _is_confirmed(facts, plan, run, (*verdict.members, *run.members)):
-                plan.changes.append(Change(change.run, _held(facts, change.status, STARTING), verdict))
+                plan.changes.append(Change(stored, _held(facts, run.status, STARTING), verdict))
 
 
 def _held(facts: Facts, status: RunStatus, hold: Hold) -> RunStatus:
@@ -224,7 +245,7 @@ def _held(facts: Facts, status: RunStatus, hold: Hold) -> RunStatus:
     )
 
 
-def _note(facts: Facts, plan: Plan, change: Change, hold: Hold) -> None:
-    status = _held(facts, change.status, hold)
-    if status != change.run.status:
-        plan.changes.append(change._replace(status=status))
+def _note(facts: Facts, plan: Plan, stored: StageRun, status: RunStatus, hold: Hold) -> None:
+    status = _held(facts, status, hold)
+    if status != stored.status:
+        plan.changes.append(Change(stored, status))
