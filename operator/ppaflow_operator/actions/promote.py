@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import Copy, RunPhase
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.clock import parse_duration
@@ -9,7 +10,11 @@ from ppaflow.errors import Problem, Stall
 from ppaflow.kube import KUBE_ERRORS
 from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.promotion import Promotion, is_finished, plan_copies
+from ppaflow.launchpad.reader import Reader
+from ppaflow.launchpad.survey import Survey
+from ppaflow.rules.occurrences import LAPSED
 from ppaflow.rules.pipeline import Step
+from ppaflow.rules.status import DELETED
 from ppaflow.text import listing
 from ppaflow_operator.actions.protocol import Start, Task
 from ppaflow_operator.services import Services
@@ -19,6 +24,8 @@ is_slow = True
 SHORTEST_POLL = timedelta(seconds=1)
 LONGEST_POLL = timedelta(seconds=20)
 _MAY_HEAL = ("CredentialsUnreadable", "CredentialsRejected")
+_TO_BE_SENT = ("Planned", "Requested")
+_DELETED = "SourceDeleted"
 
 
 async def check(services: Services, subscription: PPASubscription, step: Step, changed: bool) -> None:
@@ -55,10 +62,13 @@ async def resolve(task: Task) -> None:
     except KUBE_ERRORS:
         raise
     except Problem as problem:
-        # An outage says nothing of the copy, so even the deadline waits for an answer.
-        if isinstance(problem, Stall) and (is_late or problem.reason not in _MAY_HEAL):
+        if problem.reason == _DELETED and not any(copy.requested_at for copy in status.copies):
+            never_started = dict.fromkeys(("started_at", "copies", "result", "deadline"))
+            await task.finish(RunPhase.SKIPPED, LAPSED, problem.message, **never_started)
+        elif isinstance(problem, Stall) and (is_late or problem.reason not in _MAY_HEAL):
             await task.finish(RunPhase.FAILED, problem.reason, problem.message)
         else:
+            # An outage says nothing of the copy, so even the deadline waits for an answer.
             await task.note(problem.reason, problem.message)
     wait = min((task.now - (status.started_at or task.now)) / 4, LONGEST_POLL)
     if status.deadline and not is_late:
@@ -70,8 +80,11 @@ async def resolve(task: Task) -> None:
 async def _advance(task: Task, copies: tuple[Copy, ...], is_late: bool) -> None:
     promotion = Promotion(task.access.reader(), task.access.reader(Archive.parse(copies[0].archive)))
 
-    async def save(copies: tuple[Copy, ...]) -> None:
-        await task.save(task.run.status.but(copies=copies))
+    async def save(new: tuple[Copy, ...]) -> None:
+        pairs = zip(task.run.status.copies or (), new, strict=True)
+        if any(copy.requested_at != old.requested_at for old, copy in pairs):
+            await _refuse_deleted(promotion.origin, {copy.key for copy in new if copy.state in _TO_BE_SENT})
+        await task.save(task.run.status.but(copies=new))
 
     copies = await (promotion.look(copies) if is_late else promotion.advance(copies, save))
     pending = next((copy for copy in copies if not is_finished(copy)), None)
@@ -85,6 +98,13 @@ async def _advance(task: Task, copies: tuple[Copy, ...], is_late: bool) -> None:
         message = f"{which} was not installable from {pending.archive} in time. {await promotion.likely_cause(pending)}"
         return await task.finish(RunPhase.FAILED, "CopyTimedOut", message, copies=copies)
     return await task.note("Copying", f"Waiting for {which}. {pending.message or ''}".strip(), copies=copies)
+
+
+async def _refuse_deleted(origin: Reader, keys: set[ReleaseKey]) -> None:
+    """A request can come long after the start, and Launchpad copies a deleted version as readily as any other."""
+    for release in await Survey(origin, {key.package for key in keys}).releases(keys, {}):
+        if release.source.status == DELETED:
+            raise Stall(_DELETED, f"{release.key} has been deleted from {origin.archive}, so it is copied no further.")
 
 
 def _skips(copies: tuple[Copy, ...]) -> str:
