@@ -12,7 +12,7 @@ from typing import Any, NoReturn, ParamSpec
 from ppaflow.errors import Problem, Stall
 from ppaflow.text import one_line
 
-ALLOCATIONS_PER_COLLECTION = 500_000
+ALLOCATIONS_PER_COLLECTION = 200_000
 
 P = ParamSpec("P")
 
@@ -47,12 +47,16 @@ def command(prepare: Callable[P, Work]) -> Callable[P, None]:
 
     @wraps(prepare)
     def run(*arguments: P.args, **options: P.kwargs) -> None:
+        # Imports and records make very many objects and no garbage. Collecting at the usual rate doubles the time.
+        gc.disable()
         import asyncio
 
-        # Imports and records make very many objects and no garbage. Collecting at the usual rate doubles the time.
-        gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
         try:
-            _leave(asyncio.run(prepare(*arguments, **options)))
+            work = prepare(*arguments, **options)
+            gc.freeze()
+            gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+            gc.enable()
+            _leave(asyncio.run(work))
         except Stop as stop:
             complain(stop.message)
             _leave(stop.code)
