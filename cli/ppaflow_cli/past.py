@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from ppaflow.api.release import Release, ReleaseKey, Source
 from ppaflow.launchpad.assemble import with_binaries
+from ppaflow.launchpad.listing import Listing
 from ppaflow.launchpad.publication import observe
-from ppaflow.launchpad.reader import Listing, Reader
+from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import BinaryRow, SourceRow
 from ppaflow.launchpad.survey import Survey
 from ppaflow.rules.pipeline import Pipeline

@@ -1,9 +1,8 @@
 """One archive, read with one token."""
 
-import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Generic, TypeVar
+from functools import partial
 
 from debian import deb822
 
@@ -12,6 +11,7 @@ from ppaflow.errors import Stall
 from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.downloads import Unreadable, download
+from ppaflow.launchpad.listing import FULL_PAGE, SMALL_PAGE, Listing, Row
 from ppaflow.launchpad.rows import (
     REDACTED,
     ArchiveInfo,
@@ -25,11 +25,7 @@ from ppaflow.launchpad.rows import (
 )
 from ppaflow.launchpad.session import ANONYMOUS, Answer, Denied, Missing, Token
 
-FULL_PAGE = 300
-SMALL_PAGE = 50
 SUMMARIES_PER_REQUEST = 50
-
-Row = TypeVar("Row")
 
 
 class Reader:
@@ -54,6 +50,12 @@ class Reader:
             return None
         return entry
 
+    def listing(
+        self, path: str, operation: str | None, parse: Callable[[Json], Row], size: int, filters: Mapping[str, object]
+    ) -> Listing[Row]:
+        """`size` is that of the first page. Later ones are full."""
+        return Listing(partial(self.get, path), {"ws.op": operation, **filters} if operation else filters, parse, size)
+
     async def info(self) -> ArchiveInfo:
         """Raises Stall with the cause if the archive cannot be followed."""
         entry = await self.load(self.archive.path)
@@ -71,22 +73,22 @@ class Reader:
             raise Stall("ArchiveRedacted", f"{self.archive} is private, and Launchpad redacts it. {given}")
         return ArchiveInfo(entry["private"], entry["publish"], bool(entry.get("signing_key_fingerprint")))
 
-    def sources(self, size: int = FULL_PAGE, **filters: object) -> "Listing[SourceRow]":
-        return Listing(self, self.archive.path, "getPublishedSources", SourceRow.parse, size, filters)
+    def sources(self, size: int = FULL_PAGE, **filters: object) -> Listing[SourceRow]:
+        return self.listing(self.archive.path, "getPublishedSources", SourceRow.parse, size, filters)
 
-    def versions(self, package: str) -> "Listing[SourceRow]":
+    def versions(self, package: str) -> Listing[SourceRow]:
         """One package's publications, by falling version."""
         return self.sources(SMALL_PAGE, source_name=package, exact_match=True)
 
-    def builds(self, size: int = FULL_PAGE, **filters: object) -> "Listing[BuildRow]":
-        return Listing(self, self.archive.path, "getBuildRecords", BuildRow.parse, size, filters)
+    def builds(self, size: int = FULL_PAGE, **filters: object) -> Listing[BuildRow]:
+        return self.listing(self.archive.path, "getBuildRecords", BuildRow.parse, size, filters)
 
-    def binaries(self, **filters: object) -> "Listing[BinaryRow]":
-        return Listing(self, self.archive.path, "getPublishedBinaries", BinaryRow.parse, FULL_PAGE, filters)
+    def binaries(self, **filters: object) -> Listing[BinaryRow]:
+        return self.listing(self.archive.path, "getPublishedBinaries", BinaryRow.parse, FULL_PAGE, filters)
 
-    def uploads(self, series: str) -> "Listing[UploadRow]":
+    def uploads(self, series: str) -> Listing[UploadRow]:
         filters = {"archive": self.client.root + self.archive.path}
-        return Listing(self, f"/ubuntu/{series}", "getPackageUploads", UploadRow.parse, FULL_PAGE, filters)
+        return self.listing(f"/ubuntu/{series}", "getPackageUploads", UploadRow.parse, FULL_PAGE, filters)
 
     async def count_sources(self, **filters: object) -> tuple[int, datetime]:
         """With Launchpad's clock."""
@@ -127,12 +129,12 @@ class Reader:
         return f"{self.archive.path}/+build/{build_id}"
 
     async def builds_of(self, source_id: int) -> list[BuildRow]:
-        return await Listing(self, self._source(source_id), "getBuilds", BuildRow.parse, FULL_PAGE, {}).all()
+        return await self.listing(self._source(source_id), "getBuilds", BuildRow.parse, FULL_PAGE, {}).all()
 
     async def binaries_of(self, source_id: int) -> list[BinaryRow]:
         filters = {"active_binaries_only": False}
         path = self._source(source_id)
-        return await Listing(self, path, "getPublishedBinaries", BinaryRow.parse, FULL_PAGE, filters).all()
+        return await self.listing(path, "getPublishedBinaries", BinaryRow.parse, FULL_PAGE, filters).all()
 
     async def source_files(self, source_id: int) -> list[SourceFile]:
         answer = await self.get(self._source(source_id), {"ws.op": "sourceFileUrls", "include_meta": True})
@@ -151,70 +153,3 @@ class Reader:
 
     def _source(self, source_id: int) -> str:
         return f"{self.archive.path}/+sourcepub/{source_id}"
-
-
-class Listing(Generic[Row]):
-    """A collection, read one page after the other.
-
-    Pages are plain offsets. A row that arrives meanwhile can repeat another, and one that leaves a filter on the
-    status can hide another.
-    """
-
-    def __init__(
-        self,
-        reader: Reader,
-        path: str,
-        operation: str | None,
-        parse: Callable[[Json], Row],
-        size: int,
-        filters: Mapping[str, object],
-    ) -> None:
-        self.rows: list[Row] = []
-        self.exhausted = False
-        self.pages = 0
-        self.date: datetime | None = None
-        """Launchpad's clock at the first page."""
-        self._reader = reader
-        self._path = path
-        self._arguments = {"ws.op": operation, **filters} if operation else dict(filters)
-        self._parse = parse
-        self._size = size
-        self._start = 0
-        self._since: float | None = None
-        self._next: asyncio.Task[None] | None = None
-
-    def prefetch(self) -> "asyncio.Task[None]":
-        if self._next is None:
-            self._next = asyncio.create_task(self._read_page())
-            # A page that nobody came to need may fail unnoticed.
-            self._next.add_done_callback(lambda task: task.cancelled() or task.exception())
-        return self._next
-
-    async def first_page(self) -> list[Row]:
-        return await self.until(lambda _: True)
-
-    async def until(self, enough: Callable[[Row], bool]) -> list[Row]:
-        """Reads until the last row is far `enough`."""
-        while not self.exhausted and not (self.rows and enough(self.rows[-1])):
-            await self.prefetch()
-        return self.rows
-
-    async def all(self) -> list[Row]:
-        return await self.until(lambda _: False)
-
-    async def cover(self, missing: Callable[[], int]) -> None:
-        """Reads on while that is cheaper than asking singly for what is still `missing`."""
-        while not self.exhausted and self.pages < missing():
-            await self.prefetch()
-
-    async def _read_page(self) -> None:
-        arguments = {**self._arguments, "ws.size": self._size, "ws.start": self._start or None}
-        answer = await self._reader.get(self._path, arguments, self._since)
-        self.rows += parsed(lambda page: [self._parse(entry) for entry in page["entries"]], answer.body)
-        self.exhausted = "next_collection_link" not in answer.body
-        self.date = self.date or answer.date
-        self.pages += 1
-        self._start += self._size
-        self._size = FULL_PAGE
-        self._since = answer.started
-        self._next = None

@@ -7,7 +7,8 @@ from datetime import timedelta
 
 from ppaflow.api.release import Release, ReleaseKey, Source
 from ppaflow.launchpad.assemble import with_binaries, with_builds, with_source
-from ppaflow.launchpad.reader import FULL_PAGE, SMALL_PAGE, Listing, Reader
+from ppaflow.launchpad.listing import FULL_PAGE, SMALL_PAGE, Listing
+from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import BinaryRow, BuildRow, SourceRow, UploadRow, link_id
 from ppaflow.rules.progress import having
 from ppaflow.rules.series import SeriesTable

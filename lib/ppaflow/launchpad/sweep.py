@@ -7,7 +7,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ppaflow.api.base import Model
-from ppaflow.launchpad.reader import FULL_PAGE, SMALL_PAGE, Reader
+from ppaflow.launchpad.listing import FULL_PAGE, SMALL_PAGE
+from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import BuildRow, Counters, SourceRow
 from ppaflow.rules.status import BUILD_STATES, PENDING
 

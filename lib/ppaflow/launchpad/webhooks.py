@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from ppaflow.api.base import Json
-from ppaflow.launchpad.reader import FULL_PAGE, SMALL_PAGE, Listing, Reader
+from ppaflow.launchpad.listing import FULL_PAGE, SMALL_PAGE, Listing
+from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import link_id, parsed
 from ppaflow.launchpad.session import Missing
 from ppaflow.text import one_line
@@ -60,12 +61,12 @@ class Webhooks:
         self._archive = reader.archive.path
 
     async def all(self) -> list[Hook]:
-        listing = Listing(self._reader, f"{self._archive}/webhooks", None, Hook.parse, FULL_PAGE, {})
+        listing = self._reader.listing(f"{self._archive}/webhooks", None, Hook.parse, FULL_PAGE, {})
         return sorted(await listing.all())
 
     def deliveries(self, hook: int, size: int = SMALL_PAGE) -> Listing[Delivery]:
         """Newest first."""
-        return Listing(self._reader, f"{self._path(hook)}/deliveries", None, Delivery.parse, size, {})
+        return self._reader.listing(f"{self._path(hook)}/deliveries", None, Delivery.parse, size, {})
 
     async def delivery(self, hook: int, delivery: int) -> Delivery | None:
         entry = await self._reader.load(f"{self._path(hook)}/+delivery/{delivery}")

@@ -1,0 +1,81 @@
+"""Launchpad's paged collections."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from ppaflow.api.base import Json
+from ppaflow.launchpad.rows import parsed
+from ppaflow.launchpad.session import Answer
+
+FULL_PAGE = 300
+SMALL_PAGE = 50
+
+Row = TypeVar("Row")
+Get = Callable[[Mapping[str, object], float | None], Awaitable[Answer]]
+"""Takes a query, and the monotonic time that a shared answer must have been asked for after."""
+
+
+class Listing(Generic[Row]):
+    """A collection, read one page after the other.
+
+    Pages are plain offsets. A row that arrives meanwhile can repeat another, and one that leaves a filter on the
+    status can hide another.
+    """
+
+    def __init__(
+        self,
+        get: Get,
+        arguments: Mapping[str, object],
+        parse: Callable[[Json], Row],
+        size: int,
+    ) -> None:
+        self.rows: list[Row] = []
+        self.exhausted = False
+        self.pages = 0
+        self.date: datetime | None = None
+        """Launchpad's clock at the first page."""
+        self._get = get
+        self._arguments = arguments
+        self._parse = parse
+        self._size = size
+        self._start = 0
+        self._since: float | None = None
+        self._next: asyncio.Task[None] | None = None
+
+    def prefetch(self) -> "asyncio.Task[None]":
+        if self._next is None:
+            self._next = asyncio.create_task(self._read_page())
+            # A page that nobody came to need may fail unnoticed.
+            self._next.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return self._next
+
+    async def first_page(self) -> list[Row]:
+        return await self.until(lambda _: True)
+
+    async def until(self, enough: Callable[[Row], bool]) -> list[Row]:
+        """Reads until the last row is far `enough`."""
+        while not self.exhausted and not (self.rows and enough(self.rows[-1])):
+            await self.prefetch()
+        return self.rows
+
+    async def all(self) -> list[Row]:
+        return await self.until(lambda _: False)
+
+    async def cover(self, missing: Callable[[], int]) -> None:
+        """Reads on while that is cheaper than asking singly for what is still `missing`."""
+        while not self.exhausted and self.pages < missing():
+            await self.prefetch()
+
+    async def _read_page(self) -> None:
+        arguments = {**self._arguments, "ws.size": self._size, "ws.start": self._start or None}
+        answer = await self._get(arguments, self._since)
+        self.rows += parsed(lambda page: [self._parse(entry) for entry in page["entries"]], answer.body)
+        self.exhausted = "next_collection_link" not in answer.body
+        self.date = self.date or answer.date
+        self.pages += 1
+        self._start += self._size
+        self._size = FULL_PAGE
+        self._since = answer.started
+        self._next = None
