@@ -22,6 +22,7 @@ class RouteTable:
         self._namespace = namespace
         self._stored: dict[str, str] | None = None
         self._wanted: dict[str, str | None] = {}
+        self._in_flight: dict[str, str | None] = {}
         self._lock = asyncio.Lock()
 
     async def keys(self) -> list[str]:
@@ -44,7 +45,8 @@ class RouteTable:
         value = Route(archive=archive, secret=secret, retired=tuple(retired[:MAX_RETIRED])).encode()
         if stored.get(key) == value:
             return
-        table = {name: each for name, each in (stored | self._wanted | {key: value}).items() if each}
+        coming = self._in_flight | self._wanted | {key: value}
+        table = {name: each for name, each in (stored | coming).items() if each}
         # A route that exists can always be rotated, in the room between MAX_BYTES and Kubernetes' own limit.
         if key not in stored and (len(table) > MAX_ROUTES or sum(map(len, table.values())) * 3 // 4 > MAX_BYTES):
             message = f"One routes Secret holds {MAX_ROUTES} subscriptions and 1 MB. Split them between installations."
@@ -81,6 +83,10 @@ class RouteTable:
             if stored.get(key) == value:
                 self._wanted = {name: each for name, each in changes.items() if name != key}
                 return
-            await self._read()
-            secret = await self._kube.patch(SECRETS, self._namespace, ROUTES_SECRET, {"data": changes})
+            self._in_flight = changes
+            try:
+                await self._read()
+                secret = await self._kube.patch(SECRETS, self._namespace, ROUTES_SECRET, {"data": changes})
+            finally:
+                self._in_flight = {}
             self._stored = dict(secret.get("data") or {})

@@ -1,10 +1,16 @@
 """What is just within a stated limit really runs, and the routes Secret refuses what is past its own."""
 
+import asyncio
+from datetime import timedelta
+
 import pytest
 
 from harness.owner import shows
 from harness.records import only, run_of, started_jobs
+from ppaflow.clock import utc_now
+from ppaflow.kube import Kube
 from ppaflow.routes import ROUTES_SECRET, Route, route_key
+from ppaflow_operator.route_table import MAX_ROUTES, RouteTable
 from ppaflow_sandbox.deliveries import PING, deliver
 from ppaflow_sandbox.subscription import job_stage
 
@@ -59,3 +65,20 @@ def test_the_last_route_that_fits_is_served_and_the_next_is_refused(new_stack, s
     assert "2000 subscriptions and 1 MB" in shows(refused, "Ready", "False", "TooManyRoutes")
     assert refused.post(PING).status == 404
     assert stack.receiver.metric("ppaflow_routes") == len(sizes) + 1
+
+
+def test_a_route_that_is_being_written_counts_against_the_limit(kube, monkeypatch):
+    others = {f"other_{number}": route_of(60) for number in range(MAX_ROUTES - 1)}
+    kube.create({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": ROUTES_SECRET}, "data": others})
+    monkeypatch.setenv("KUBECONFIG", str(kube.kubeconfig))
+
+    async def publish_two_at_once():
+        async with Kube.connect() as client:
+            table = RouteTable(client, kube.namespace)
+            await table.refresh()
+            both = (table.publish(key, "ppa:a/b", "secret", utc_now(), timedelta()) for key in ("a_a", "a_b"))
+            return await asyncio.gather(*both, return_exceptions=True)
+
+    first, second = asyncio.run(publish_two_at_once())
+    assert first is None and second.reason == "TooManyRoutes"
+    assert len(kube.get("secrets", ROUTES_SECRET)["data"]) == MAX_ROUTES
