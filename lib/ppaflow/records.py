@@ -1,7 +1,7 @@
 """Reading what the operator has stored for one subscription."""
 
 import asyncio
-from collections.abc import Collection, Iterable
+from collections.abc import AsyncIterator, Collection, Iterable
 from typing import NamedTuple, TypeVar
 
 from ppaflow.api.base import Json
@@ -36,9 +36,11 @@ class Records(NamedTuple):
         stored = await self.kube.get(CONFIG_MAPS, self.namespace, self.state_name)
         return State.model_validate_json(stored["data"][STATE_KEY]) if stored else None
 
-    async def select(self, kind: type[R], labels: str = "", **query: str) -> list[R]:
-        bodies = self.kube.each(kind.resource, self.namespace, labelSelector=self._selector(labels), **query)
-        return [kind.model_validate(body) async for body in bodies if self.is_ours(body)]
+    async def each(self, kind: type[R], labels: str = "") -> AsyncIterator[R]:
+        """As etcd has them, a page at a time."""
+        async for body in self.kube.each(kind.resource, self.namespace, labelSelector=self._selector(labels)):
+            if self.is_ours(body):
+                yield kind.model_validate(body)
 
     async def cached(self, kind: type[R], labels: str = "", **query: str) -> list[R]:
         return [kind.model_validate(body) for body in await self.unparsed(kind, labels, **query)]

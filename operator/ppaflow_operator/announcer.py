@@ -14,7 +14,8 @@ from ppaflow.errors import Problem
 from ppaflow.kube import KUBE_EVENTS, Kube
 
 BACKLOG = 10_000
-PATIENCE = 15.0
+PATIENCE = 60.0
+"""For how many seconds a write that no stage waits for gives way to those that start stages."""
 log = structlog.get_logger()
 
 

@@ -151,8 +151,9 @@ class Audit:
         """In a burst, a delivery may be stored well before its turn comes."""
         subscription = self._subscription
         selector = f"{SUBSCRIPTION_LABEL}={subscription.name},{NOT_DONE}"
-        bodies = self._services.kube.each(PackageUploadEvent.resource, subscription.namespace, labelSelector=selector)
-        return {_signature(EventSpec.model_validate(body["spec"])) async for body in bodies}
+        kube = self._services.kube
+        bodies = await kube.cached(PackageUploadEvent.resource, subscription.namespace, labelSelector=selector)
+        return {_signature(EventSpec.model_validate(body["spec"])) for body in bodies}
 
     async def _compare(self, reader: Reader, hook: int) -> None:
         state, audited = self._memory.state, self._memory.bookmarks.audited

@@ -16,6 +16,7 @@ from ppaflow.launchpad.client import Client
 from ppaflow.names import NOT_DONE, SUBSCRIPTION_LABEL
 from ppaflow_operator.actions.address_guard import guarded_session
 from ppaflow_operator.announcer import Announcer
+from ppaflow_operator.inbox import BURST
 from ppaflow_operator.janitor import Janitor
 from ppaflow_operator.route_table import RouteTable
 from ppaflow_operator.services import Services
@@ -24,6 +25,7 @@ from ppaflow_operator.worker import Worker
 
 SWEEP_SPACING = timedelta(milliseconds=100)
 """After a restart, sweeps begin one by one, so that a delivery does not queue behind hundreds."""
+LOOK_EVERY = 5.0
 
 
 class Dispatcher:
@@ -50,16 +52,20 @@ class Dispatcher:
         async with asyncio.TaskGroup() as group:
             group.create_task(self.services.announcer.run())
             group.create_task(janitor.run())
-            group.create_task(self._head_start())
+            group.create_task(self._look_for_deliveries())
 
-    async def _head_start(self) -> None:
-        """kopf's first listing is a consistent one, which may have to go through the whole journal."""
-        with suppress(Problem):
+    async def _look_for_deliveries(self) -> None:
+        """A watch may be silent for a minute: while kopf lists a long journal, or before it finds a connection dead."""
+        kube, events = self.services.kube, PackageUploadEvent.resource
+        while True:
             for namespace in self.services.settings.scopes:
-                for body in await self.services.kube.cached(
-                    PackageUploadEvent.resource, namespace, labelSelector=NOT_DONE
-                ):
-                    self.notice(PackageUploadEvent.resource, body)
+                # Listing a burst again would only slow it down.
+                busy = ",".join({worker.name for worker in self.workers.values() if len(worker.inbox.events) > BURST})
+                selector = f"{NOT_DONE},{SUBSCRIPTION_LABEL} notin ({busy})" if busy else NOT_DONE
+                with suppress(Problem):
+                    for body in await kube.cached(events, namespace, labelSelector=selector):
+                        self.notice(events, body)
+            await asyncio.sleep(LOOK_EVERY)
 
     def notice(self, resource: Resource, body: Json, gone: bool = False) -> None:
         """`gone`: it was deleted, or it is done and so has left the watch."""

@@ -70,7 +70,7 @@ def _health(worker: Worker) -> Iterator[Sample]:
 def _work(worker: Worker) -> Iterator[Sample]:
     if not (worker.subscription and (follower := worker.follower)):
         return
-    ledger, pipeline = follower.ledger, follower.setup.pipeline
+    ledger, pipeline = follower.desk.ledger, follower.desk.setup.pipeline
     histories = list(ledger.histories.values())
     keys = (release.key for history in histories for release in current_releases(history))
     # One that match has come to leave out is no longer kept up to date.
@@ -81,7 +81,7 @@ def _work(worker: Worker) -> Iterator[Sample]:
         yield "releases", phases[phase], phase
     if late := [each for each in releases if each.phase not in (ReleasePhase.PUBLISHED, ReleasePhase.FAILED)]:
         yield "oldest_unpublished_release_timestamp_seconds", min(each.source.created_at for each in late).timestamp()
-    stages = {stage.name for stage in follower.subscription.spec.stages}
+    stages = {stage.name for stage in follower.desk.subscription.spec.stages}
     runs = Counter((run.spec.stage, run.phase) for history in histories for run in unresolved_runs(history))
     for (stage, run_phase), count in runs.items():
         if stage in stages:

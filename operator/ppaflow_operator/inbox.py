@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from ppaflow.api.base import Json, Resource
 from ppaflow.api.event import PackageUploadEvent
@@ -19,6 +20,20 @@ LULL = 0.1
 LONGEST_GATHERING = 2.0
 
 
+class JobNews(NamedTuple):
+    due: datetime
+    """When to see to it."""
+    ended: Json | None = None
+    """The Job, if the watch showed its end."""
+    has_left: bool = False
+    """It ended and has since left the watch, so it needs no tidying."""
+
+
+class SpentJob(NamedTuple):
+    uid: str
+    ttl: int
+
+
 class Inbox:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -30,8 +45,10 @@ class Inbox:
         self.events: dict[str, PackageUploadEvent] = {}
         self.runs: dict[str, Json | None] = {}
         """None for one that has left the watch: deleted, started or done."""
-        self.jobs: dict[str, tuple[datetime, Json | None]] = {}
-        """Jobs that ended, vanished or were never started, with when to see to them."""
+        self.jobs: dict[str, JobNews] = {}
+        """Jobs that ended, vanished or were never started."""
+        self.spent_jobs: dict[str, SpentJob] = {}
+        """Jobs whose outcome is recorded, and that have yet to get their TTL."""
         self.packages: set[str | None] = set()
         """Packages to decide for."""
         self.unanswered = False
@@ -62,7 +79,7 @@ class Inbox:
         self.bell.set()
 
     def has_ended_jobs(self) -> bool:
-        return any(body for _, body in self.jobs.values())
+        return any(news.ended and not news.has_left for news in self.jobs.values())
 
     async def gather_burst(self) -> None:
         """A lone delivery waits for nothing. In a burst, waiting for a lull saves Launchpad many requests."""
@@ -75,6 +92,8 @@ class Inbox:
         if gone:
             self.events.pop(name, None)
             return
+        if name in self.events:
+            return
         if self.unanswered:
             self._overlaps.append(time.monotonic())
         self.unanswered = True
@@ -82,14 +101,16 @@ class Inbox:
         self.bell.set()
 
     def _put_job(self, name: str, body: Json, gone: bool) -> None:
-        if gone or ending(body):
-            self.jobs[name] = (self._clock(), None if gone else body)
-            self.bell.set()
+        if ending(body):
+            self.jobs[name] = JobNews(self._clock(), body, has_left=gone)
+        elif gone:
+            self.jobs[name] = JobNews(self._clock())
         elif has_started(body):
             self.jobs.pop(name, None)
-        elif name not in self.jobs:
-            self.jobs[name] = (self._clock() + UNSTARTED_JOB_GRACE, None)
-            self.bell.set()
+            return
+        elif name not in self.jobs or self.jobs[name].has_left:
+            self.jobs[name] = JobNews(self._clock() + UNSTARTED_JOB_GRACE)
+        self.bell.set()
 
 
 def _identity(body: Json | None) -> object:

@@ -59,8 +59,8 @@ class Janitor:
         """They are done, so no watch shows them, but the gauges must count them."""
         for namespace in self._services.settings.scopes:
             for kind, phase in _ALERTED:
-                bodies = self._services.kube.each(kind.resource, namespace, fieldSelector=f"status.phase={phase}")
-                async for body in bodies:
+                selector = f"status.phase={phase}"
+                for body in await self._services.kube.cached(kind.resource, namespace, fieldSelector=selector):
                     worker = self._worker(body["metadata"]["namespace"], body["spec"]["subscription"])
                     worker.inbox.ring(body["spec"].get("package"))
 

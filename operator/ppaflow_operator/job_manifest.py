@@ -41,6 +41,10 @@ def is_owned_by(job: Json, run: StageRun) -> bool:
     return any(owner["uid"] == run.metadata.uid for owner in job["metadata"].get("ownerReferences") or ())
 
 
+def ttl_of(job: Json) -> int:
+    return int(job["metadata"]["annotations"].get(TTL, DEFAULT_TTL))
+
+
 def environment(context: Json) -> list[Json]:
     values = {name: context.get(key) or "" for name, key in _VARIABLES.items()}
     values["VERSION_TAG"] = version_tag(values["VERSION"]) if values["VERSION"] else ""

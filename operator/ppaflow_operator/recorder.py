@@ -1,8 +1,8 @@
-"""Writing what was observed: PackageReleases, the status of events, and when to look at each release again."""
+"""The writes that no stage waits for: PackageReleases, the status of events, and finished Jobs' TTLs."""
 
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from datetime import datetime, timedelta
+from itertools import islice
 
 from ppaflow.api.base import dated
 from ppaflow.api.event import EventStatus, PackageUploadEvent
@@ -12,71 +12,79 @@ from ppaflow.names import DONE_LABEL
 from ppaflow.rules import progress
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.status import ACTIVE
+from ppaflow_operator.announcer import PATIENCE
 from ppaflow_operator.audit import Audit
-from ppaflow_operator.inbox import Inbox
-from ppaflow_operator.ledger import NO_MANAGED_FIELDS, Ledger
+from ppaflow_operator.desk import Desk
+from ppaflow_operator.job_cleanup import give_ttls
+from ppaflow_operator.ledger import NO_MANAGED_FIELDS
 from ppaflow_operator.metrics import EVENTS_PROCESSED
-from ppaflow_operator.services import Services, in_parallel
+from ppaflow_operator.services import in_parallel
 
 MAX_LINKED_RUNS = 20
+BATCH = 64
 
 
 class Recorder:
-    def __init__(self, services: Services, ledger: Ledger, audit: Audit) -> None:
-        self._services = services
-        self._ledger = ledger
+    def __init__(self, desk: Desk, audit: Audit) -> None:
+        self._desk = desk
+        self._services = desk.services
+        self._ledger = desk.ledger
         self._audit = audit
-        self._polls: dict[ReleaseKey, timedelta] = {}
-        self._observed: dict[ReleaseKey, datetime] = {}
 
-    def observed(self, keys: Iterable[ReleaseKey]) -> None:
-        self._observed.update(dict.fromkeys(keys, self._services.clock()))
+    async def catch_up(self, pipeline: Pipeline, may_give_way: bool) -> None:
+        """Between batches it gives way to whatever may start a stage, for as long as PATIENCE."""
+        desk, agenda, inbox, now = self._desk, self._desk.agenda, self._desk.inbox, self._services.clock()
+        agenda.behind_since = agenda.behind_since or now
+        is_patient = abs(now - agenda.behind_since).total_seconds() < PATIENCE
+        # A release that a run may still rest on stays open, so that a restart comes back to it.
+        waiting = {key.package for key in agenda.recheck} & agenda.decided
+        held = agenda.timed | {key for package in waiting for key in desk.open_releases(package)}
+        while agenda.decided or agenda.statuses or inbox.spent_jobs:
+            if is_patient and (may_give_way or not agenda.decided) and self._has_stages_to_start():
+                return
+            if packages := set(islice(agenda.decided, BATCH)):
+                await self._save_releases(pipeline, packages, held)
+            elif names := list(islice(agenda.statuses, BATCH)):
+                await self._save_events({name: agenda.statuses.pop(name) for name in names})
+            else:
+                names = list(islice(inbox.spent_jobs, BATCH))
+                await give_ttls(self._services.kube, desk.subscription.namespace, inbox, names)
+        desk.polls.keep_only(self._ledger.release)
+        agenda.behind_since = None
 
-    def next_poll(self) -> datetime | None:
-        now = self._services.clock()
-        return min(
-            (self._observed[k] + wait if k in self._observed else now for k, wait in self._polls.items()), default=None
-        )
+    def _has_stages_to_start(self) -> bool:
+        desk = self._desk
+        has_deliveries = len(desk.inbox.events) > len(desk.agenda.statuses) and not desk.access.is_resting
+        return has_deliveries or desk.inbox.has_ended_jobs()
 
-    def due_polls(self, everything: bool) -> set[ReleaseKey]:
-        """Those that are half due come along, so that polls stay in batches."""
-        now, due = self._services.clock(), self.next_poll()
-        if not everything and (due is None or due > now):
-            return set()
-        return {
-            key
-            for key, wait in self._polls.items()
-            if everything or key not in self._observed or self._observed[key] + wait / 2 <= now
-        }
-
-    async def save_releases(
-        self,
-        pipeline: Pipeline,
-        packages: Iterable[str | None],
-        changed: Collection[ReleaseKey],
-        held: Collection[ReleaseKey],
+    async def _save_releases(
+        self, pipeline: Pipeline, packages: Collection[str | None], held: Collection[ReleaseKey]
     ) -> None:
-        """A new version can reopen the one that it will supersede, so the active ones are looked over too."""
-        now, stored = self._services.clock(), self._ledger.stored
-        writes: list[tuple[Release, bool]] = []
-        for package in packages:
-            releases = self._ledger.histories[package].releases.values()
-            active = [release for release in releases if release.source.status in ACTIVE]
-            for release in releases:
-                key = release.key
-                if key in changed or release.source.status in ACTIVE or key not in stored or not stored[key].done:
-                    follows = not pipeline.whole.refusal(*key)
-                    if interval := follows and progress.poll_interval(release, active, now):
-                        self._polls[key] = interval
-                    else:
-                        self._polls.pop(key, None)
-                    done = not interval and key not in held
-                    if key in changed or key not in stored or stored[key].done != done:
-                        writes.append((release, done))
-        if packages:
-            self._polls = {key: wait for key, wait in self._polls.items() if self._ledger.release(key)}
-            self._observed = {key: time for key, time in self._observed.items() if key in self._polls}
+        agenda = self._desk.agenda
+        await self._ledger.load(packages)
+        writes = [write for package in packages for write in self._review(pipeline, package, held)]
         await in_parallel(self._save_release(pipeline, release, done) for release, done in writes)
+        agenda.decided.difference_update(packages)
+        agenda.unsaved = {key for key in agenda.unsaved if key.package not in packages}
+
+    def _review(
+        self, pipeline: Pipeline, package: str | None, held: Collection[ReleaseKey]
+    ) -> Iterable[tuple[Release, bool]]:
+        """Schedules the package's polls, and yields each release to write with whether it is done.
+
+        A new version can reopen the one that it will supersede, so the active ones are looked over too.
+        """
+        now, stored, unsaved = self._services.clock(), self._ledger.stored, self._desk.agenda.unsaved
+        releases = self._ledger.histories[package].releases.values()
+        active = [release for release in releases if release.source.status in ACTIVE]
+        for release in releases:
+            key = release.key
+            if key in unsaved or release.source.status in ACTIVE or key not in stored or not stored[key].done:
+                interval = None if pipeline.whole.refusal(*key) else progress.poll_interval(release, active, now)
+                self._desk.polls.schedule(key, interval)
+                done = not interval and key not in held
+                if key in unsaved or key not in stored or stored[key].done != done:
+                    yield release, done
 
     async def _save_release(self, pipeline: Pipeline, release: Release, done: bool) -> None:
         old = self._ledger.stored.get(release.key)
@@ -94,7 +102,9 @@ class Recorder:
             is_trouble = status.phase in (ReleasePhase.FAILED, ReleasePhase.BLOCKED)
             self._services.announcer.announce(saved, status.phase, conditions[-1].message, is_trouble)
 
-    async def save_events(self, inbox: Inbox, statuses: Mapping[str, EventStatus]) -> None:
+    async def _save_events(self, statuses: Mapping[str, EventStatus]) -> None:
+        inbox = self._desk.inbox
+
         async def save(name: str, status: EventStatus) -> None:
             if not (event := inbox.events.get(name)):
                 return

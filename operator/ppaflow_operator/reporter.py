@@ -5,19 +5,15 @@ from datetime import datetime, timedelta
 
 from pydantic import ValidationError
 
-from ppaflow.api.base import Condition, Json, condition, dated
+from ppaflow.api.base import Condition, Json, dated
 from ppaflow.api.subscription import PPASubscription, SubscriptionStatus
 from ppaflow.errors import Problem
 from ppaflow.kube import NotFound, merge_patch
 from ppaflow.text import one_line
+from ppaflow_operator.conditions import not_ready
 from ppaflow_operator.services import Services
 
 DELIVERY_TIME_EVERY = timedelta(seconds=2)
-
-
-def _stalled(reason: str, message: str) -> list[Condition]:
-    """Flux reads Stalled rather than Ready."""
-    return [condition(name, name == "Stalled", reason, message) for name in ("Ready", "Stalled")]
 
 
 def _is_told(change: Condition) -> bool:
@@ -62,14 +58,17 @@ class Reporter:
     async def report_failure(self, subscription: PPASubscription, problem: Problem) -> None:
         status = self.status if subscription.metadata.uid == self._uid else subscription.status
         others = [each for each in status.conditions if each.type not in ("Ready", "Reconciling", "Stalled")]
-        await self.report(subscription, status.but(conditions=(*_stalled(problem.reason, problem.message), *others)))
+        await self.report(
+            subscription, status.but(conditions=(*not_ready("Stalled", problem.reason, problem.message), *others))
+        )
 
     async def report_unreadable(self, body: Json, error: ValueError) -> None:
         """For what the CRD lets through and the models do not."""
         causes = error.errors() if isinstance(error, ValidationError) else []
         message = one_line("; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in causes))
         meta = body["metadata"]
-        conditions = (each.but(observed_generation=meta["generation"]) for each in _stalled("InvalidSpec", message))
+        stalled = not_ready("Stalled", "InvalidSpec", message)
+        conditions = (each.but(observed_generation=meta["generation"]) for each in stalled)
         status = SubscriptionStatus(
             observed_generation=meta["generation"], conditions=dated(conditions, [], self._services.clock())
         )

@@ -33,16 +33,16 @@ class Expired:
         return bool(self.releases or self.runs or self.events)
 
 
-async def _scan(records: Records, floor: datetime, series: SeriesTable) -> Expired:
+async def _find_expired(records: Records, floor: datetime, series: SeriesTable) -> Expired:
     expired = Expired(floor)
     kept: dict[str | None, list[ReleaseKey]] = {None: []}
-    for release in await records.select(PackageRelease):
+    async for release in records.each(PackageRelease):
         if release.done and is_below(release.status.source, floor):
             expired.releases.append(release)
         else:
             kept.setdefault(release.spec.package, []).append(release.key)
             kept[None].append(release.key)
-    for run in await records.select(StageRun, DONE_LABEL):
+    async for run in records.each(StageRun, DONE_LABEL):
         if is_prunable(run, keepers(run, kept.get(run.spec.package, ()), series), floor):
             expired.runs.append(run)
     selector = f"{records.selector},{DONE_LABEL}"
@@ -89,7 +89,9 @@ class Retention:
 
     async def _scan(self, floor: datetime) -> Expired:
         # Groups are known by base versions, even if no stage has one any more.
-        return await _scan(self._ledger.records, floor, await self._services.launchpad.series())
+        series = await self._services.launchpad.series()
+        async with self._services.scanning:
+            return await _find_expired(self._ledger.records, floor, series)
 
     async def _prune(self, expired: Expired, pipeline: Pipeline) -> None:
         kube, namespace, ledger = self._services.kube, self._ledger.records.namespace, self._ledger

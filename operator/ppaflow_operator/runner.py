@@ -18,10 +18,11 @@ from ppaflow.rules.facts import Facts
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.plan import Change
 from ppaflow_operator.access import Access
-from ppaflow_operator.actions import ACTIONS, job
+from ppaflow_operator.actions import ACTIONS
 from ppaflow_operator.actions.context import describe
 from ppaflow_operator.actions.protocol import Start, Task
-from ppaflow_operator.inbox import UNSTARTED_JOB_GRACE, Inbox
+from ppaflow_operator.inbox import UNSTARTED_JOB_GRACE, Inbox, JobNews
+from ppaflow_operator.job_cleanup import tidy
 from ppaflow_operator.ledger import Ledger
 from ppaflow_operator.services import Services, in_parallel
 
@@ -52,7 +53,7 @@ class Runner:
         self._next_checks = services.clock()
 
     def next_due(self) -> datetime | None:
-        due = [time for time, _ in self._inbox.jobs.values()]
+        due = [news.due for news in self._inbox.jobs.values()]
         if checks := [time for name, time in self.checks.items() if name not in self.busy]:
             due.append(max(min(checks), self._next_checks))
         return min(due, default=None)
@@ -124,7 +125,7 @@ class Runner:
             for run in self._ledger.histories[package].runs.values():
                 if run.phase is RunPhase.RUNNING:
                     self.checks.setdefault(run.name, now)
-        rung = {name: entry for name, entry in inbox.jobs.items() if entry[0] <= now}
+        rung = {name: news for name, news in inbox.jobs.items() if news.due <= now}
         due = [name for name in self._due_checks(now) if name not in rung]
 
         async def check(name: str, seen: Json | None = None) -> None:
@@ -137,14 +138,14 @@ class Runner:
             with suppress(Conflict):
                 await self._perform(task, action.is_slow, lambda: action.resolve(task))
 
-        async def answer(name: str, entry: tuple[datetime, Json | None]) -> None:
+        async def answer(name: str, news: JobNews) -> None:
             if self._ledger.run(name) or await self._ledger.refresh(name):
-                await check(name, entry[1])
-            is_settled = await job.tidy(self._services.kube, self._ledger, name, entry[1])
-            if inbox.jobs.get(name) is entry:
+                await check(name, news.ended)
+            is_settled = news.has_left or await tidy(self._ledger, inbox, name, news.ended)
+            if inbox.jobs.get(name) is news:
                 del inbox.jobs[name]
                 if not is_settled:
-                    inbox.jobs[name] = (now + 6 * UNSTARTED_JOB_GRACE, None)
+                    inbox.jobs[name] = JobNews(now + 6 * UNSTARTED_JOB_GRACE)
 
         await in_parallel(map(answer, rung, rung.values()))
         await in_parallel(map(check, due))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import aiohttp
@@ -28,6 +28,8 @@ class Services:
     routes: RouteTable
     announcer: Announcer
     clock: Clock
+    scanning: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held while a journal is read for pruning. All subscriptions come due together, an hour after a start."""
 
 
 async def in_parallel(calls: Iterable[Awaitable[T]]) -> list[T]:

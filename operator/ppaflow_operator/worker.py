@@ -72,7 +72,7 @@ class Worker:
             await follower.close()
 
     async def _follow(self, subscription: PPASubscription) -> None:
-        if self.follower and self.follower.subscription.metadata.uid != subscription.metadata.uid:
+        if self.follower and self.follower.desk.subscription.metadata.uid != subscription.metadata.uid:
             await self.drop_follower()
         if not self.follower:
             self.follower = await Follower.open(self.services, self.inbox, subscription, self._first_sweep)
@@ -99,12 +99,12 @@ class Worker:
         inbox.subscription_changed = inbox.subscription is not body
 
     async def _leave(self, subscription: PPASubscription | None) -> None:
+        desk = self.follower.desk if self.follower else None
         if subscription:
-            follower = self.follower
-            token, hook = (follower.setup.token, follower.memory.bookmarks.webhook) if follower else (None, None)
+            token, hook = (desk.setup.token, desk.memory.bookmarks.webhook) if desk else (None, None)
             await finalize(self.services, subscription, token, hook)
         await self.services.routes.remove(route_key(self.namespace, self.name))
-        if self.follower and not (memory := self.follower.memory).state.deleted_at:
+        if desk and not (memory := desk.memory).state.deleted_at:
             # If its namespace is going, so is the ConfigMap.
             with suppress(Overtaken):
                 await memory.save(memory.state.but(deleted_at=self.services.clock()))

@@ -3,7 +3,6 @@
 A crash, a stale cache or a paused former leader can leave a suspended Job behind, but cannot start a second.
 """
 
-from contextlib import suppress
 from datetime import datetime, timedelta
 
 from ppaflow.api.base import Json
@@ -11,16 +10,16 @@ from ppaflow.api.run import JobLink, RunPhase
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.clock import parse_duration
 from ppaflow.errors import Stall
-from ppaflow.kube import JOBS, Conflict, Kube, NotFound, Refused
-from ppaflow.names import DONE_LABEL, object_name
+from ppaflow.kube import JOBS, Conflict, Refused
+from ppaflow.names import object_name
 from ppaflow.rules.occurrences import LAPSED
 from ppaflow.rules.pipeline import Step
 from ppaflow.rules.plan import INTERRUPTED, WITHDRAWN
 from ppaflow.text import one_line
 from ppaflow_operator.actions.job_obstacles import find_obstacle
 from ppaflow_operator.actions.protocol import Start, Task
-from ppaflow_operator.job_manifest import DEFAULT_TTL, STARTED, TTL, ending, has_started, is_owned_by, manifest
-from ppaflow_operator.ledger import NO_MANAGED_FIELDS, Ledger
+from ppaflow_operator.job_manifest import STARTED, ending, has_started, is_owned_by, manifest
+from ppaflow_operator.ledger import NO_MANAGED_FIELDS
 from ppaflow_operator.services import Services
 
 is_slow = False
@@ -115,8 +114,9 @@ async def resolve(task: Task) -> None:
     if not has_started(job) and run.status.reason != "JobRefused":
         return await _reconsider(task, job)
     await _unsuspend(task, job)
-    obstacle = await find_obstacle(kube, job)
-    if obstacle and run.status.deadline and task.now >= run.status.deadline:
+    is_late = run.status.deadline is not None and task.now >= run.status.deadline
+    obstacle = await find_obstacle(kube, job, must_be_sure=is_late)
+    if obstacle and is_late:
         # The Job must be gone before the run gives up its place, or it could yet start over a newer version.
         await task.note(_GIVING_UP, f"No Pod started in time. {obstacle.message}")
         await kube.delete(JOBS, run.namespace, run.name, uid=job["metadata"]["uid"])
@@ -143,26 +143,3 @@ async def _reconsider(task: Task, job: Json) -> None:
 async def _withdrawn(task: Task) -> None:
     never_started = dict.fromkeys(("started_at", "job", "result", "deadline"))
     await task.finish(RunPhase.SKIPPED, LAPSED, task.run.status.message or "", **never_started)
-
-
-async def tidy(kube: Kube, ledger: Ledger, name: str, seen: Json | None) -> bool:
-    """Gives a Job its TTL once its outcome is recorded, and deletes one that will never start. False: ask again."""
-    namespace, run = ledger.records.namespace, ledger.run(name)
-    job = seen or await kube.get(JOBS, namespace, name)
-    if not job or not run or DONE_LABEL in job["metadata"]["labels"]:
-        return True
-    uid = job["metadata"]["uid"]
-    if run.phase is RunPhase.WAITING or (ending(job) and not run.phase.final):
-        return False
-    is_its_job = run.status.job is not None and run.status.job.uid == uid
-    with suppress(Conflict, NotFound):
-        if is_its_job and run.phase.final and ending(job):
-            ttl = int(job["metadata"]["annotations"].get(TTL, DEFAULT_TTL))
-            metadata = {"uid": uid, "labels": {DONE_LABEL: "true"}, **NO_MANAGED_FIELDS}
-            await kube.patch(JOBS, namespace, name, {"metadata": metadata, "spec": {"ttlSecondsAfterFinished": ttl}})
-        elif not is_its_job and not has_started(job) and is_owned_by(job, run):
-            # The cache may be behind an operator that has just recorded this very Job.
-            latest = await ledger.refresh(name)
-            if latest and latest.status == run.status:
-                await kube.delete(JOBS, namespace, name, uid=uid)
-    return True

@@ -20,12 +20,13 @@ class Obstacle(NamedTuple):
 _listings: dict[str, asyncio.Task[dict[str, Obstacle]]] = {}
 
 
-async def find_obstacle(kube: Kube, job: Json) -> Obstacle | None:
+async def find_obstacle(kube: Kube, job: Json, must_be_sure: bool) -> Obstacle | None:
     """None once a Pod has started."""
     status, meta = job.get("status", {}), job["metadata"]
     if any(map(status.get, ("ready", "succeeded", "failed", "terminating", "uncountedTerminatedPods"))):
         return None
-    pods = await kube.list(PODS, meta["namespace"], labelSelector=f"batch.kubernetes.io/controller-uid={meta['uid']}")
+    list_pods = kube.list if must_be_sure else kube.cached
+    pods = await list_pods(PODS, meta["namespace"], labelSelector=f"batch.kubernetes.io/controller-uid={meta['uid']}")
     if not pods:
         refusal = await _last_warning(kube, job)
         return Obstacle("PodNotCreated", refusal.message) if refusal else Obstacle("", "The Job has no Pod.")

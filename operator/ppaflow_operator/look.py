@@ -1,4 +1,4 @@
-"""Observing: from deliveries, a sweep's finds and polls to the releases that they are about, as they are now."""
+"""From deliveries, a sweep's finds and polls to the releases that they are about, as they are now."""
 
 import asyncio
 from collections.abc import Collection, Iterable, Sequence
