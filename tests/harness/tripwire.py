@@ -28,6 +28,8 @@ class Tripwire:
 
     def __init__(self, stack):
         self.writes, self.started = [], {}
+        self.silenced = None
+        """The plural of a kind whose watch stays open and shows nothing."""
         self._operator, self._kube = stack.operator, stack.kube
         self._trap, self._is_dead = None, False
         self._token = yaml.safe_load(stack.kube.kubeconfig.read_text())["users"][0]["user"]["token"]
@@ -116,5 +118,6 @@ class Tripwire:
             with suppress(ConnectionError, aiohttp.ClientError):
                 await response.prepare(request)
                 async for chunk in answer.content.iter_any():
-                    await response.write(chunk)
+                    if not ("watch" in request.query and request.path.endswith(f"/{self.silenced}")):
+                        await response.write(chunk)
             return response
