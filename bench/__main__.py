@@ -6,10 +6,10 @@ import random
 
 import uvloop
 
-from bench import bursts, latency, requests, scale, soak
+from bench import bursts, ceiling, latency, requests, scale, soak, tenfold
 
 USUAL = (
-    bursts.ceiling,
+    ceiling.ceiling,
     bursts.uploads,
     bursts.builds,
     bursts.pipeline,
@@ -21,7 +21,7 @@ USUAL = (
     requests.quiet_sweep,
     requests.finishing_builds,
     scale.large,
-    scale.tenfold,
+    tenfold.tenfold,
 )
 BENCHMARKS = {each.__name__: each for each in (*USUAL, soak.soak)}
 

@@ -6,11 +6,8 @@ from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 from bench import inputs
-from bench.rig import NAMESPACE, Rig, Row, cpu_seconds, each, memory_mib
-from ppaflow.api.event import PackageUploadEvent
-from ppaflow.clock import utc_now
-from ppaflow.launchpad.archive import Archive
-from ppaflow.launchpad.payloads import BINARY_BUILD, SOURCE_UPLOAD, journal_entry
+from bench.rig import Rig, Row, cpu_seconds, each, memory_mib
+from ppaflow.launchpad.payloads import BINARY_BUILD, SOURCE_UPLOAD
 
 COUNT = 1000
 WARM_UP = 12
@@ -114,23 +111,3 @@ def builds() -> AsyncIterator[Row]:
 
 def pipeline() -> AsyncIterator[Row]:
     return _beside_baseline("1,000 uploads through three stages", stages=3)
-
-
-async def ceiling() -> AsyncIterator[Row]:
-    async with Rig.open() as rig:
-        event = journal_entry(
-            subscription="bench",
-            archive=Archive("a", "b"),
-            delivery_id="0",
-            event_type="ping",
-            body=b'{"ping": true}',
-            received_at=utc_now(),
-        ).dump()
-
-        async def create(name: int) -> None:
-            await rig.kube.create(PackageUploadEvent.resource, NAMESPACE, event | {"metadata": {"name": str(name)}})
-
-        await each(range(200), create)
-        began = time.monotonic()
-        await each(range(200, 3200), create)
-        yield "The API server's bare rate, creating small objects", f"{3000 / (time.monotonic() - began):.0f} writes/s"

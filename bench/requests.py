@@ -12,11 +12,7 @@ SWEEPS = 30
 async def quiet_sweep() -> AsyncIterator[Row]:
     for size in (10, 20_000):
         async with Rig.open() as rig:
-            archive = rig.simulator.archive("ppa:default/bench")
-            old = [upload | {"date": "2020-01-01T00:00:00+00:00"} for upload in inputs.uploads(archive.name, size)]
-            await rig.control("upload", old)
-            await rig.control("build", [build | {"date": "2020-01-01T01:00:00+00:00"} for build in inputs.builds(old)])
-            archive.publish(date="2020-01-01T02:00:00+00:00")
+            archive = await rig.old_archive(size)
             subscription = rig.subscribe(inputs.chain(1, "Published"), sweepInterval="1s")
             first = archive.stats()["api_requests"]
             await asyncio.sleep(2)

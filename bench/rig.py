@@ -13,13 +13,14 @@ from typing import Any, TypeVar
 
 import aiohttp
 
+from bench import inputs
 from ppaflow.api.base import Json
 from ppaflow.errors import Retry
 from ppaflow.kube import JOBS, Kube
 from ppaflow_sandbox.cluster.control_plane import ControlPlane
 from ppaflow_sandbox.deliveries import Event, sign
 from ppaflow_sandbox.process import Process
-from ppaflow_sandbox.simulator import Simulator
+from ppaflow_sandbox.simulator import Archive, Simulator
 from ppaflow_sandbox.stack import SimulatedSubscription, Stack
 from ppaflow_sandbox.web import answers
 
@@ -42,10 +43,10 @@ async def each(items: Iterable[T], call: Callable[[T], Awaitable[object]], at_on
     await asyncio.gather(*(drain() for _ in range(at_once)))
 
 
-async def until(check: Callable[[], object], seconds: float = 900) -> None:
-    async with asyncio.timeout(seconds):
+async def until(check: Callable[[], object], every: float = 0.1) -> None:
+    async with asyncio.timeout(900):
         while not check():
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(every)
 
 
 def memory_mib(process: Process, field: str = "VmRSS") -> float:
@@ -132,6 +133,21 @@ class Rig:
                 self._news.clear()
                 await self._news.wait()
         return list(self.started.values())[count - 1]
+
+    async def old_archive(self, size: int) -> Archive:
+        """The PPA of the usual subscription, with that many packages that were published long ago."""
+        archive = self.simulator.archive(f"ppa:{NAMESPACE}/bench")
+        old = [upload | {"date": "2020-01-01T00:00:00+00:00"} for upload in inputs.uploads(archive.name, size)]
+        await self.control("upload", old)
+        await self.control("build", [build | {"date": "2020-01-01T01:00:00+00:00"} for build in inputs.builds(old)])
+        archive.publish(date="2020-01-01T02:00:00+00:00")
+        return archive
+
+    async def sample(self, subscription: SimulatedSubscription) -> None:
+        """Has the operator make one record of each kind and one Job, for a benchmark to copy."""
+        subscription.deliver(subscription.ppa.upload("sample-package", "1.2+git7-1~noble1"))
+        await self.jobs_started(1)
+        await self.settled()
 
     async def settled(self) -> None:
         await until(lambda: self.stack.operator.metric("ppaflow_events_pending") == 0)
