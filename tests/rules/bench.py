@@ -82,6 +82,7 @@ class Bench:
         self.launchpad = {}
         self.blocked = {}
         self.started = []
+        self.writes = []
         self.edit(*stages, **spec)
         self.now = at(60)
 
@@ -111,6 +112,7 @@ class Bench:
             for run in ended if not wanted else ():
                 self.store(run.but(metadata=run.metadata.but(labels={DONE_LABEL: "true"})))
             for run, status, start in self.plan.changes:
+                self.writes.append(run.spec.stage)
                 if start:
                     status = status.but(phase=RunPhase.RUNNING, reason="Running", started_at=self.now)
                     self.started.append(f"{run.spec.stage} {run.key.subject}")

@@ -26,6 +26,15 @@ def test_a_skipped_need_skips_all_that_follow():
     assert bench.approve("smoke", False).reasons() == ["Rejected", "NeedSkipped", "NeedSkipped"]
 
 
+def test_a_run_that_is_made_together_with_its_need_is_written_once():
+    assert sorted(Bench(stage(), after("smoke")).see(BUILT).writes) == ["ship", "smoke"]
+
+
+def test_a_run_says_so_when_its_need_has_no_run():
+    bench = Bench(stage(when="Published"), stage("ship", needs=["smoke"])).see(BUILT)
+    assert bench.run("ship").status.message.endswith("which has no run yet.")
+
+
 def test_a_rerun_of_a_failed_need_releases_the_stage():
     bench = Bench(stage(), after("smoke")).see(BUILT).finish("smoke", "Failed")
     assert bench.request("smoke", *HELLO).finish("smoke").reasons("ship") == ["Running"]

@@ -76,6 +76,8 @@ class Facts:
     """Runs whose action is being carried out."""
     blocked: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """Stages that cannot start, with the reason and the message."""
+    planned: Collection[RunKey] = ()
+    """Runs that the decision under way has taken up, which may not be stored yet."""
 
     def history(self, package: str | None) -> History:
         return self.histories.get(package) or History()

@@ -1,6 +1,7 @@
 """`per: Version` and `per: Set`: who belongs to a group, and whether its trigger holds."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.run import RunKey
@@ -10,7 +11,7 @@ from ppaflow.rules.judge import judge
 from ppaflow.rules.pipeline import Selector
 from ppaflow.rules.status import ACTIVE, DELETED
 from ppaflow.rules.triggers import Family
-from ppaflow.rules.versions import by_version, compare
+from ppaflow.rules.versions import by_version
 from ppaflow.text import listing
 
 
@@ -42,14 +43,22 @@ def judge_group(facts: Facts, selector: Selector, key: RunKey, superseded_ok: bo
     return verdict
 
 
-def _selected(facts: Facts, selector: Selector, package: str) -> list[Release]:
-    releases = facts.history(package).releases.values()
+def _by_base(facts: Facts, package: str) -> dict[str, list[Release]]:
+    found: dict[str, list[Release]] = {}
+    for key, release in facts.history(package).releases.items():
+        found.setdefault(facts.series.base(key), []).append(release)
+    return found
+
+
+def _selected(selector: Selector, releases: Iterable[Release]) -> list[Release]:
     return [release for release in releases if not selector.refusal(*release.key)]
 
 
 def _members(facts: Facts, selector: Selector, package: str, base: str) -> list[Release]:
     """In each series, the best release of this base version: +noble2 replaces +noble1."""
-    same = [release for release in _selected(facts, selector, package) if facts.series.base(release.key) == base]
+    # A base is the start of its version, and that is quicker to test in a long history.
+    near = (release for key, release in facts.history(package).releases.items() if key.version.startswith(base))
+    same = _selected(selector, (release for release in near if facts.series.base(release.key) == base))
     same.sort(key=lambda release: (release.source.status != DELETED, by_version(release.key.version)))
     return sorted({release.key.series: release for release in same}.values(), key=lambda release: release.key)
 
@@ -57,16 +66,24 @@ def _members(facts: Facts, selector: Selector, package: str, base: str) -> list[
 def _awaited_series(facts: Facts, selector: Selector, package: str, base: str, members: Sequence[Release]) -> list[str]:
     """Open series that had the previous base version and do not have this one yet."""
     arrived = {member.key.series for member in members}
-    earlier = [
-        (facts.series.base(release.key), release)
-        for release in _selected(facts, selector, package)
-        if compare(facts.series.base(release.key), base) < 0
-    ]
-    # Series may carry separate lines of versions, so "previous" is judged where this one went, if it can be.
-    bases = [each for each, release in earlier if release.key.series in arrived] or [each for each, _ in earlier]
-    previous = max(bases, key=by_version, default=None)
-    had = {release.key.series for each, release in earlier if each == previous and release.source.status != DELETED}
-    return sorted(series for series in had - arrived if members and facts.series.is_open(series))
+    absent = set(filter(facts.series.is_open, {key.series for key in facts.history(package).releases} - arrived))
+    if not (members and absent):
+        return []
+    previous = _previous(facts, selector, package, base, arrived)
+    return sorted(absent & {release.key.series for release in previous if release.source.status != DELETED})
+
+
+def _previous(facts: Facts, selector: Selector, package: str, base: str, arrived: set[str]) -> list[Release]:
+    """Series may carry separate lines of versions, so "previous" is judged where this one went, if it can be."""
+    by_base = _by_base(facts, package)
+    bases = sorted(by_base, key=by_version)
+    nearest: list[Release] = []
+    for each in reversed(bases[: bisect_left(bases, by_version(base), key=by_version)]):
+        releases = _selected(selector, by_base[each])
+        if any(release.key.series in arrived for release in releases):
+            return releases
+        nearest = nearest or releases
+    return nearest
 
 
 def _every_member(facts: Facts, selector: Selector, members: Sequence[Release], superseded_ok: bool) -> Verdict:

@@ -42,7 +42,8 @@ def _hold(facts: Facts, need: Step, key: RunKey, shadow: bool) -> Hold | None:
     name = f"stage {key.stage} of {key.subject}"
     run = facts.latest_run(key)
     if run is None:
-        return Hold(RunPhase.WAITING, "WaitingForNeed", f"Waiting for {name}, which has no run yet.")
+        absence = "" if key in facts.planned else ", which has no run yet"
+        return Hold(RunPhase.WAITING, "WaitingForNeed", f"Waiting for {name}{absence}.")
     if run.phase is RunPhase.SUCCEEDED or (shadow and run.phase is RunPhase.SHADOWED):
         return None
     returns = may_return(need, run) and evaluate(facts, need, need.selector, key).holds

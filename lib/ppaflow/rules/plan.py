@@ -1,7 +1,7 @@
 """The decision: which runs to create, hold, skip or start."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -86,6 +86,7 @@ def decide(
         if run and _is_confirmed(facts, plan, run, found.verdict.members):
             waiting[run.name] = run
 
+    facts = replace(facts, planned={run.key for run in waiting.values()})
     growing = _growing_groups(facts, plan, open_runs)
     ready: dict[str, list[Ready]] = {}
     for run in waiting.values():
