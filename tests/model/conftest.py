@@ -4,6 +4,7 @@ from functools import partial
 import pytest
 
 from model.machine import Promises
+from model.search import LONG_EXAMPLES
 from ppaflow.launchpad import limiter
 from ppaflow_operator import access, runner
 
@@ -31,3 +32,15 @@ def play(machine):
         return state.world
 
     return play
+
+
+@pytest.fixture
+def report(capsys):
+    """Prints in `make model` even when the test passes."""
+
+    def report(line):
+        if LONG_EXAMPLES:
+            with capsys.disabled():
+                print(f"\n{line}")
+
+    return report

@@ -1,245 +1,106 @@
-"""The state machine. A number stands for a release, a delivery or a Job by counting back from the latest."""
+"""The state machine: the single moves, the chains of them that chance would seldom make, and the invariant.
 
-import asyncio
-from datetime import timedelta
+A chain fixes only a shape, such as "stop a start, change something, go on". What fills the shape is drawn.
+"""
 
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from hypothesis.stateful import invariant, rule
 
-from model.ppa import STAGING, Key
+from model.choices import afterwards, any_fault, faults_in_a_start, latest, one_of, webhooks
+from model.moves import MINUTE, Moves, pick, with_stage
 from model.reckoning import reckon
-from model.specs import PACKAGES, RETENTION, TRIGGERS, Spec
-from model.wire import Fault
-from model.world import World
+from model.specs import NOTIFYING, RETRY_LIMIT
 from ppaflow.api.event import PackageUploadEvent
-from ppaflow.api.subscription import PPASubscription
 
-MINUTE = timedelta(minutes=1)
-SERIES = ("noble", "jammy")
-STEPS = ("uploaded", "built", "published")
-
-one_of = st.sampled_from
-latest = st.integers(0, 3)
-operators = one_of([0, 0, 1])
-stage_sets = st.frozensets(one_of(sorted(TRIGGERS)), max_size=5).map(frozenset(TRIGGERS).difference)
-"""Hypothesis favours small sets, so it draws the stages to leave out."""
-webhooks = one_of(["deliver", "deliver", "repeat and reverse", "lose"])
-
-
-def faults(*what):
-    writes = st.builds(Fault, one_of(what), st.just("write"), st.integers(0, 12), st.booleans())
-    requests = one_of(["POST stageruns", "POST jobs", "PATCH stageruns", "PATCH jobs", "DELETE", "GET"])
-    return writes | st.builds(Fault, one_of(what), requests, st.integers(0, 1), st.booleans())
+MEANWHILE = {
+    "delete": lambda state: state.delete(),
+    "replace Jobs": lambda state: state.delete_job(None, replace=True),
+    "delete a Job": lambda state: state.delete_job(),
+    "upload": lambda state: state.occasion(webhooks="lose", then=None),
+    "fail again": lambda state: state.build(status="FAILEDTOBUILD", webhooks="lose", then=None),
+    "end Jobs": lambda state: state.end_jobs(then=None),
+    "wait": lambda state: state.wait(MINUTE, then=None),
+    "backfill": lambda state: state.backfill(then=None),
+}
+"""What may happen while the operator is not looking."""
+meanwhile = st.lists(one_of([*MEANWHILE, *["delete", "replace Jobs"] * 2]), min_size=1, max_size=3)
 
 
-any_fault = faults("crash", "timeout", "pause")
-afterwards = st.one_of(any_fault, st.just("work"), st.none())
-"""The operator works and meets a fault, works, or is not there."""
+class Promises(Moves):
+    _has_failed = False
 
+    def occasion(self, webhooks="deliver", then="work"):
+        """A new release that gives the stages something to start."""
+        if self.spec.stages & {"retry", *NOTIFYING} and len(self.ppa.sources()) % 2:
+            self.upload(then=None)
+            self.build(status="FAILEDTOBUILD", webhooks=webhooks, then=None)
+            self.wait(MINUTE, then)
+        elif "suite" in self.spec.stages:
+            self.upload_the_set("published", webhooks, then)
+        else:
+            self.upload(until="published", webhooks=webhooks, then=then)
 
-def _pick(items, back):
-    items = list(items)
-    return items[-1 - back % len(items)] if items else None
+    def _clear_the_lanes(self):
+        for index in [index for index, operator in self.world.operators.items() if operator.is_paused]:
+            self.work(index)
+        self.wait(MINUTE, then=None)
+        self.end_jobs()
 
+    def _let_pass(self, changes):
+        for change in changes:
+            MEANWHILE[change](self)
 
-class Promises(RuleBasedStateMachine):
-    def __init__(self, namespace):
-        super().__init__()
-        self._runner = asyncio.Runner()
-        self._run = self._runner.run
-        self.world = World(namespace)
-        self._run(self.world.open())
-        self.ppa = self.world.ppa
-        self._versions = dict.fromkeys(PACKAGES, 0)
-        self._has_failed = False
-
-    @initialize(stages=stage_sets, past=one_of([None, *STEPS]), first=one_of(STEPS), then=afterwards)
-    def subscribe(self, stages, past=None, first=None, then=None):
-        """Hypothesis leaves some rules out of each history, and none should lack a release."""
-        if past:
-            self.upload(until=past, webhooks="lose", then=None)
-        self._run(self.world.apply(Spec(stages)))
-        self._run(self.world.work())
-        if first:
-            self.upload(until=first, then=then)
-
-    def _follow(self, events, webhooks, then):
-        made = self.world.announce(events)
-        for delivery in {"deliver": made, "repeat and reverse": made[::-1] * 2, "lose": []}[webhooks]:
-            self._run(self.world.deliver(*delivery))
+    @rule(pause=faults_in_a_start("pause"), changes=meanwhile, then=one_of([None, "work"]))
+    def race(self, pause, changes, then=None):
+        """The leader freezes in a start, the standby takes over, the world moves on, and the leader wakes."""
+        self._clear_the_lanes()
+        self.occasion(then=pause)
+        self.work(operator=1)
+        self._let_pass(changes)
         if then:
-            self.work(fault=None if then == "work" else then)
-
-    def _next_version(self, package):
-        self._versions[package] += 1
-        return f"{self._versions[package]}.0"
-
-    def _release(self, key, until, architectures, **where):
-        events = self.ppa.change("upload", key, architectures=architectures, **where)
-        for architecture in architectures if until != "uploaded" else ():
-            events += self.ppa.change("build", key, architecture=architecture, status="FULLYBUILT", **where)
-        return events + (self.ppa.change("publish", **where) if until == "published" else [])
-
-    @rule(
-        package=one_of(["hello", *PACKAGES]),
-        architectures=one_of([["amd64"], ["amd64", "arm64"]]),
-        until=one_of(STEPS),
-        webhooks=webhooks,
-        then=afterwards,
-    )
-    def upload(self, package="hello", architectures=("amd64",), until="uploaded", webhooks="deliver", then="work"):
-        key = Key(package, self._next_version(package), "noble")
-        self._follow(self._release(key, until, architectures), webhooks, then)
-
-    @rule(
-        release=latest,
-        architecture=one_of(["amd64", "amd64", "arm64"]),
-        status=one_of(["FULLYBUILT", "FULLYBUILT", "FAILEDTOBUILD", "NEEDSBUILD", "BUILDING", "MANUALDEPWAIT"]),
-        webhooks=webhooks,
-        then=afterwards,
-    )
-    def build(self, release=0, architecture="amd64", status="FULLYBUILT", webhooks="deliver", then="work"):
-        """Any status retries a build that has failed."""
-        if key := _pick(self.ppa.sources(), release):
-            self._follow(self.ppa.change("build", key, architecture=architecture, status=status), webhooks, then)
-
-    @rule(indexes=st.booleans(), then=afterwards)
-    def publish(self, indexes=True, then=None):
-        self.ppa.change("publish", indexes=indexes)
-        self.wait(MINUTE, then)
-
-    @rule(release=latest, then=afterwards)
-    def delete(self, release=0, then=None):
-        if key := _pick(self.ppa.active(), release):
-            self._follow(self.ppa.change("delete", key), "lose", then)
-
-    @rule(release=latest, to_series=one_of(["noble", *SERIES]), then=afterwards)
-    def copy(self, release=0, to_series="noble", then=None):
-        """In its own series, this brings back a release that was removed."""
-        if key := _pick(self.ppa.sources(), release):
-            self.ppa.change("copy", key, to_series=to_series)
-            self.wait(11 * MINUTE, then)
-
-    @rule(until=one_of(STEPS), pause=faults("pause"), meanwhile=one_of(["upload", "delete", "delete_job", "approve"]))
-    def race(self, until, pause, meanwhile):
-        """The leader freezes in mid-pass, the world and the standby move on, and the leader wakes."""
-        self.end_jobs()
-        self.upload(until=until, then=pause)
-        self.work(operator=1)
-        self.end_jobs()
-        getattr(self, meanwhile)()
-        self.work(operator=1)
+            self.work(operator=1)
         self.work(operator=0)
 
-    @rule(release=latest, then=afterwards)
-    def copy_back_after_pruning(self, release=0, then="work"):
-        if key := _pick(self.ppa.active(), release):
+    @rule(fault=faults_in_a_start("crash", "crash", "timeout"), changes=meanwhile, then=afterwards)
+    def cut_a_start_short(self, fault, changes, then="work"):
+        self._clear_the_lanes()
+        self.occasion(then=fault)
+        self._let_pass(changes)
+        self.wait(MINUTE, then)
+
+    @rule(suspend=st.booleans(), changes=meanwhile, fault=st.none() | any_fault)
+    def keep_runs_waiting(self, suspend, changes, fault=None):
+        """For their turn, an approval or the end of a suspension."""
+        if suspend:
+            self.edit({"suspend": True}, then=None)
+        self.occasion()
+        self._let_pass(changes)
+        self.edit({"suspend": False}, then=None)
+        self.approve(then=None)
+        self.end_jobs(then=fault or "work")
+
+    @rule(release=latest, prune=one_of([True, True, False]), then=afterwards)
+    def delete_and_copy_back(self, release=0, prune=True, then="work"):
+        if key := pick(self.ppa.active(), release):
             self.ppa.change("delete", key)
-            self.outlast_retention(then)
+            if prune:
+                self.outlast_retention(then)
+            self.wait()
             self.ppa.change("copy", key)
+            self.publish(then="work")
             self.wait()
 
-    @rule(package=one_of(PACKAGES), then=afterwards)
-    def copy_from_another_ppa(self, package="hello", then=None):
-        key = Key(package, self._next_version(package), "noble")
-        self._release(key, "published", ["amd64"], archive=STAGING)
-        self.ppa.change("copy", key, **{"from": STAGING})
-        self.wait(11 * MINUTE, then)
-
-    @rule(package=one_of(PACKAGES), webhooks=webhooks, then=afterwards)
-    def reject(self, package="hello", webhooks="deliver", then="work"):
-        self._follow(self.ppa.change("reject", package=package, version="0.1"), webhooks, then)
-
-    @rule(delivery=st.integers(0, 12), lost_write=one_of([None, False, True]), then=afterwards)
-    def deliver_late_or_again(self, delivery=0, lost_write=None, then="work"):
-        if chosen := _pick(self.world.deliveries, delivery):
-            fault = None if lost_write is None else Fault("timeout", after=lost_write)
-            self._run(self.world.deliver(*chosen, fault))
-            self._follow([], "lose", then)
-
-    @rule(release=latest, status=one_of(["FULLYBUILT", "FAILEDTOBUILD"]))
-    def deliver_a_false_claim(self, release, status):
-        if (source := _pick(self.ppa.sources().values(), release)) and source.builds:
-            archive = source.archive.path
-            payload = {"archive": archive, "build": f"{archive}/+build/{source.builds[0].id}", "status": status}
-            event = {"type": "archive:binary-build:0.1", "payload": payload | {"source_package_name": source.name}}
-            self._follow([event], "deliver", "work")
-
-    @rule(
-        change=st.one_of(
-            st.fixed_dictionaries({"stages": stage_sets}),
-            st.fixed_dictionaries({"packages": one_of([PACKAGES, PACKAGES[:1], PACKAGES[1:]])}),
-            st.fixed_dictionaries({"mode": one_of(["Live", "Live", "Notify", "Shadow"])}),
-            st.fixed_dictionaries({"suspend": st.booleans()}),
-        ),
-        then=afterwards,
-    )
-    def edit(self, change, then="work"):
-        self._run(self.world.apply(self.world.revisions.specs[-1]._replace(**change)))
-        self._follow([], "lose", then)
-
-    @rule(then=afterwards)
-    def delete_and_apply_again(self, then="work"):
-        world = self.world
-        self._run(world.kube.delete(PPASubscription.resource, world.namespace, world.name))
-        self._follow([], "lose", then)
-        self._run(world.apply(world.revisions.specs[-1]))
-
-    @rule(then=afterwards)
-    def approve(self, then="work"):
-        self._run(self.world.approve())
-        self._follow([], "lose", then)
-
-    @rule(how=one_of(["succeed", "succeed", "fail"]), then=afterwards)
-    def end_jobs(self, how="succeed", then="work"):
-        self._run(self.world.end_jobs(how))
-        self._follow([], "lose", then)
-
-    @rule(job=latest, replace=st.booleans())
-    def delete_job(self, job=0, replace=False):
-        if chosen := _pick(self.world.unfinished_jobs(), job):
-            self._run(self.world.delete_job(chosen, replace))
-
-    @rule(time=one_of([MINUTE, 11 * MINUTE, 180 * MINUTE]), then=afterwards)
-    def wait(self, time=11 * MINUTE, then="work"):
-        self.world.clock.tick(time)
-        self._follow([], "lose", then)
-
-    @rule(then=afterwards)
-    def outlast_retention(self, then="work"):
-        """A process that is frozen for a whole retention period gets killed."""
-        for index in [index for index, operator in self.world.operators.items() if operator.is_paused]:
-            self._run(self.world.kill(index))
-        self.wait(70 * MINUTE)
-        self.end_jobs()
-        self._run(self.world.expire_jobs())
-        self.wait(RETENTION + 180 * MINUTE, then)
-        self.wait(70 * MINUTE, then)
-
-    @rule(operator=operators, fault=st.none() | any_fault)
-    def work(self, operator=None, fault=None):
-        """A paused operator resumes when it is named. Otherwise the other takes over."""
-        if operator is None:
-            first = self.world.operators.get(0)
-            operator = 1 if first and first.is_paused else 0
-        self._run(self.world.work(operator, fault))
-
-    @rule(operator=operators, watch_lag=st.integers(1, 12))
-    def work_with_stale_watches_and_lists(self, operator, watch_lag):
-        self._run(self.world.work(operator, watch_lag=watch_lag))
-
-    @rule(operator=operators)
-    def work_with_a_clock_that_stepped_back(self, operator):
-        self._run(self.world.work(operator, clock_lag=30 * MINUTE))
-
-    @rule()
-    def work_while_launchpad_is_down(self):
-        self.ppa.fail_requests(1)
-        self.wait()
-        self.ppa.fail_requests(0)
+    @with_stage("retry", *NOTIFYING)
+    @rule(rounds=st.lists(st.tuples(webhooks, afterwards), min_size=RETRY_LIMIT, max_size=RETRY_LIMIT + 2))
+    def keep_failing(self, rounds):
+        self.upload(architectures=["amd64", "arm64"], then=None)
+        for how, then in rounds:
+            self.build(status="FAILEDTOBUILD", webhooks=how)
+            self.wait(11 * MINUTE, then)
 
     @invariant()
     def promises_are_kept(self):
+        self.steps += 1
         self._has_failed = True
         stored = self.world.changes.of(PackageUploadEvent.resource)
         self.world.oracle.check_journal({event["metadata"]["name"] for event in stored})

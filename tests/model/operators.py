@@ -4,8 +4,9 @@ import asyncio
 import copy
 from contextlib import AsyncExitStack, suppress
 from datetime import timedelta
+from functools import partial
 
-from model.wire import Wire
+from model.wire import LAUNCHPAD, Wire
 from ppaflow.api.run import StageRun
 from ppaflow.errors import Problem
 from ppaflow.names import DONE_LABEL
@@ -33,11 +34,17 @@ class Operator:
         world = self._world
         opening = Dispatcher.open(world.settings, self.wire, lambda: world.clock() - self._clock_lag)
         services = (await self._exit.enter_async_context(opening)).services
+        services.launchpad.post = partial(self._post, services.launchpad.post)
         self.worker = Worker(services, world.namespace, world.name, world.clock())
         for resource in SELECTORS:
             for body in world.changes.of(resource):
                 self._show(resource, body, deleted=False)
         return self
+
+    async def _post(self, post, token, lane, path, operation, **arguments):
+        async with self.wire.turn("POST", LAUNCHPAD):
+            with self._world.writes.judging(self.wire, path, operation, arguments):
+                return await post(token, lane, path, operation, **arguments)
 
     @property
     def is_paused(self):
@@ -71,7 +78,7 @@ class Operator:
         self.wire.cache_lag = watch_lag
         for _ in range(MAX_PASSES):
             self._watch(watch_lag)
-            self.wire.began = len(self._world.ppa.states) - 1
+            self.wire.began, self.wire.has_slept = len(self._world.ppa.states) - 1, False
             self._clock_lag = clock_lag
             has_passed = await self._pass()
             self._clock_lag = timedelta()
@@ -118,4 +125,4 @@ def _is_selected(resource, body):
     terms = RUNS_FOR_PEOPLE.split(",") if resource == StageRun.resource else ()
     unwanted = (term.removeprefix("status.").split("!=") for term in terms)
     is_done = DONE_LABEL in body["metadata"].get("labels", {})
-    return not is_done and all(body["status"].get(field) != value for field, value in unwanted)
+    return not is_done and all(body.get("status", {}).get(field) != value for field, value in unwanted)

@@ -2,9 +2,12 @@
 
 import json
 from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
 
-from model.ppa import Key
-from model.specs import ORDERED, RETENTION, TRIGGERS
+from model.ppa import Key, even_if_superseded
+from model.specs import NOTIFYING, ORDERED, RETENTION, RETRY_LIMIT, STAGES
 
 
 class Broken(AssertionError):
@@ -13,28 +16,68 @@ class Broken(AssertionError):
         self.promise = promise
 
 
+class Start(NamedTuple):
+    stage: str
+    keys: list
+    run: str
+    identity: str
+    """The Job's UID, the notification's Idempotency-Key, or the UID of the run that wrote to Launchpad."""
+    began: int
+    """The state of the PPA when the operator's pass began, since no read and write are one moment."""
+    is_whole_set: bool = False
+
+    @classmethod
+    def of(cls, context, identity, began):
+        return cls(context["stage"], subjects_of(context), context["run"], identity, began, not context["package"])
+
+
+@dataclass
+class Request:
+    """A person's rerun or backfill."""
+
+    stage: str
+    key: Key
+    time: datetime
+    state: int
+    is_rerun: bool
+    identity: str | None = None
+
+
 def context_of(job):
     variables = job["spec"]["template"]["spec"]["containers"][0]["env"]
     return json.loads(next(each["value"] for each in variables if each["name"] == "PPAFLOW_CONTEXT"))
 
 
+def key_of(fields):
+    """A rejected upload is known by its ID, which stands where a release's version would."""
+    if upload := fields.get("upload"):
+        return Key(fields["package"], upload, "")
+    key = Key(*(fields.get(name) or "" for name in Key._fields))
+    return key._replace(attempt=key.attempt and datetime.fromisoformat(key.attempt).isoformat())
+
+
 def subjects_of(context):
-    """A rejected upload is known by its ID, and stands where a release's version would."""
-    if context.get("upload"):
-        return [Key(context["package"], context["upload"], "")]
-    return [Key(*(member[field] for field in Key._fields)) for member in context["members"]]
+    return [key_of(context | member) for member in context["members"] or [{}]]
 
 
 class Oracle:
+    """What has started, and whether it should have. `Debts` says what should have started and has not."""
+
     def __init__(self, ppa, revisions, clock):
-        self._ppa = ppa
-        self._revisions = revisions
-        self._clock = clock
+        self.ppa = ppa
+        self.revisions = revisions
+        self.clock = clock
         self.broken = []
         self.started = {}
-        """For each (stage, key), the Job's UID or the notification's Idempotency-Key."""
+        """For each (stage, key), the identity of its first start."""
+        self.requests = {}
+        """By the name of the run."""
         self.acknowledged = {}
         self.rejections = defaultdict(set)
+        self.retries_begun = defaultdict(set)
+        """For each build, the runs that set out to retry it. Each uses up a retry, even if it then finds no need."""
+        self.copies_given_up = set()
+        """Releases whose promotion failed for a good reason: its deadline, or a deletion."""
         self.succeeded = set()
         self.approved = set()
         self.destroyed = set()
@@ -44,71 +87,79 @@ class Oracle:
         if self.broken:
             raise self.broken[0]
 
-    def _require(self, promise, is_kept, message):
+    def require(self, promise, is_kept, message):
         """Raised later: the operator's own code is on the stack, and would catch it."""
         if not is_kept:
             self.broken.append(Broken(promise, message))
 
-    def on_start(self, context, identity, began):
-        """`began`: the state of the PPA when the operator's pass began, since no read and write are one moment."""
-        stage, keys = context["stage"], subjects_of(context)
-        if all(self.started.get((stage, key)) == identity for key in keys):
+    def on_start(self, start):
+        stage, request = start.stage, self.requests.get(start.run)
+        known = [request.identity] if request else [self.started.get((stage, key)) for key in start.keys]
+        if set(known) == {start.identity}:
             return
-        states = self._ppa.states[began:]
-        trigger = "BuiltEvenIfSuperseded" if stage == "ship" else TRIGGERS[stage]
+        fact = STAGES[stage].fact
+        fact = even_if_superseded(fact) if request or stage == "ship" else fact
+        states = self.ppa.states[start.began :]
+        for key in start.keys:
+            holds = key in self.rejections or any((fact, key) in state for state in states)
+            self.require(3, holds, f"{stage} started for {key}, but Launchpad does not show {fact}.")
+        if request:
+            self._check_requested(start, request)
+        else:
+            self._check_unasked(start, fact, states)
+        for key in start.keys:
+            self.started.setdefault((stage, key), start.identity)
+
+    def _check_requested(self, start, request):
+        self.require(2, request.identity is None, f"{start.run}, which a person asked for, started twice.")
+        request.identity = start.identity
+        for key in [] if request.is_rerun else start.keys:
+            is_first = (start.stage, key) not in self.started or self.may_be_pruned(key)
+            self.require(2, is_first, f"A backfill repeated {start.stage} for {key}.")
+
+    def _check_unasked(self, start, fact, states):
+        stage, keys = start.stage, start.keys
         for key in keys:
-            self._require(2, (stage, key) not in self.started, f"{stage} started twice for {key}.")
-            holds = key in self.rejections or any((trigger, key) in state for state in states)
-            self._require(3, holds, f"{stage} started for {key}, but Launchpad does not show {trigger}.")
-            for newer in self._newer_started(stage, key):
-                is_gone = any(("Deleted", newer) in state for state in states) or self._may_be_pruned(newer)
-                self._require(6, is_gone, f"{stage} started for {key} after {newer}.")
-            self.started[stage, key] = identity
-        times = [(key.package, time) for key in keys for time in self._times(trigger, key)]
-        is_new = any(self._revisions.could_run(stage, *each) for each in times)
-        self._require(5, is_new, f"{stage} started for {keys}, which it did not select when that happened.")
+            self.require(2, (stage, key) not in self.started, f"{stage} started twice for {key}.")
+            for newer in self.newer_started(stage, key):
+                is_gone = any(("Deleted", newer.release) in state for state in states) or self.may_be_pruned(newer)
+                self.require(6, is_gone, f"{stage} started for {key} after {newer}.")
+        times = [(key.package, time) for key in keys for time in self.times(fact, key)]
+        is_new = any(self.revisions.could_run(stage, *each) for each in times)
+        self.require(5, is_new, f"{stage} started for {keys}, which it did not select when that happened.")
+        if start.is_whole_set and times:
+            specs = self.revisions.since(min(time for _, time in times))
+            is_whole = any({key.package for key in keys}.issuperset(spec.packages) for spec in specs)
+            self.require(3, is_whole, f"{stage} started for {keys}, without the rest of the set.")
+        if stage in NOTIFYING:
+            failures = {key for state in states for name, key in state if name == "AttemptFailed"}
+            own = [key for key in failures if keys[0] in (key, key.release)]
+            self.require(3, not all(map(self._awaits_retry, own)), f"{stage} started for {keys} with a retry left.")
+
+    def _awaits_retry(self, attempt):
+        is_new = self.revisions.must_run("retry", attempt.package, min(self.times("AttemptFailed", attempt)))
+        return is_new and self.has_retry_left(attempt) and not self.ppa.removals(attempt)
+
+    def has_retry_left(self, key):
+        return len(self.retries_begun[key.build]) < RETRY_LIMIT
 
     def check_journal(self, stored):
         for name, received_at in self.acknowledged.items():
-            is_expired = self._clock() - received_at >= RETENTION
-            self._require(1, name in stored or is_expired, f"Delivery {name} was acknowledged and is not stored.")
-
-    def unstarted(self, stages):
-        """Each (stage, key) whose trigger holds now and that has not started."""
-        facts = sorted([*self._ppa.states[-1], *(("UploadRejected", key) for key in self.rejections)])
-        holding = ((stage, key) for stage in stages for trigger, key in facts if trigger == TRIGGERS[stage])
-        return [each for each in holding if each not in self.started]
-
-    def check_complete(self, stages):
-        """Once the faults have ended and the operator has swept, whatever became of the webhooks."""
-        for stage, key in self.unstarted(stages):
-            first = min(self._times(TRIGGERS[stage], key))
-            is_owed = self._revisions.must_run(stage, key.package, first) and not self._is_excused(stage, key, first)
-            self._require(4, not is_owed, f"{stage} never started for {key}.")
+            is_kept = name in stored or self.is_old(received_at)
+            self.require(1, is_kept, f"Delivery {name} was acknowledged and is not stored.")
 
     def check_explained(self, subject, reason, message):
-        self._require(7, reason and message, f"Nothing says why {subject} did not run.")
+        self.require(7, reason and message, f"Nothing says why {subject} did not run.")
 
-    def _is_excused(self, stage, key, first):
-        if (stage, key) in self.destroyed or self._newer_started(stage, key):
-            return True
-        if stage == "ship":
-            return key not in self.approved or ("smoke", key) not in self.succeeded or self._is_old(first)
-        if stage == "group":
-            # It may wait for a series that has had the package; with no such series it has no reason to.
-            return any(each.package == key.package and each.series != key.series for each in self._ppa.sources())
-        has_returned = stage != "refused" and len(self._ppa.removals(key)) > (stage == "gone")
-        return has_returned and self._may_be_pruned(key)
-
-    def _newer_started(self, stage, key):
+    def newer_started(self, stage, key):
         others = (other for name, other in [*self.started, *self.destroyed] if name == stage)
-        return [other for other in others if self._ppa.is_newer(other, key)] if stage in ORDERED else []
+        return [other for other in others if self.ppa.is_newer(other, key)] if stage in ORDERED else []
 
-    def _times(self, trigger, key):
-        return self.rejections[key] if trigger == "UploadRejected" else self._ppa.times[trigger, key]
+    def times(self, fact, key):
+        return self.rejections[key] if fact == "UploadRejected" else self.ppa.times[fact, key]
 
-    def _may_be_pruned(self, key):
-        return any(map(self._is_old, self._ppa.removals(key)))
+    def may_be_pruned(self, key):
+        return any(map(self.is_old, self.ppa.removals(key)))
 
-    def _is_old(self, time):
-        return self._clock() - time >= RETENTION
+    def is_old(self, time):
+        return self.clock() - time >= RETENTION

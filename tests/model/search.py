@@ -2,24 +2,62 @@
 
 import os
 import secrets
+import time
+from collections import Counter
 
-from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import HealthCheck, Phase, assume, seed, settings
+from hypothesis import strategies as st
+from hypothesis.control import current_build_context
 from hypothesis.stateful import run_state_machine_as_test
 
 LONG_EXAMPLES = int(os.environ.get("MODEL_EXAMPLES") or 0)
-SEED = int(os.environ.get("MODEL_SEED") or (secrets.randbelow(10**6) if LONG_EXAMPLES else 1))
+SEED = int(os.environ.get("MODEL_SEED") or (secrets.randbelow(10**9) if LONG_EXAMPLES else 1))
+STEPS = 12
+
+_ONE_HISTORY = settings(
+    max_examples=1,
+    stateful_step_count=STEPS,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+    report_multiple_bugs=False,
+    # Each try takes seconds, so shrinking takes many minutes.
+    phases=[Phase.generate, *([Phase.shrink] if os.environ.get("MODEL_SHRINK") else [])],
+)
 
 
-def search(machine, examples, steps):
-    print(f"MODEL_SEED={SEED}")
-    options = settings(
-        max_examples=examples,
-        stateful_step_count=steps,
-        deadline=None,
-        database=None,
-        suppress_health_check=list(HealthCheck),
-        report_multiple_bugs=False,
-        # Each try takes about a second, so shrinking takes minutes.
-        phases=[Phase.generate, *([Phase.shrink] if os.environ.get("MODEL_SHRINK") else [])],
-    )
-    run_state_machine_as_test(seed(SEED)(lambda: machine()), settings=options)
+class Search:
+    """Each history has a seed of its own. Under one seed, Hypothesis would spend most of them on near copies."""
+
+    def __init__(self, machine):
+        self._machine = machine
+        self._began = time.monotonic()
+        self.counts = Counter()
+        self.starts = Counter()
+        self.latest = None
+        """The machine of the latest history."""
+
+    def run(self, seeds):
+        for each in seeds:
+            print(f"make model SEED={each} EXAMPLES=1")
+            try:
+                run_state_machine_as_test(seed(each)(lambda: self._new_machine()), settings=_ONE_HISTORY)
+            finally:
+                self._count(self.latest)
+
+    def _new_machine(self):
+        # Hypothesis begins with its simplest example, which is the same under every seed.
+        assume(current_build_context().data.draw(st.booleans()))
+        self.latest = self._machine()
+        return self.latest
+
+    def _count(self, state):
+        oracle = state.world.oracle
+        self.counts.update(histories=1, steps=state.steps, faults=state.world.changes.faults)
+        self.starts.update(stage for stage, _ in oracle.started)
+        granted = (each for each in oracle.requests.values() if each.identity)
+        self.starts.update("rerun" if each.is_rerun else "backfill" for each in granted)
+
+    def __str__(self):
+        counts, starts = (", ".join(f"{n} {name}" for name, n in each.items()) for each in (self.counts, self.starts))
+        return f"{counts} in {time.monotonic() - self._began:.0f} s. Started: {starts}."

@@ -3,35 +3,48 @@
 from datetime import timedelta
 from typing import NamedTuple
 
-from model.ppa import ARCHIVE
+from model.ppa import ARCHIVE, STABLE
 from ppaflow_sandbox.subscription import job_stage
 
 RETENTION = timedelta(days=1)
+COPY_TIMEOUT = timedelta(hours=1)
+RETRY_LIMIT = 2
 PACKAGES = ("hello", "world")
-TRIGGERS = {
-    "accept": "SourceAccepted",
-    "smoke": "Built",
-    "ship": "Built",
-    "group": "Built",
-    "install": "Published",
-    "page": "BuildFailed",
-    "gone": "Removed",
-    "refused": "UploadRejected",
-}
-ORDERED = ("accept", "smoke", "ship", "group", "install")
-_NOTIFY = {"urlSecretRef": {"name": "chat", "key": "url"}, "format": "CloudEvent"}
 
 
-def _stage(name):
-    if name == "page":
-        return {"name": name, "when": TRIGGERS[name], "notify": _NOTIFY}
-    if name == "ship":
-        stage = job_stage(name, needs=["smoke"], approval="Manual")
-    else:
-        stage = job_stage(name, TRIGGERS[name], **({"per": "Version"} if name == "group" else {}))
+class Stage(NamedTuple):
+    fact: str
+    """What has to hold in the PPA, as `Ppa` names it."""
+    fields: dict
+
+
+def _job(when=None, **more):
+    stage = job_stage("", when, **more)
     # The cluster leaves such a Job alone, so it ends only when the machine says so.
     stage["job"]["spec"]["managedBy"] = "ppaflow.dev/model"
     return stage
+
+
+_NOTIFY = {"when": "BuildFailed", "notify": {"urlSecretRef": {"name": "model", "key": "url"}, "format": "CloudEvent"}}
+_PROMOTE = {"archive": STABLE, "timeout": f"{COPY_TIMEOUT.seconds}s"}
+STAGES = {
+    "accept": Stage("SourceAccepted", _job("SourceAccepted")),
+    "smoke": Stage("Built", _job("Built")),
+    "ship": Stage("Built", _job(needs=["smoke"], approval="Manual")),
+    "arch": Stage("BuildSucceeded", _job("Built", per="Architecture")),
+    "group": Stage("Built", _job("Built", per="Version")),
+    "suite": Stage("Built", _job("Built", per="Set")),
+    "install": Stage("Published", _job("Published")),
+    "promote": Stage("Published", {"when": "Published", "promote": _PROMOTE}),
+    "page": Stage("BuildFailed", _NOTIFY),
+    "alarm": Stage("AttemptFailed", _NOTIFY | {"per": "Architecture"}),
+    "retry": Stage("AttemptFailed", {"retryBuild": {"limit": RETRY_LIMIT}}),
+    "gone": Stage("Removed", _job("Removed")),
+    "refused": Stage("UploadRejected", _job("UploadRejected")),
+}
+ORDERED = ("accept", "smoke", "ship", "arch", "group", "suite", "install", "promote")
+GROUPED = ("group", "suite")
+NOTIFYING = ("page", "alarm")
 
 
 class Spec(NamedTuple):
@@ -45,18 +58,20 @@ class Spec(NamedTuple):
         return sorted({*self.stages, *(["smoke"] if "ship" in self.stages else [])})
 
     def runs(self, stage, package):
-        is_live = self.mode == "Live" or (self.mode, stage) == ("Notify", "page")
+        is_live = self.mode == "Live" or (self.mode == "Notify" and stage in NOTIFYING)
         return is_live and stage in self.names and package in self.packages
 
     def body(self):
+        writes_to_launchpad = {"promote", "retry"}.intersection(self.stages)
         return {
             "archive": ARCHIVE,
             "mode": self.mode,
             "suspend": self.suspend,
+            "credentialsSecretRef": {"name": "model", "key": "credentials"} if writes_to_launchpad else None,
             "match": {"packages": list(self.packages)},
             "sweepInterval": "10m",
             "retention": f"{RETENTION.days}d",
-            "stages": [_stage(name) for name in self.names],
+            "stages": [STAGES[name].fields | {"name": name} for name in self.names],
         }
 
 
@@ -73,9 +88,11 @@ class Revisions:
     def at(self, time):
         return next((specs for since, specs in reversed(self._in_force) if since < time), [])
 
+    def since(self, time):
+        return [*self.at(time), *(spec for since, specs in self._in_force if since >= time for spec in specs)]
+
     def could_run(self, stage, package, time):
         return any(spec.runs(stage, package) for spec in self.at(time))
 
     def must_run(self, stage, package, time):
-        later = [spec for since, specs in self._in_force if since >= time for spec in specs]
-        return bool(self.at(time)) and all(spec.runs(stage, package) for spec in [*self.at(time), *later])
+        return bool(self.at(time)) and all(spec.runs(stage, package) for spec in self.since(time))

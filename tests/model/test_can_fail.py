@@ -1,12 +1,17 @@
 """Each safeguard is taken out in turn, and the machine has to notice."""
 
 import pytest
+from hypothesis.errors import FlakyFailure
 
 from model.promises import Broken
+from model.search import LONG_EXAMPLES, SEED, Search
 from model.wire import Fault
 from ppaflow.kube import JOBS, Kube
 from ppaflow.rules import plan
 from ppaflow_operator.memory import Memory
+
+PATIENCE = 200
+"""How many histories the search may take. It stops at the first that breaks a promise."""
 
 
 def remove_the_floor(monkeypatch):
@@ -71,3 +76,18 @@ def test_a_history_passes_with_the_safeguard_and_fails_without(play, monkeypatch
     with pytest.raises(Broken) as caught:
         play(history)
     assert caught.value.promise == promise
+
+
+@pytest.mark.skipif(not LONG_EXAMPLES, reason="part of `make model`")
+@pytest.mark.timeout(0)
+@pytest.mark.parametrize("remove", [remove_the_floor, remove_the_uid_precondition, remove_the_recheck])
+def test_the_search_finds_a_history_that_only_the_safeguard_saves(machine, monkeypatch, report, remove):
+    search = Search(machine)
+    with monkeypatch.context() as sabotage:
+        remove(sabotage)
+        # Hypothesis plays a failing history again, and calls it flaky if parallel requests then fall otherwise.
+        with pytest.raises((Broken, FlakyFailure)) as caught:
+            search.run(range(SEED, SEED + PATIENCE))
+    assert caught.errisinstance(Broken) or caught.group_contains(Broken)
+    report(f"{caught.value} Found after {search}")
+    search.run([SEED + search.counts["histories"] - 1])

@@ -2,9 +2,19 @@
 
 import pytest
 
+from model.moves import MINUTE
+from model.specs import RETRY_LIMIT
 from model.wire import Fault
 
+HISTORIES = []
 
+
+def kept(history):
+    HISTORIES.append(history)
+    return history
+
+
+@kept
 def a_former_leader_wakes_with_an_older_version(state):
     state.subscribe({"accept"})
     state.upload(until="published", then=Fault("pause", "POST stageruns"))
@@ -12,12 +22,14 @@ def a_former_leader_wakes_with_an_older_version(state):
     state.work(operator=0)
 
 
+@kept
 def a_release_is_deleted_while_its_start_is_cut_short(state):
     state.subscribe({"accept"})
     state.upload(then=Fault("crash", "PATCH jobs"))
     state.delete()
 
 
+@kept
 def a_former_leader_wakes_to_a_job_that_has_been_and_gone(state):
     state.subscribe({"accept"})
     state.upload(then=Fault("pause", "POST jobs"))
@@ -26,6 +38,7 @@ def a_former_leader_wakes_to_a_job_that_has_been_and_gone(state):
     state.work(operator=0)
 
 
+@kept
 def a_rejection_is_replayed_after_pruning(state):
     state.subscribe({"refused"})
     state.reject()
@@ -33,6 +46,7 @@ def a_rejection_is_replayed_after_pruning(state):
     state.deliver_late_or_again()
 
 
+@kept
 def a_run_is_approved_while_no_operator_runs(state):
     state.subscribe({"ship"})
     state.upload(until="published")
@@ -41,6 +55,7 @@ def a_run_is_approved_while_no_operator_runs(state):
     state.approve(then=None)
 
 
+@kept
 def binaries_are_superseded_before_any_index_lists_them(state):
     state.subscribe({"install"})
     state.upload(until="built")
@@ -50,6 +65,7 @@ def binaries_are_superseded_before_any_index_lists_them(state):
     state.publish(then="work")
 
 
+@kept
 def binaries_are_superseded_while_a_run_waits(state):
     state.subscribe({"install"})
     state.edit({"suspend": True})
@@ -59,6 +75,7 @@ def binaries_are_superseded_while_a_run_waits(state):
     state.publish(then="work")
 
 
+@kept
 def a_standby_takes_over_with_stale_lists(state):
     state.subscribe({"accept"})
     state.upload(until="published", then=Fault("pause", "POST stageruns"))
@@ -68,18 +85,45 @@ def a_standby_takes_over_with_stale_lists(state):
     state.work_with_stale_watches_and_lists(operator=0, watch_lag=12)
 
 
-@pytest.mark.parametrize(
-    "history",
-    [
-        a_former_leader_wakes_with_an_older_version,
-        a_release_is_deleted_while_its_start_is_cut_short,
-        a_former_leader_wakes_to_a_job_that_has_been_and_gone,
-        a_rejection_is_replayed_after_pruning,
-        a_standby_takes_over_with_stale_lists,
-        binaries_are_superseded_before_any_index_lists_them,
-        binaries_are_superseded_while_a_run_waits,
-        a_run_is_approved_while_no_operator_runs,
-    ],
-)
+@kept
+def a_release_is_deleted_while_its_promotion_is_cut_short(state):
+    state.subscribe({"promote"})
+    state.upload(until="published", then=Fault("crash", "POST launchpad"))
+    state.delete()
+    state.wait(MINUTE)
+
+
+@kept
+def a_release_comes_back_after_its_promotion_was_withdrawn(state):
+    state.subscribe({"promote"})
+    state.upload(until="published", then=Fault("crash", "PATCH stageruns", after=True))
+    state.delete(then="work")
+    state.copy()
+    state.publish(then="work")
+
+
+@kept
+def a_release_comes_back_after_its_backfill_was_skipped(state):
+    state.subscribe({"accept"}, past="published")
+    state.backfill(then=None)
+    state.delete(then="work")
+    state.copy(then="work")
+
+
+@kept
+def a_former_leader_wakes_with_a_retry_for_an_earlier_attempt(state):
+    """The one retry past the limit that nothing can prevent. No other may follow from it."""
+    state.subscribe({"retry", "page"})
+    state.upload()
+    state.build(status="FAILEDTOBUILD")
+    state.wait(MINUTE, then=Fault("pause", "POST launchpad"))
+    for _ in range(RETRY_LIMIT):
+        state.wait()
+        state.wait()
+        state.build(status="FAILEDTOBUILD")
+    state.work(operator=0)
+
+
+@pytest.mark.parametrize("history", HISTORIES)
 def test_it_breaks_no_promise(play, history):
     play(history)

@@ -1,8 +1,10 @@
 import pytest
 
-from model.search import LONG_EXAMPLES, search
+from model.search import LONG_EXAMPLES, SEED, Search
 
 
 @pytest.mark.timeout(0 if LONG_EXAMPLES else 300)
-def test_no_history_breaks_a_promise(machine):
-    search(machine, examples=LONG_EXAMPLES or 6, steps=30 if LONG_EXAMPLES else 15)
+def test_no_history_breaks_a_promise(machine, report):
+    search = Search(machine)
+    search.run(range(SEED, SEED + (LONG_EXAMPLES or 2)))
+    report(search)

@@ -1,24 +1,31 @@
-"""The way to the real API server. It logs each change for the watches, and fails where it is told to."""
+"""The way to the real API server, and for writes to Launchpad. It logs each change, and fails where it is told to."""
 
 import asyncio
+from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.kube import Kube, Unreachable
+from ppaflow.launchpad.session import Unavailable
 from ppaflow_operator.watches import SELECTORS
 
 WATCHED = {resource.plural: resource for resource in SELECTORS}
 CREATED = "model/created"
+LAUNCHPAD = "launchpad"
+KINDS = {"write": ("POST", "PUT", "PATCH", "DELETE"), "act": ("PATCH jobs", f"POST {LAUNCHPAD}")}
 
 
 class Fault(NamedTuple):
     what: str
     """`timeout`, `pause` or `crash`."""
     request: str = "write"
-    """Which requests count: `write`, or the start of a method and a plural, such as `PATCH jobs`."""
+    """Which requests count: `write`, `act`, or the start of a method and a plural, such as `PATCH jobs`."""
     skip: int = 0
     after: bool = False
     """Whether the request gets through first."""
+
+    def counts(self, request):
+        return request.startswith(KINDS.get(self.request, self.request))
 
 
 class Change(NamedTuple):
@@ -63,30 +70,38 @@ class Wire(Kube):
         """By how many changes a list that may come from the API server's cache is behind."""
         self.began = 0
         """The state of the PPA when its owner's pass began."""
+        self.has_slept = False
+        """Whether its owner has been paused since."""
         self.stopped = asyncio.Event()
         self.resumed = asyncio.Event()
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def request(self, method, path, body=None, **query):
         plural, name, *_ = [*path.partition("/namespaces/")[2].split("/")[1:], None, None]
-        async with self._turn:
-            fault = None if "dryRun" in query else self._due(method, plural)
-            if fault and not fault.after:
-                await self._strike(fault)
+        is_real = "dryRun" not in query
+        async with self.turn(method, plural) if is_real else self._lock:
             if self.cache_lag and query.get("resourceVersionMatch") == "NotOlderThan":
                 query |= self._stalest(int(query["resourceVersion"]))
+            answer = await super().request(method, path, body, **query)
+            if answer.get("kind") == PPASubscription.resource.kind:
+                # The one date that the API server gives and the operator reads has to be on the model's clock.
+                answer["metadata"]["creationTimestamp"] = answer["metadata"]["annotations"][CREATED]
+            if plural in WATCHED and method != "GET" and is_real:
+                name = name or answer["metadata"]["name"]
+                self.changes.add(self, WATCHED[plural], name, None if method == "DELETE" else answer)
+            return answer
+
+    @asynccontextmanager
+    async def turn(self, method, plural):
+        async with self._lock:
+            fault = self._due(method, plural)
+            if fault and not fault.after:
+                await self._strike(fault, plural)
             try:
-                answer = await super().request(method, path, body, **query)
-                if answer.get("kind") == PPASubscription.resource.kind:
-                    # The one date that the API server gives and the operator reads has to be on the model's clock.
-                    answer["metadata"]["creationTimestamp"] = answer["metadata"]["annotations"][CREATED]
-                if plural in WATCHED and method != "GET" and "dryRun" not in query:
-                    name = name or answer["metadata"]["name"]
-                    self.changes.add(self, WATCHED[plural], name, None if method == "DELETE" else answer)
-                return answer
+                yield
             finally:
                 if fault and fault.after:
-                    await self._strike(fault)
+                    await self._strike(fault, plural)
 
     def _stalest(self, oldest_allowed):
         behind = self.changes.log[: -self.cache_lag] or self.changes.log[:1]
@@ -95,15 +110,18 @@ class Wire(Kube):
 
     def _due(self, method, plural):
         fault = self.fault
-        if fault and (method != "GET" if fault.request == "write" else f"{method} {plural}".startswith(fault.request)):
+        if fault and fault.counts(f"{method} {plural}"):
             self.fault = fault._replace(skip=fault.skip - 1) if fault.skip else None
             return None if fault.skip else fault
         return None
 
-    async def _strike(self, fault):
+    async def _strike(self, fault, plural):
         self.changes.faults += 1
         if fault.what == "timeout":
+            if plural == LAUNCHPAD:
+                raise Unavailable("LaunchpadUnavailable", "Launchpad did not answer: TimeoutError")
             raise Unreachable("KubernetesUnavailable", "The API server did not answer: TimeoutError")
+        self.has_slept = True
         self.resumed.clear()
         self.stopped.set()
         await self.resumed.wait()

@@ -8,9 +8,11 @@ from datetime import UTC, datetime, timedelta
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from harness.pipelines import CREDENTIALS
+from model.launchpad_writes import LaunchpadWrites
 from model.operators import REVISION, Operator
 from model.ppa import ARCHIVE, Key, Ppa
-from model.promises import Oracle, context_of, subjects_of
+from model.promises import Oracle, Start, context_of
 from model.specs import Revisions
 from model.wire import CREATED, Changes, Wire
 from ppaflow.api.event import PackageUploadEvent
@@ -20,15 +22,15 @@ from ppaflow.clock import stamp
 from ppaflow.kube import JOBS, SECRETS, Kube, NotFound
 from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.payloads import journal_entry
-from ppaflow.names import DONE_LABEL, SUBSCRIPTION_LABEL
+from ppaflow.names import SUBSCRIPTION_LABEL
+from ppaflow_cli.cluster.access import Followed
 from ppaflow_operator.settings import OperatorSettings
 from ppaflow_receiver.answers import Refusal
 from ppaflow_receiver.journal import Journal
-from ppaflow_receiver.settings import ReceiverSettings
+from ppaflow_receiver.turns import Turns
 from ppaflow_sandbox.launchpad.server import create_app
 from ppaflow_sandbox.launchpad.simulator import SIMULATOR
 
-ENDINGS = {"succeed": ("SuccessCriteriaMet", "Complete"), "fail": ("FailureTarget", "Failed")}
 _numbers = itertools.count(1)
 
 
@@ -66,9 +68,13 @@ class World:
         )
         self.ppa = Ppa(app[SIMULATOR], self.clock)
         self.oracle = Oracle(self.ppa, self.revisions, self.clock)
+        self.writes = LaunchpadWrites(self.oracle)
         self.kube = Wire((await self._exit.enter_async_context(Kube.connect())).client, self.changes)
-        await self.kube.delete(SECRETS, self.namespace, "chat")
-        secret = {"metadata": {"name": "chat"}, "stringData": {"url": f"{url}/_sim/chat/room"}}
+        await self.kube.delete(SECRETS, self.namespace, "model")
+        secret = {
+            "metadata": {"name": "model"},
+            "stringData": {"url": f"{url}/_sim/chat/room", "credentials": CREDENTIALS},
+        }
         await self.kube.create(SECRETS, self.namespace, secret)
 
     async def close(self):
@@ -126,58 +132,26 @@ class World:
             received_at=self.clock(),
         )
         with suppress(Refusal):
-            await Journal(wire, ReceiverSettings()).store(self.namespace, entry)
+            await Journal(wire, Turns(1), write_timeout=60).store(self.namespace, entry)
             self.oracle.acknowledged.setdefault(delivery_id, self._first_stored(delivery_id) or self.clock())
 
     def _first_stored(self, name):
         bodies = (change.body for change in self.changes.log if change.body["metadata"]["name"] == name)
         return next((datetime.fromisoformat(body["spec"]["receivedAt"]) for body in bodies), None)
 
+    async def followed(self):
+        """The subscription as the `ppaflow` command sees it."""
+        body = await self.kube.get(PPASubscription.resource, self.namespace, self.name)
+        return Followed(self.kube, PPASubscription.model_validate(body))
+
     async def stored(self, kind):
         return await self.kube.list(kind.resource, self.namespace, labelSelector=f"{SUBSCRIPTION_LABEL}={self.name}")
 
-    async def approve(self):
-        for run in self.changes.of(StageRun.resource):
-            if run["spec"]["stage"] == "ship" and run["status"]["phase"] == "Waiting":
-                patch = {"spec": {"approval": {"by": "admin", "approved": True}}}
-                await self.kube.patch(StageRun.resource, self.namespace, run["metadata"]["name"], patch)
-                self.oracle.approved.add(Key(*(run["spec"][field] for field in Key._fields)))
-
-    def unfinished_jobs(self):
-        return [job for job in self.changes.of(JOBS) if not job["status"].get("conditions")]
-
-    async def end_jobs(self, how):
-        """Returns whether any was running."""
-        running = [job for job in self.unfinished_jobs() if not job["spec"]["suspend"]]
-        for job in running:
-            now, context = stamp(self.clock()), context_of(job)
-            status = {"startTime": now, "conditions": [{"type": each, "status": "True"} for each in ENDINGS[how]]}
-            if how == "succeed":
-                status |= {"completionTime": now, "succeeded": 1}
-                self.oracle.succeeded.update((context["stage"], key) for key in subjects_of(context))
-            await self.kube.patch(JOBS, self.namespace, job["metadata"]["name"], {"status": status}, "status")
-        return bool(running)
-
-    async def delete_job(self, job, replace):
-        """`replace` puts an unstarted copy in its place, as a former leader that wakes up would."""
-        context, meta = context_of(job), job["metadata"]
-        self.oracle.destroyed.update((context["stage"], key) for key in subjects_of(context))
-        await self.kube.delete(JOBS, self.namespace, meta["name"])
-        if replace:
-            first = next(each.body for each in self.changes.log if each.body["metadata"]["uid"] == meta["uid"])
-            metadata = {name: first["metadata"][name] for name in ("name", "labels", "annotations", "ownerReferences")}
-            spec = first["spec"] | {"manualSelector": True}
-            await self.kube.create(JOBS, self.namespace, {"metadata": metadata, "spec": spec})
-
-    async def expire_jobs(self):
-        """The TTL controller keeps real time."""
-        for job in self.changes.of(JOBS):
-            if DONE_LABEL in job["metadata"]["labels"]:
-                await self.kube.delete(JOBS, self.namespace, job["metadata"]["name"])
-
     def _on_change(self, wire, resource, body):
         if resource == JOBS and not body["spec"]["suspend"]:
-            self.oracle.on_start(context_of(body), body["metadata"]["uid"], wire.began)
+            self.oracle.on_start(Start.of(context_of(body), body["metadata"]["uid"], wire.began))
+        elif resource == StageRun.resource and wire is not self.kube:
+            self.writes.on_run(wire, body)
         elif resource == PackageUploadEvent.resource and body["spec"].get("status") == "REJECTED":
             spec = body["spec"]
             if "packageName" in spec:
@@ -186,5 +160,5 @@ class World:
 
     async def _on_notification(self, request):
         began = min(each.wire.began for each in self.operators.values())
-        self.oracle.on_start((await request.json())["data"], request.headers["Idempotency-Key"], began)
+        self.oracle.on_start(Start.of((await request.json())["data"], request.headers["Idempotency-Key"], began))
         return web.Response()

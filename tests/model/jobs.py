@@ -1,0 +1,44 @@
+"""What the Job controller, the TTL controller and careless people do to Jobs."""
+
+from model.promises import context_of, subjects_of
+from ppaflow.clock import stamp
+from ppaflow.kube import JOBS
+from ppaflow.names import DONE_LABEL
+
+ENDINGS = {"succeed": ("SuccessCriteriaMet", "Complete"), "fail": ("FailureTarget", "Failed")}
+
+
+def unfinished(world):
+    return [job for job in world.changes.of(JOBS) if not job["status"].get("conditions")]
+
+
+async def end(world, how):
+    """Returns whether any was running."""
+    running = [job for job in unfinished(world) if not job["spec"]["suspend"]]
+    for job in running:
+        now, context = stamp(world.clock()), context_of(job)
+        status = {"startTime": now, "conditions": [{"type": each, "status": "True"} for each in ENDINGS[how]]}
+        if how == "succeed":
+            status |= {"completionTime": now, "succeeded": 1}
+            world.oracle.succeeded.update((context["stage"], key) for key in subjects_of(context))
+        await world.kube.patch(JOBS, world.namespace, job["metadata"]["name"], {"status": status}, "status")
+    return bool(running)
+
+
+async def delete(world, job, replace):
+    """`replace` puts an unstarted copy in its place, as a former leader that wakes up would."""
+    context, meta = context_of(job), job["metadata"]
+    world.oracle.destroyed.update((context["stage"], key) for key in subjects_of(context))
+    await world.kube.delete(JOBS, world.namespace, meta["name"])
+    if replace:
+        first = next(each.body for each in world.changes.log if each.body["metadata"]["uid"] == meta["uid"])
+        metadata = {name: first["metadata"][name] for name in ("name", "labels", "annotations", "ownerReferences")}
+        spec = first["spec"] | {"manualSelector": True}
+        await world.kube.create(JOBS, world.namespace, {"metadata": metadata, "spec": spec})
+
+
+async def expire(world):
+    """The TTL controller keeps real time."""
+    for job in world.changes.of(JOBS):
+        if DONE_LABEL in job["metadata"]["labels"]:
+            await world.kube.delete(JOBS, world.namespace, job["metadata"]["name"])
