@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ppaflow.api.base import Json, Meta
 from ppaflow.api.release import PackageRelease, Release, ReleaseKey, ReleasePhase, ReleaseSpec, ReleaseStatus
-from ppaflow.api.run import RunStatus, StageRun
+from ppaflow.api.run import RunPhase, RunStatus, StageRun
 from ppaflow.clock import Clock
 from ppaflow.kube import Conflict, NotFound, merge_patch
 from ppaflow.names import DONE_LABEL, PACKAGE_LABEL, STAGE_LABEL, SUBSCRIPTION_LABEL, package_label
@@ -33,6 +33,8 @@ class Ledger:
         self.stored: dict[ReleaseKey, PackageRelease] = {}
         self.doubtful: set[str] = set()
         """Runs whose last write had no clear answer."""
+        self.running: set[str] = set()
+        """The cached runs that are Running, whoever started them."""
         self._runs: dict[str, StageRun] = {}
         self._used: dict[str | None, datetime] = {}
         self._clock = clock
@@ -43,10 +45,12 @@ class Ledger:
             releases, runs = await self.records.of_packages(missing)
             # Another load may have finished meanwhile, and what it cached may have been written to since.
             missing -= self.histories.keys()
-            found = histories(releases, runs)
+            found = histories(releases, ())
             self.histories.update({package: found.get(package) or History() for package in missing})
             self.stored.update({each.key: each for each in releases if each.spec.package in missing})
-            self._runs.update({run.name: run for run in runs if run.spec.package in missing})
+            for run in runs:
+                if run.spec.package in missing:
+                    self._remember(run)
         self._used.update(wanted)
 
     def release(self, key: ReleaseKey) -> Release | None:
@@ -116,6 +120,7 @@ class Ledger:
         return self.stored[key]
 
     def forget_run(self, name: str) -> None:
+        self.running.discard(name)
         if run := self._runs.pop(name, None):
             self.histories[run.spec.package].drop_run(name)
 
@@ -132,8 +137,8 @@ class Ledger:
             if self._is_of_concern(history):
                 self._used[package] = now
                 continue
-            for name in history.runs:
-                del self._runs[name]
+            for name in list(history.runs):
+                self.forget_run(name)
             for key in history.releases:
                 self.stored.pop(key, None)
             del self.histories[package], self._used[package]
@@ -153,6 +158,10 @@ class Ledger:
         if known and known.key != run.key:
             self.forget_run(run.name)
         self._runs[run.name] = run
+        if run.phase is RunPhase.RUNNING:
+            self.running.add(run.name)
+        else:
+            self.running.discard(run.name)
         self.histories[run.spec.package].add_run(run)
         return run
 

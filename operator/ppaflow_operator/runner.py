@@ -48,14 +48,14 @@ class Runner:
         self._access = access
         self.busy: dict[str, asyncio.Task[None]] = {}
         """Slow actions under way."""
-        self.checks: dict[str, datetime] = {}
-        """When to resolve each Running run."""
+        self._checks: dict[str, datetime] = {}
+        """When to resolve a Running run. One that is not here is due at once."""
         self._next_checks = services.clock()
 
     def next_due(self) -> datetime | None:
         due = [news.due for news in self._inbox.jobs.values()]
-        if checks := [time for name, time in self.checks.items() if name not in self.busy]:
-            due.append(max(min(checks), self._next_checks))
+        if checks := self._idle_checks(self._services.clock()):
+            due.append(max(min(checks.values()), self._next_checks))
         return min(due, default=None)
 
     async def close(self) -> None:
@@ -121,17 +121,12 @@ class Runner:
     async def resolve(self, subscription: PPASubscription, pipeline: Pipeline | None) -> None:
         """Finds the outcome of Running runs whose Job has rung, or whose time has come."""
         now, inbox = self._services.clock(), self._inbox
-        for package in inbox.packages:
-            for run in self._ledger.histories[package].runs.values():
-                if run.phase is RunPhase.RUNNING:
-                    self.checks.setdefault(run.name, now)
         rung = {name: news for name, news in inbox.jobs.items() if news.due <= now}
         due = [name for name in self._due_checks(now) if name not in rung]
 
         async def check(name: str, seen: Json | None = None) -> None:
             run = self._ledger.run(name)
             if not run or run.phase is not RunPhase.RUNNING:
-                self.checks.pop(name, None)
                 return
             task = self._task(subscription, pipeline, run, seen)
             action = ACTIONS[run.status.action or ""]
@@ -150,16 +145,20 @@ class Runner:
         await in_parallel(map(answer, rung, rung.values()))
         await in_parallel(map(check, due))
 
+    def _idle_checks(self, now: datetime) -> dict[str, datetime]:
+        self._checks = {name: self._checks.get(name, now) for name in self._ledger.running}
+        return {name: time for name, time in self._checks.items() if name not in self.busy}
+
     def _due_checks(self, now: datetime) -> list[str]:
         """A few each second, and during a burst only those that are long overdue."""
         if timedelta(0) < self._next_checks - now <= timedelta(seconds=1):
             return []
         is_burst = len(self._inbox.events) > CHECKS_PER_SECOND
         by = now - PATIENCE if is_burst else now
-        due = [name for name, time in self.checks.items() if time <= by and name not in self.busy]
+        due = sorted((time, name) for name, time in self._idle_checks(now).items() if time <= by)
         if is_burst or len(due) > CHECKS_PER_SECOND:
             self._next_checks = now + timedelta(seconds=1)
-        return sorted(due, key=self.checks.__getitem__)[:CHECKS_PER_SECOND]
+        return [name for _, name in due[:CHECKS_PER_SECOND]]
 
     def _task(
         self, subscription: PPASubscription, pipeline: Pipeline | None, run: StageRun, seen: Json | None = None
@@ -174,9 +173,7 @@ class Runner:
             try:
                 await act()
             finally:
-                self.checks[name] = self._services.clock() + task.resolve_after
-                if task.run.phase is not RunPhase.RUNNING:
-                    del self.checks[name]
+                self._checks[name] = self._services.clock() + task.resolve_after
 
         async def in_background() -> None:
             try:

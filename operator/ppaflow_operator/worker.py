@@ -136,11 +136,8 @@ class Worker:
 
     def _is_finished(self) -> bool:
         # The watch will not tell of its events again, should the subscription come back.
-        inbox = self.inbox
-        is_waiting = (
-            inbox.subscription or inbox.events or inbox.bell.is_set() or (self.follower and self.follower.runner.checks)
-        )
-        return not is_waiting
+        inbox, is_running = self.inbox, self.follower and self.follower.desk.ledger.running
+        return not (inbox.subscription or inbox.events or inbox.bell.is_set() or is_running)
 
     async def _sleep(self) -> None:
         now = self.services.clock()
