@@ -183,3 +183,13 @@ def test_a_command_that_writes_takes_one_namespace():
 def test_a_wrong_place_is_one_line(nightly):
     assert "Did you mean nightly?" in inside(nightly, "status", "nigthly").refusal()
     assert "kubeconfig" in ppaflow("status", "--context=none").refusal()
+
+
+def test_audit_names_the_right_that_it_lacks(nightly, cluster):
+    kube = nightly.kube
+    kube.kubectl("create", "serviceaccount", "reader")
+    kube.kubectl("create", "role", "reader", "--verb=get,list", "--resource=ppasubscriptions,packagereleases,stageruns")
+    kube.kubectl("create", "rolebinding", "reader", "--role=reader", f"--serviceaccount={kube.namespace}:reader")
+    reader = cluster.as_service_account(kube.namespace, "reader")
+    refusal = inside(nightly, "audit", KUBECONFIG=str(reader.kubeconfig)).refusal()
+    assert "may not read the ConfigMap ppaflow-" in refusal and "ppaflow-edit" in refusal

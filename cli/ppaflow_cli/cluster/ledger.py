@@ -9,6 +9,8 @@ from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease, Release, ReleaseKey, Source
 from ppaflow.api.run import StageRun
 from ppaflow.clock import utc_now
+from ppaflow.errors import Stall
+from ppaflow.kube import Refused
 from ppaflow.names import PACKAGE_LABEL, package_label
 from ppaflow.records import histories
 from ppaflow.rules.facts import Facts, History
@@ -42,9 +44,12 @@ async def newest_events(followed: Followed, values: Mapping[str, str], limit: in
 
 async def everything(followed: Followed) -> tuple[State | None, dict[ReleaseKey, Release], list[StageRun]]:
     records = followed.records
-    state, releases, all_runs = await asyncio.gather(
-        records.state(), records.cached(PackageRelease), runs(followed, {})
-    )
+    try:
+        state = await records.state()
+    except Refused:
+        what = f"the ConfigMap {records.state_name}, which holds the subscription's horizons"
+        raise Stall("Forbidden", f"You may not read {what}. The roles view and ppaflow-edit allow it.") from None
+    releases, all_runs = await asyncio.gather(records.cached(PackageRelease), runs(followed, {}))
     return state, {each.key: each.release for each in releases}, all_runs
 
 

@@ -6,8 +6,8 @@ from ppaflow.api.base import Meta
 from ppaflow.api.run import RunKey, StageRun
 from ppaflow.api.stage import Trigger
 from ppaflow.kube import Conflict
-from ppaflow.names import PACKAGE_LABEL, SUBSCRIPTION_LABEL, object_name, package_label
-from ppaflow.rules.plan import new_run
+from ppaflow.names import PACKAGE_LABEL, SUBSCRIPTION_LABEL, package_label
+from ppaflow.rules.plan import new_run, repeat_name
 from ppaflow_cli.cluster import access, ledger
 from ppaflow_cli.cluster.access import Followed
 from ppaflow_cli.cluster.choosing import Candidate, Choice, check_unambiguous, choose, report
@@ -47,10 +47,10 @@ async def _finished_runs(candidate: Candidate) -> list[StageRun]:
 async def request(
     followed: Followed, key: RunKey, trigger: Trigger | None, user: str, earlier: Sequence[StageRun]
 ) -> StageRun | None:
-    """Creates it, unless it has just been. Two people who ask for the same repeat come to the same name."""
+    """Creates it, unless it has just been."""
     # A run that somebody wrote by hand may name no trigger, and then has its stage's.
     run = new_run(followed.name, followed.namespace, str(followed.archive), trigger or Trigger.PUBLISHED, key)
-    name = object_name(run.name.rpartition("-")[0], *sorted(each.name for each in earlier)) if earlier else run.name
+    name = repeat_name(run.name, [each.name for each in earlier])
     labels = {SUBSCRIPTION_LABEL: followed.name, PACKAGE_LABEL: package_label(run.spec.package)}
     body = {
         "metadata": Meta(name=name, labels=labels).dump(),
