@@ -21,6 +21,7 @@ MEANWHILE = {
     "end Jobs": lambda state: state.end_jobs(then=None),
     "wait": lambda state: state.wait(MINUTE, then=None),
     "backfill": lambda state: state.backfill(then=None),
+    "rerun": lambda state: state.rerun(then=None),
 }
 """What may happen while the operator is not looking."""
 meanwhile = st.lists(one_of([*MEANWHILE, *["delete", "replace Jobs"] * 2]), min_size=1, max_size=3)
@@ -44,6 +45,7 @@ class Promises(Moves):
         for index in [index for index, operator in self.world.operators.items() if operator.is_paused]:
             self.work(index)
         self.wait(MINUTE, then=None)
+        self.approve(then=None)
         self.end_jobs()
 
     def _let_pass(self, changes):

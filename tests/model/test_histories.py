@@ -124,6 +124,18 @@ def a_former_leader_wakes_with_a_retry_for_an_earlier_attempt(state):
     state.work(operator=0)
 
 
+@kept
+def a_promotion_is_taken_over_in_mid_pass(state):
+    """The former leader learns of the Running run from no watch, and is the only one left to finish it."""
+    state.subscribe({"alarm", "group", "promote", "retry"}, "published", "built", Fault("pause", skip=8))
+    state.keep_runs_waiting(True, ["replace Jobs", "delete"], Fault("pause", "PATCH stageruns"))
+    state.work_with_a_clock_that_stepped_back(operator=0)
+    state.copy(then=Fault("pause", skip=5))
+    state.copy_from_another_ppa("world", then=Fault("pause", skip=12))
+    state.upload(architectures=["amd64", "arm64"], until="published", then=None)
+    state.keep_runs_waiting(True, ["replace Jobs", "upload"], Fault("crash", "POST stageruns", skip=1))
+
+
 @pytest.mark.parametrize("history", HISTORIES)
 def test_it_breaks_no_promise(play, history):
     play(history)
