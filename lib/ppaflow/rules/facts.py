@@ -57,6 +57,8 @@ class History:
     def drop_run(self, name: str) -> None:
         if run := self.runs.pop(name, None):
             del self._by_key[run.key][name]
+            if not self._by_key[run.key]:
+                del self._by_key[run.key]
 
     def runs_of(self, key: RunKey) -> list[StageRun]:
         """The run and its reruns, oldest first."""
