@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.stage import Trigger
-from ppaflow.launchpad.publication import with_remaining_binaries
+from ppaflow.launchpad.publication import was_installable
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import link_id
 from ppaflow.launchpad.survey import Survey, needs_builds
@@ -60,9 +60,9 @@ class Look:
             sources=named | {key.package for key in self.keys if not survey.source(key)},
             builds=named | {key.package for key in unsettled},
         )
-        # So that rechecking a published release also waits for Launchpad once.
+        # The survey keeps these for later, so that rechecking a published release also waits for Launchpad once.
         rechecked = map(self._ledger.release, self.keys if Trigger.PUBLISHED in self._pipeline.triggers else ())
-        binaries = with_remaining_binaries(survey, list(filter(None, rechecked)))
+        binaries = survey.binaries([each for each in rechecked if each and was_installable(each)])
         await asyncio.gather(self._ledger.load(packages), self._memory.verify(), self._sight(events), binaries)
 
         claimed = {event.name: key for event in events if (key := claimed_key(event))}

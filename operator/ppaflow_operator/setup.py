@@ -19,7 +19,7 @@ from ppaflow.rules.compiler import BadSpec, compile_pipeline
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.series import SeriesTable
 from ppaflow.secrets import read_value
-from ppaflow_operator.actions import ACTIONS
+from ppaflow_operator.actions import CHECKS
 from ppaflow_operator.services import Services
 
 MAX_SECRET = 200
@@ -110,7 +110,8 @@ async def _stages(services: Services, subscription: PPASubscription, setup: Setu
     for name, step in pipeline.steps.items():
         was = before.pipeline.steps.get(name) if before.pipeline and name not in before.blocked else None
         try:
-            await ACTIONS[step.action].check(services, subscription, step, changed=was != step)
+            if check := CHECKS.get(step.action):
+                await check(services, subscription, step, changed=was != step)
         except Stall as stall:
             problem = Stall(stall.reason, f"Stage {name}, {step.action}: {stall.message}")
             setup.blocked[name] = (problem.reason, problem.message)

@@ -35,7 +35,7 @@ async def backfill(world, since):
     async with Dispatcher.open(world.settings, world.kube, world.clock) as dispatcher:
         followed = await world.followed()
         reader = Reader(dispatcher.services.launchpad, followed.archive, ANONYMOUS)
-        proposals = await backfilling._propose(followed, reader, backfilling.Wanted(since, None, (), ()))
+        proposals = await backfilling.propose(followed, reader, backfilling.Wanted(since, None, (), ()))
     for step, key, earlier, _ in proposals:
         await _request(world, key, step.selector.trigger, earlier, is_rerun=False)
 

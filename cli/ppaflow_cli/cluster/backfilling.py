@@ -56,7 +56,7 @@ async def backfill(where: Where, wanted: Wanted, token: Token, yes: bool, dry_ru
             raise Stop(f"Name one subscription: {listing(each.name for each in subscriptions)}.")
         if wanted.stage:
             choosing.check_stage(wanted.stage, subscriptions)
-        proposals = await _propose(followed, Reader(client, followed.archive, await followed.token(token)), wanted)
+        proposals = await propose(followed, Reader(client, followed.archive, await followed.token(token)), wanted)
         _show(screen, followed, proposals)
         created: list[StageRun | None] = []
         if proposals and not dry_run:
@@ -72,7 +72,7 @@ async def backfill(where: Where, wanted: Wanted, token: Token, yes: bool, dry_ru
     return Exit.OK
 
 
-async def _propose(followed: Followed, reader: Reader, wanted: Wanted) -> list[Proposal]:
+async def propose(followed: Followed, reader: Reader, wanted: Wanted) -> list[Proposal]:
     series = await reader.client.series()
     pipeline = compile_pipeline(followed.subscription.spec, series)
     match = [normalise(Match(packages=wanted.packages, series=wanted.series), series)]

@@ -56,10 +56,13 @@ async def with_arch_all(reader: Reader, releases: Sequence[Release], selectors: 
     return [settled.get(each.key, each) for each in releases]
 
 
+def was_installable(release: Release) -> bool:
+    return release.source.status in ACTIVE and any(build.installable for build in release.builds)
+
+
 async def with_remaining_binaries(survey: Survey, releases: Sequence[Release]) -> list[Release]:
-    """Reads again the binaries of active releases that were installable, before a stage rests on that."""
-    active = (each for each in releases if each.source.status in ACTIVE)
-    rows = await survey.binaries([each for each in active if any(build.installable for build in each.builds)])
+    """Reads again the binaries of releases that were installable, before a stage rests on that."""
+    rows = await survey.binaries(list(filter(was_installable, releases)))
     return [with_binaries(each, rows[each.key]) if each.key in rows else each for each in releases]
 
 

@@ -4,3 +4,5 @@ from ppaflow_operator.actions import job, notify, promote, retry_build
 from ppaflow_operator.actions.protocol import Action
 
 ACTIONS: dict[str, Action] = {"job": job, "notify": notify, "promote": promote, "retryBuild": retry_build}
+CHECKS = {"job": job.check, "notify": notify.check}
+"""Each raises Stall if its stage could not start. The compiler knows all that can be known of the others."""

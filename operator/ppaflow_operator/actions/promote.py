@@ -4,7 +4,6 @@ from datetime import timedelta
 
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import Copy, RunPhase
-from ppaflow.api.subscription import PPASubscription
 from ppaflow.clock import parse_duration
 from ppaflow.errors import Problem, Stall
 from ppaflow.kube import KUBE_ERRORS
@@ -13,11 +12,9 @@ from ppaflow.launchpad.promotion import Promotion, is_finished, plan_copies
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.survey import Survey
 from ppaflow.rules.occurrences import LAPSED
-from ppaflow.rules.pipeline import Step
 from ppaflow.rules.status import DELETED
 from ppaflow.text import listing
 from ppaflow_operator.actions.protocol import Start, Task
-from ppaflow_operator.services import Services
 
 is_slow = True
 
@@ -26,10 +23,6 @@ LONGEST_POLL = timedelta(seconds=20)
 _MAY_HEAL = ("CredentialsUnreadable", "CredentialsRejected")
 _TO_BE_SENT = ("Planned", "Requested")
 _DELETED = "SourceDeleted"
-
-
-async def check(services: Services, subscription: PPASubscription, step: Step, changed: bool) -> None:
-    """All that can be known beforehand is checked when the stage is compiled."""
 
 
 async def start(task: Task, start: Start) -> None:

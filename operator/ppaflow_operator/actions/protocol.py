@@ -83,9 +83,6 @@ class Action(Protocol):
     is_slow: bool
     """It waits on Launchpad or on somebody's server, so a pass does not wait for it."""
 
-    async def check(self, services: Services, subscription: PPASubscription, step: Step, changed: bool) -> None:
-        """Raises Stall if the stage could not start."""
-
     async def start(self, task: Task, start: Start) -> None:
         """Calls `task.begin` before it has any effect."""
 

@@ -4,23 +4,16 @@ from datetime import timedelta
 
 from ppaflow.api.release import Build
 from ppaflow.api.run import RunPhase, StageRun
-from ppaflow.api.subscription import PPASubscription
 from ppaflow.errors import Problem, Stall
 from ppaflow.kube import KUBE_ERRORS
 from ppaflow.launchpad.session import BadRequest, Unavailable
-from ppaflow.rules.pipeline import Step
 from ppaflow.rules.progress import attempt_of
 from ppaflow_operator.actions.protocol import Start, Task
-from ppaflow_operator.services import Services
 
 is_slow = True
 
 MAX_REQUESTS = 10
 PAUSE = timedelta(seconds=2)
-
-
-async def check(services: Services, subscription: PPASubscription, step: Step, changed: bool) -> None:
-    """All that can be known beforehand is checked when the stage is compiled."""
 
 
 async def start(task: Task, start: Start) -> None:
