@@ -16,7 +16,6 @@ from ppaflow.launchpad.client import Client
 from ppaflow.names import NOT_DONE, SUBSCRIPTION_LABEL
 from ppaflow_operator.actions.address_guard import guarded_session
 from ppaflow_operator.announcer import Announcer
-from ppaflow_operator.heap import keep_trimmed
 from ppaflow_operator.inbox import BURST
 from ppaflow_operator.janitor import Janitor
 from ppaflow_operator.route_table import RouteTable
@@ -53,7 +52,6 @@ class Dispatcher:
         async with asyncio.TaskGroup() as group:
             group.create_task(self.services.announcer.run())
             group.create_task(janitor.run())
-            group.create_task(keep_trimmed())
             group.create_task(self._look_for_deliveries())
 
     async def _look_for_deliveries(self) -> None:
