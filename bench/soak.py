@@ -5,12 +5,36 @@ import itertools
 import os
 import time
 from collections.abc import AsyncIterator
+from datetime import timedelta
 from pathlib import Path
 
 from bench import inputs
-from bench.rig import Rig, Row, memory_mib
+from bench.rig import NAMESPACE, Rig, Row, memory_mib
+from ppaflow.clock import utc_now
+from ppaflow.launchpad.sweep import OVERLAP
 
 PACKAGES = 20
+SAMPLES = 12
+EVERY = timedelta(seconds=2)
+WINDOW = OVERLAP + timedelta(minutes=5)
+
+
+async def _release_the_hour_before(rig: Rig) -> None:
+    """A sweep lists the last hour's uploads, so in an empty PPA its work would grow for all of that hour."""
+    archive, start = rig.simulator.archive(f"ppa:{NAMESPACE}/bench"), utc_now() - WINDOW
+    sources = [
+        {
+            "archive": archive.name,
+            "package": f"earlier-{number % PACKAGES}",
+            "version": f"1.{number}",
+            "series": "noble",
+        }
+        | {"date": (start + number * EVERY).isoformat()}
+        for number in range(WINDOW // EVERY)
+    ]
+    await rig.control("upload", [source | {"architectures": ["amd64"]} for source in sources])
+    await rig.control("build", [source | {"architecture": "amd64", "status": "FULLYBUILT"} for source in sources])
+    archive.publish()
 
 
 async def soak() -> AsyncIterator[Row]:
@@ -21,23 +45,25 @@ async def soak() -> AsyncIterator[Row]:
         scratch.mkdir()
         operator.env = {**(operator.env or {}), "TMPDIR": str(scratch), "HOME": str(scratch)}
         stages = inputs.chain(2, "Published")
-        subscription = rig.subscribe(stages, sweepInterval="10s", retention="1m")
+        await _release_the_hour_before(rig)
+        # Recording that hour all at once would leave a high-water mark for a leak to hide under.
+        subscription = rig.subscribe(stages, sweepInterval="10s", retention="1m", match={"packages": ["!earlier-*"]})
         subscription.register_webhook()
         rig.simulator.faults(latency_ms=50, error_rate=0.05, drop_rate=0.2, duplicate_rate=0.2)
         rig.finish_jobs = True
         began, samples = time.monotonic(), 0
         for number in itertools.count():
             subscription.ppa.release(f"package-{number % PACKAGES}", f"1.{number}")
-            await asyncio.sleep(2)
-            if time.monotonic() - began >= (samples + 1) * minutes * 10:
+            await asyncio.sleep(EVERY.total_seconds())
+            if time.monotonic() - began >= (samples + 1) * minutes * 60 / SAMPLES:
                 samples += 1
                 disk = sum(path.stat().st_size for path in scratch.rglob("*") if path.is_file())
                 files = len(list(Path(f"/proc/{operator.pid}/fd").iterdir()))
                 records = len(subscription.events()) + len(subscription.releases()) + len(subscription.runs())
                 yield (
-                    f"Soak, minute {samples * minutes / 6:.0f}: {number + 1} releases, {len(rig.started)} Jobs",
+                    f"Soak, minute {samples * minutes / SAMPLES:.0f}: {number + 1} releases, {len(rig.started)} Jobs",
                     f"operator {memory_mib(operator):.1f} MiB, {files} open files, {disk} bytes on disk; "
                     f"receiver {memory_mib(receiver):.1f} MiB; {records} records",
                 )
-                if samples == 6:
+                if samples == SAMPLES:
                     return
