@@ -6,6 +6,7 @@ from typing import NamedTuple
 import aiohttp
 
 from ppaflow.errors import Problem
+from ppaflow.rules.facts import INDEX_UNREADABLE
 
 MAX_DOWNLOAD = 64 << 20
 
@@ -14,7 +15,7 @@ class Unreadable(Problem):
     """Neither success nor absence. `status` is the HTTP status, if that was the trouble."""
 
     def __init__(self, message: str, status: int = 0) -> None:
-        super().__init__("IndexUnreadable", message)
+        super().__init__(INDEX_UNREADABLE, message)
         self.status = status
 
 

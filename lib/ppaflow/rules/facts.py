@@ -11,6 +11,7 @@ from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import State
 
+INDEX_UNREADABLE = "IndexUnreadable"
 _NOT_YET = datetime.max.replace(tzinfo=UTC)
 
 
@@ -28,6 +29,11 @@ class Verdict(NamedTuple):
     @property
     def holds(self) -> bool:
         return self.time is not None
+
+    @property
+    def is_open(self) -> bool:
+        """It may yet hold: a group's newest member may catch up, and a status or an index may become readable."""
+        return not self.gone and self.reason in ("WaitingForMembers", "UnknownStatus", INDEX_UNREADABLE)
 
 
 def not_yet(reason: str, message: str) -> Verdict:

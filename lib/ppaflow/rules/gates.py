@@ -33,8 +33,7 @@ def hold(facts: Facts, step: Step, run: StageRun, verdict: Verdict) -> Hold | No
     if approval and not approval.approved:
         return Hold(RunPhase.SKIPPED, REJECTED, f"{approval.by} rejected it.")
     if not verdict.holds:
-        # A group's trigger comes back when its newest member catches up, and a status may become known.
-        if not verdict.gone and verdict.reason in ("WaitingForMembers", "UnknownStatus"):
+        if verdict.is_open:
             return _expiring(facts, run, Hold(RunPhase.WAITING, verdict.reason, verdict.message))
         return Hold(RunPhase.SKIPPED, LAPSED, f"{run.spec.trigger or 'The trigger'} does not hold. {verdict.message}")
     shadow = bool(run.status.shadow) or not step.selector.live

@@ -46,8 +46,8 @@ def _hold(facts: Facts, need: Step, key: RunKey, shadow: bool) -> Hold | None:
         return Hold(RunPhase.WAITING, "WaitingForNeed", f"Waiting for {name}{absence}.")
     if run.phase is RunPhase.SUCCEEDED or (shadow and run.phase is RunPhase.SHADOWED):
         return None
-    returns = may_return(need, run) and evaluate(facts, need, need.selector, key).holds
-    if run.phase is RunPhase.SKIPPED and not returns:
+    verdict = evaluate(facts, need, need.selector, key) if may_return(need, run) else None
+    if run.phase is RunPhase.SKIPPED and not (verdict and (verdict.holds or verdict.is_open)):
         return Hold(RunPhase.SKIPPED, "NeedSkipped", f"It needs {name}, which was skipped ({run.status.reason}).")
     if run.phase is RunPhase.SHADOWED:
         return Hold(RunPhase.WAITING, "NeedShadowed", f"It needs {name}, which was only shadowed.")

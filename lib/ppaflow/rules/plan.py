@@ -12,7 +12,7 @@ from ppaflow.api.stage import Trigger
 from ppaflow.names import object_name
 from ppaflow.rules import gates, order
 from ppaflow.rules.causes import cause_occurrences
-from ppaflow.rules.facts import Facts, Hold, Verdict
+from ppaflow.rules.facts import INDEX_UNREADABLE, Facts, Hold, Verdict
 from ppaflow.rules.occurrences import (
     AWAITING_APPROVAL,
     Notice,
@@ -120,7 +120,7 @@ def _resume(facts: Facts, plan: Plan, step: Step | None, run: StageRun) -> None:
     message = f"The subscription no longer runs a Job for stage {run.spec.stage}."
     if step and step.stage.job and step.selector.live:
         verdict = gates.recheck(facts, step, run)
-        if not _is_confirmed(facts, plan, run, (*verdict.members, *run.members)):
+        if not _is_confirmed(facts, plan, run, (*verdict.members, *run.members)) or verdict.reason == INDEX_UNREADABLE:
             return
         if verdict.holds and set(run.members) <= set(verdict.members):
             plan.changes.append(Change(run, run.status, verdict))
