@@ -19,11 +19,11 @@ from ppaflow.names import digest
 from ppaflow.settings import load_settings
 from ppaflow.text import one_line
 from ppaflow_operator import preflight
+from ppaflow_operator.delivery_url import SHORT_RETRY, is_retried_briefly
 from ppaflow_operator.dispatcher import Dispatcher
 from ppaflow_operator.gauges import Gauges
 from ppaflow_operator.lease import Lease
 from ppaflow_operator.metrics import ACTIVE
-from ppaflow_operator.registration import SHORT_RETRY, is_retried_briefly
 from ppaflow_operator.settings import OperatorSettings
 from ppaflow_operator.watches import watch
 

@@ -11,11 +11,11 @@ from ppaflow.api.subscription import PPASubscription
 from ppaflow.errors import Problem, Stall
 from ppaflow.kube import Conflict
 from ppaflow.routes import route_key
+from ppaflow_operator.finalizer import finalize
 from ppaflow_operator.follower import Follower
 from ppaflow_operator.inbox import Inbox
 from ppaflow_operator.memory import Overtaken
 from ppaflow_operator.metrics import PASS_DURATION, PASSES
-from ppaflow_operator.registration import finalize
 from ppaflow_operator.reporter import Reporter
 from ppaflow_operator.services import Services
 
