@@ -24,7 +24,7 @@ from ppaflow_operator.settings import OperatorSettings
 from ppaflow_operator.worker import Worker
 
 SWEEP_SPACING = timedelta(milliseconds=100)
-"""After a restart, sweeps begin one by one, so that a delivery does not queue behind hundreds."""
+"""After a restart, subscriptions list their records and sweep one by one, so that no delivery queues behind them."""
 LOOK_EVERY = 5.0
 
 

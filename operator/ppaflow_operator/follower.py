@@ -1,5 +1,6 @@
 """Following one subscription's archive: what is due, and in what order."""
 
+import random
 from datetime import datetime, timedelta
 from typing import Self
 
@@ -58,7 +59,7 @@ class Follower:
         ledger, access = Ledger(records, services.clock), Access(services, archive)
         follower = cls(Desk(services, inbox, subscription, ledger, memory, access, Polls(services.clock)))
         if memory.state.cursor:
-            follower._sweeper.due = first_sweep
+            follower._sweeper.due = follower._recall_due = first_sweep
         return follower
 
     async def close(self) -> None:
@@ -106,7 +107,8 @@ class Follower:
         self._sweeper.follow(subscription)
         self._repair_after = min(self._repair_after * 2, LONGEST_REPAIR) if setup.problems else FIRST_REPAIR
         wait = min(self._repair_after if setup.problems else REREAD_SECRETS, self._sweeper.interval)
-        self._setup_due = self._clock() + wait
+        # Subscriptions that began together would otherwise hold up a delivery together, twice a minute.
+        self._setup_due = self._clock() + wait * random.uniform(0.7, 1)
 
     async def _recall_open_work(self) -> None:
         """No watch shows releases, or runs that have started. Another operator may have left some."""
@@ -148,7 +150,7 @@ class Follower:
 
     def next_due(self) -> datetime:
         desk, agenda = self.desk, self.desk.agenda
-        due = [self._setup_due, self.runner.next_due()]
+        due = [self._setup_due, self._recall_due, self.runner.next_due()]
         if desk.setup.pipeline:
             due += [agenda.behind_since, self.retention.due, *agenda.wake.values()]
         if desk.setup.pipeline and desk.setup.token:

@@ -18,7 +18,7 @@ from ppaflow_operator.memory import Memory
 from ppaflow_operator.services import Services, in_parallel
 
 LONGEST_INTERVAL = timedelta(hours=1)
-BATCH = 200
+BATCH = 32
 """Deliveries wait for a pass, so each pass prunes only so many."""
 
 
