@@ -12,6 +12,7 @@ from bench import inputs
 from bench.rig import NAMESPACE, Rig, Row, memory_mib
 from ppaflow.clock import utc_now
 from ppaflow.launchpad.sweep import OVERLAP
+from ppaflow_sandbox.process import Process
 
 PACKAGES = 20
 SAMPLES = 12
@@ -35,6 +36,11 @@ async def _release_the_hour_before(rig: Rig) -> None:
     await rig.control("upload", [source | {"architectures": ["amd64"]} for source in sources])
     await rig.control("build", [source | {"architecture": "amd64", "status": "FULLYBUILT"} for source in sources])
     archive.publish()
+
+
+def _memory(process: Process) -> str:
+    """The kernel may take back pages of files, which hides growth in the total."""
+    return f"{memory_mib(process):.1f} MiB ({memory_mib(process, 'RssAnon'):.1f} not from files)"
 
 
 async def soak() -> AsyncIterator[Row]:
@@ -62,8 +68,8 @@ async def soak() -> AsyncIterator[Row]:
                 records = len(subscription.events()) + len(subscription.releases()) + len(subscription.runs())
                 yield (
                     f"Soak, minute {samples * minutes / SAMPLES:.0f}: {number + 1} releases, {len(rig.started)} Jobs",
-                    f"operator {memory_mib(operator):.1f} MiB, {files} open files, {disk} bytes on disk; "
-                    f"receiver {memory_mib(receiver):.1f} MiB; {records} records",
+                    f"operator {_memory(operator)}, {files} open files, {disk} bytes on disk; "
+                    f"receiver {_memory(receiver)}; {records} records",
                 )
                 if samples == SAMPLES:
                     return
