@@ -12,7 +12,6 @@ from ppaflow.clock import parse_duration
 from ppaflow.errors import Stall
 from ppaflow.kube import JOBS, Conflict, Refused
 from ppaflow.names import object_name
-from ppaflow.rules.occurrences import LAPSED
 from ppaflow.rules.pipeline import Step
 from ppaflow.rules.plan import INTERRUPTED, WITHDRAWN
 from ppaflow.text import one_line
@@ -101,7 +100,7 @@ async def resolve(task: Task) -> None:
         if run.status.reason == _GIVING_UP:
             return await task.finish(RunPhase.FAILED, _GIVING_UP, run.status.message or "")
         if run.status.reason == WITHDRAWN:
-            return await _withdrawn(task)
+            return await task.withdraw(run.status.message or "")
         rerun = f"ppaflow rerun {run.name} -n {run.namespace}"
         message = f"Its Job was deleted before its outcome was known. To run it again: {rerun}"
         return await task.finish(RunPhase.LOST, "JobVanished", message)
@@ -137,9 +136,4 @@ async def _reconsider(task: Task, job: Json) -> None:
     # That version of it had not started, whatever a former leader has done since.
     unstarted = {"uid": meta["uid"], "resourceVersion": meta["resourceVersion"]}
     await task.services.kube.delete(JOBS, run.namespace, run.name, **unstarted)
-    return await _withdrawn(task)
-
-
-async def _withdrawn(task: Task) -> None:
-    never_started = dict.fromkeys(("started_at", "job", "result", "deadline"))
-    await task.finish(RunPhase.SKIPPED, LAPSED, task.run.status.message or "", **never_started)
+    return await task.withdraw(run.status.message or "")

@@ -11,7 +11,6 @@ from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.promotion import Promotion, is_finished, plan_copies
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.survey import Survey
-from ppaflow.rules.occurrences import LAPSED
 from ppaflow.rules.status import DELETED
 from ppaflow.text import listing
 from ppaflow_operator.actions.protocol import Start, Task
@@ -56,8 +55,7 @@ async def resolve(task: Task) -> None:
         raise
     except Problem as problem:
         if problem.reason == _DELETED and not any(copy.requested_at for copy in status.copies):
-            never_started = dict.fromkeys(("started_at", "copies", "result", "deadline"))
-            await task.finish(RunPhase.SKIPPED, LAPSED, problem.message, **never_started)
+            await task.withdraw(problem.message)
         elif isinstance(problem, Stall) and (is_late or problem.reason not in _MAY_HEAL):
             await task.finish(RunPhase.FAILED, problem.reason, problem.message)
         else:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 from ppaflow.api.base import Json
 from ppaflow.api.run import RunPhase, RunStatus, StageRun
 from ppaflow.api.subscription import PPASubscription
+from ppaflow.rules.occurrences import LAPSED
 from ppaflow.rules.pipeline import Step
 from ppaflow.rules.plan import STARTING, landings
 from ppaflow_operator.access import Access
@@ -72,6 +73,11 @@ class Task:
 
     async def finish(self, phase: RunPhase, reason: str, message: str, **fields: object) -> None:
         await self.note(reason, message, phase=phase, finished_at=self.now, not_before=None, **fields)
+
+    async def withdraw(self, message: str) -> None:
+        """Its trigger lapsed before the action had any effect, so it counts as never started, and may return."""
+        never_started = dict.fromkeys(("started_at", "job", "copies", "result", "deadline"))
+        await self.finish(RunPhase.SKIPPED, LAPSED, message, **never_started)
 
     async def try_again(self, after: timedelta, reason: str, message: str, **fields: object) -> None:
         """Back to Waiting, from where it starts only after its trigger has been checked again."""
