@@ -76,10 +76,11 @@ class Recorder:
         """
         now, stored, unsaved = self._services.clock(), self._ledger.stored, self._desk.agenda.unsaved
         releases = self._ledger.histories[package].releases.values()
+        still_open = set(self._desk.open_releases(package))
         active = [release for release in releases if release.source.status in ACTIVE]
         for release in releases:
             key = release.key
-            if key in unsaved or release.source.status in ACTIVE or key not in stored or not stored[key].done:
+            if key in still_open or release.source.status in ACTIVE:
                 interval = None if pipeline.whole.refusal(*key) else progress.poll_interval(release, active, now)
                 self._desk.polls.schedule(key, interval)
                 done = not interval and key not in held
