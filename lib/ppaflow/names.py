@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 SUBSCRIPTION_LABEL = "ppaflow.dev/subscription"
@@ -37,6 +38,10 @@ def package_label(package: str | None) -> str:
     if re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?", package):
         return package
     return f"{slug(package, 50) or 'x'}_{digest(package)}"
+
+
+def package_selector(packages: Iterable[str | None]) -> str:
+    return f"{PACKAGE_LABEL} in ({','.join(sorted(set(map(package_label, packages))))})"
 
 
 def state_name(subscription: str, archive: str) -> str:

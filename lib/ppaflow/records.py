@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Iterable
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from ppaflow.api.base import Json
 from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import StageRun
 from ppaflow.kube import CONFIG_MAPS, Kube
-from ppaflow.names import PACKAGE_LABEL, SUBSCRIPTION_LABEL, package_label, state_name
+from ppaflow.names import SUBSCRIPTION_LABEL, package_selector, state_name
 from ppaflow.rules.facts import History
 from ppaflow.rules.state import State
 
@@ -58,12 +59,11 @@ class Records(NamedTuple):
         return ",".join(filter(None, (self.selector, labels)))
 
     async def of_packages(self, packages: Collection[str | None]) -> tuple[list[PackageRelease], list[StageRun]]:
-        labels = sorted(map(package_label, packages))
-        chunks = (labels[start : start + PACKAGES_PER_REQUEST] for start in range(0, len(labels), PACKAGES_PER_REQUEST))
+        pending = iter(packages)
         releases: list[PackageRelease] = []
         runs: list[StageRun] = []
-        for chunk in chunks:
-            selector = f"{PACKAGE_LABEL} in ({','.join(chunk)})"
+        while chunk := list(islice(pending, PACKAGES_PER_REQUEST)):
+            selector = package_selector(chunk)
             found = await asyncio.gather(self.cached(PackageRelease, selector), self.cached(StageRun, selector))
             releases += found[0]
             runs += found[1]

@@ -10,7 +10,7 @@ from ppaflow.api.release import PackageRelease, Release, ReleaseKey, ReleasePhas
 from ppaflow.api.run import RunPhase, RunStatus, StageRun
 from ppaflow.clock import Clock
 from ppaflow.kube import Conflict, NotFound, merge_patch
-from ppaflow.names import DONE_LABEL, PACKAGE_LABEL, STAGE_LABEL, SUBSCRIPTION_LABEL, package_label
+from ppaflow.names import DONE_LABEL, PACKAGE_LABEL, STAGE_LABEL, SUBSCRIPTION_LABEL, package_label, package_selector
 from ppaflow.records import Records, histories
 from ppaflow.rules.attention import current_releases, unresolved_runs
 from ppaflow.rules.facts import History
@@ -75,12 +75,8 @@ class Ledger:
 
     async def reread(self, stages: Iterable[str], packages: Iterable[str | None]) -> set[str | None]:
         """Returns the packages in which somebody else has written a run of these stages."""
-        kube, namespace, _, _ = self.records
-        selector = (
-            f"{self.records.selector},{STAGE_LABEL} in ({','.join(stages)}),"
-            f"{PACKAGE_LABEL} in ({','.join(map(package_label, packages))})"
-        )
-        bodies = await kube.cached(StageRun.resource, namespace, labelSelector=selector)
+        labels = f"{STAGE_LABEL} in ({','.join(stages)}),{package_selector(packages)}"
+        bodies = await self.records.unparsed(StageRun, labels)
         return {run.spec.package for run in await self.take(bodies)}
 
     async def refresh(self, name: str) -> StageRun | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ppaflow.api.run import StageRun
+from ppaflow.names import package_selector
 from ppaflow.text import listing
 from ppaflow_cli import inputs
 from ppaflow_cli.cluster import ledger
@@ -46,7 +47,7 @@ async def choose(cluster: Cluster, choice: Choice) -> Chosen:
     candidates = [
         Candidate(followed, run)
         for followed in subscriptions
-        for run in latest(await ledger.runs(followed, {}, ledger.of_packages([package, None])))
+        for run in latest(await ledger.runs(followed, {}, package_selector([package, None])))
         if _is_about(run, package, version) and choice.stage in (None, run.spec.stage)
     ]
     if not candidates:

@@ -14,6 +14,7 @@ from ppaflow.launchpad.publication import observe
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import Token
 from ppaflow.launchpad.survey import Survey
+from ppaflow.names import package_selector
 from ppaflow.rules.compiler import BadSpec, compile_pipeline
 from ppaflow.rules.facts import Facts
 from ppaflow.rules.pipeline import Pipeline
@@ -52,7 +53,7 @@ async def gather(followed: Followed, client: Client, token: Token, package: str,
     survey = Survey(reader, [package])
     state, stored, _ = await asyncio.gather(
         _state(evidence),
-        followed.records.unparsed(PackageRelease, ledger.of_packages([package])),
+        followed.records.unparsed(PackageRelease, package_selector([package])),
         _find(evidence, survey),
     )
     by_key = {ReleaseKey(package, item["spec"]["version"], item["spec"]["series"]): item for item in stored}
@@ -65,7 +66,7 @@ async def gather(followed: Followed, client: Client, token: Token, package: str,
         )
     recorded = {key: PackageRelease.model_validate(by_key[key]).release for key in wanted if key in by_key}
     if keys and pipeline and package in pipeline.set_packages and (kin := pipeline.set_packages - {package}):
-        others = await followed.records.cached(PackageRelease, ledger.of_packages(kin))
+        others = await followed.records.cached(PackageRelease, package_selector(kin))
         recorded |= {each.key: each.release for each in others}
     versions = {key.version for key in keys} or ({version} if version else set())
     shown, evidence.runs, evidence.events = await asyncio.gather(
@@ -143,7 +144,7 @@ async def _observe(
 
 
 async def _runs(followed: Followed, package: str, versions: set[str]) -> list[StageRun]:
-    queries = (ledger.runs(followed, {"spec.version": each}, ledger.of_packages([package, None])) for each in versions)
+    queries = (ledger.runs(followed, {"spec.version": each}, package_selector([package, None])) for each in versions)
     return [run for some in await asyncio.gather(*queries) for run in some]
 
 

@@ -9,6 +9,7 @@ from ppaflow.api.base import Json
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease, Release
 from ppaflow.launchpad.session import Token
+from ppaflow.names import package_selector
 from ppaflow.rules import progress
 from ppaflow.text import listing
 from ppaflow_cli import inputs, launchpad
@@ -87,7 +88,7 @@ async def explain(where: Where, subject: str, series: Sequence[str], token: Toke
 
 async def _is_package(subscriptions: list[Followed], name: str) -> bool:
     """Some packages, such as 2048, are named like a delivery."""
-    selector = ledger.of_packages([name])
+    selector = package_selector([name])
     return any(await asyncio.gather(*(each.records.unparsed(PackageRelease, selector) for each in subscriptions)))
 
 

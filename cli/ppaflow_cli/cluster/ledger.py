@@ -11,7 +11,6 @@ from ppaflow.api.run import StageRun
 from ppaflow.clock import utc_now
 from ppaflow.errors import Stall
 from ppaflow.kube import Refused
-from ppaflow.names import PACKAGE_LABEL, package_label
 from ppaflow.records import histories
 from ppaflow.rules.facts import Facts, History
 from ppaflow.rules.occurrences import AWAITING_APPROVAL
@@ -25,10 +24,6 @@ from ppaflow_cli.cluster.access import Followed
 def fields(values: Mapping[str, str]) -> str:
     """A field selector. An empty value selects the records that lack that field."""
     return ",".join(f"{name}={value}" for name, value in values.items())
-
-
-def of_packages(packages: Iterable[str | None]) -> str:
-    return f"{PACKAGE_LABEL} in ({','.join(sorted({package_label(each) for each in packages}))})"
 
 
 async def runs(followed: Followed, values: Mapping[str, str], labels: str = "") -> list[StageRun]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ppaflow.api.base import Json
 from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import StageRun
+from ppaflow.names import package_selector
 from ppaflow.rules.versions import base_version
 from ppaflow_cli.cluster import access, ledger
 from ppaflow_cli.cluster.access import Followed
@@ -74,7 +75,7 @@ async def _newest(followed: Followed, limit: int) -> list[PackageRelease]:
         return heapq.nlargest(limit, items, lambda item: datetime.fromisoformat(item["status"]["source"]["createdAt"]))
 
     active = newest(await followed.records.unparsed(PackageRelease, fieldSelector="status.phase!=Removed"))
-    packages = ledger.of_packages(item["spec"]["package"] for item in active) if len(active) == limit else ""
+    packages = package_selector(item["spec"]["package"] for item in active) if len(active) == limit else ""
     removed = await followed.records.unparsed(PackageRelease, packages, fieldSelector="status.phase=Removed")
     return [PackageRelease.model_validate(item) for item in newest(active + removed)]
 
@@ -84,7 +85,7 @@ async def _read(followed: Followed, limit: int) -> Overview:
     releases = one_more[:limit]
     # A group's run is stored under the base version.
     versions = {start for each in releases for start in _spellings(each.spec.version, each.spec.series)}
-    packages = ledger.of_packages([None, *(each.spec.package for each in releases)])
+    packages = package_selector([None, *(each.spec.package for each in releases)])
     found = await asyncio.gather(*(ledger.runs(followed, {"spec.version": v}, packages) for v in versions))
     return Overview(followed, releases, len(one_more) > limit, latest([run for some in found for run in some]))
 
