@@ -13,6 +13,13 @@ from ppaflow_sandbox.simulator import Simulator
 from ppaflow_sandbox.stack import Stack
 
 
+class StackWithoutSweeps(Stack):
+    """Sweeps keep to the clock, so under any usual interval the second may come right after the first."""
+
+    def subscribe(self, name, stages, **spec):
+        return super().subscribe(name, stages, **{"sweepInterval": "3650d", **spec})
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "pods: needs a node that runs Pods")
 
@@ -38,7 +45,7 @@ def scratch_namespace(cluster, request):
 @contextmanager
 def running_stack(cluster, request, simulator, settings=None, start=True):
     with scratch_namespace(cluster, request) as kube, logged_workspace() as workspace:
-        stack = Stack(workspace, kube, simulator, settings)
+        stack = StackWithoutSweeps(workspace, kube, simulator, settings)
         yield stack.start() if start else stack
 
 

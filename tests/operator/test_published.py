@@ -60,7 +60,7 @@ def test_apt_sees_a_version_when_published_first_holds(stack, tmp_path):
 
 
 def test_publication_is_noticed_between_sweeps(stack):
-    sub = stack.subscribe("between", [PUBLISHED], mode="Shadow", sweepInterval="3650d")
+    sub = stack.subscribe("between", [PUBLISHED], mode="Shadow")
     first_sweep = sub.get()["status"]["lastSweepTime"]
     checked(sub, sub.ppa.upload("hello", "1"), sub.ppa.build("hello", "1"))
     sub.ppa.publish()

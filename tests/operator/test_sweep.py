@@ -33,7 +33,7 @@ def test_first_contact_reads_what_is_in_flight_and_a_quiet_sweep_costs_two_reque
     ppa = with_history(stack, "decade", 320)
     ppa.upload("slow", "1", date=ago(days=30))
     ppa.publish(date=ago(days=30))
-    sub = stack.subscribe("decade", [job_stage("smoke", "Published")], **POLLING | {"sweepInterval": "1h"})
+    sub = stack.subscribe("decade", [job_stage("smoke", "Published")], webhook=None, mode="Shadow")
     assert [each["spec"]["package"] for each in sub.releases()] == ["slow"]
     assert ppa.stats()["api_requests"] < 15
 
@@ -75,7 +75,7 @@ def test_being_superseded_by_a_version_that_match_leaves_out_is_found(stack):
         ppa.publish(date=ago(days=days))
         ppa.build(package, version, date=ago(days=days))
     ppa.publish(date=ago(days=7))
-    spec = POLLING | {"sweepInterval": "3650d", "match": {"versions": ["!*~rc*"]}}
+    spec = {"webhook": None, "mode": "Shadow", "match": {"versions": ["!*~rc*"]}}
     sub = stack.subscribe("masked", [job_stage("gone", "Removed")], **spec)
     # One more and one fewer leave the number of superseded sources as it was.
     ppa.release("hello", "2~rc1")

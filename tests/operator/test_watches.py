@@ -12,7 +12,7 @@ def test_a_delivery_is_found_although_its_watch_is_silent(new_stack):
     stack = new_stack(start=False)
     with Tripwire(stack) as wire:
         wire.silenced = "packageuploadevents"
-        sub = stack.start().subscribe("silent", ACCEPTED, sweepInterval="1d")
+        sub = stack.start().subscribe("silent", ACCEPTED)
         for package in ("first", "second"):
             assert only(checked(sub, sub.ppa.upload(package, "1")))["status"]["phase"] == "Processed"
         assert len(started_jobs(sub)) == 2
