@@ -54,7 +54,7 @@ def test_a_full_routes_table_refuses_a_new_route_and_still_rotates_an_old_one(st
 def test_the_gauges_are_the_same_after_a_restart(new_stack, eventually):
     stack = new_stack()
     stages = [job_stage("note", "BuildFailed", "sleep 600"), job_stage("ask", "Built", approval="Manual")]
-    sub = stack.subscribe("gauges", stages)
+    sub = stack.subscribe("gauges", stages, sweepInterval="2d")
     packages = ("failed", "blocked", "queued", "built", "unfollowed")
     events = [event for package in packages for event in sub.ppa.upload(package, "1")]
     events += sub.ppa.build("failed", "1", status="FAILEDTOBUILD")
@@ -75,7 +75,7 @@ def test_the_gauges_are_the_same_after_a_restart(new_stack, eventually):
         assert [value("releases", phase=phase) for phase in ("Building", "Publishing", "Blocked", "Failed")] == [1] * 4
         assert value("runs") == 2 and value("runs", stage="note", phase="Lost") == value("runs", phase="Waiting") == 1
         assert value("oldest_unpublished_release_timestamp_seconds") == accepted_at.timestamp()
-        assert value("subscription_condition") == 3 and value("sweep_interval_seconds") == 600
+        assert value("subscription_condition") == 3 and value("sweep_interval_seconds") == 172800
         assert swept_at <= value("sweep_last_success_timestamp_seconds") <= datetime.now(UTC).timestamp()
         return value("events_pending") == 0
 
