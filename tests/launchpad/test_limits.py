@@ -104,8 +104,11 @@ async def test_an_index_of_many_pieces_is_read_whole():
         assert await read() == {(name, "1") for name in names}
 
 
-async def test_only_the_indexes_used_last_are_kept(monkeypatch):
-    monkeypatch.setattr(apt, "CACHED_ROWS", 250)
+@pytest.mark.parametrize(
+    ("room", "fetched"), [pytest.param(250, "abcb", id="room for two"), pytest.param(50, "abacab", id="room for none")]
+)
+async def test_only_the_indexes_used_last_are_kept(monkeypatch, room, fetched):
+    monkeypatch.setattr(apt, "CACHED_ROWS", room)
     packed, downloaded = gzip.compress(HELLO), []
 
     async def packages(request):
@@ -113,9 +116,9 @@ async def test_only_the_indexes_used_last_are_kept(monkeypatch):
         return web.Response(body=packed)
 
     async with repository(packages, packed) as read:
-        for series in "abacab":
+        for series in "abacabb":
             assert await read(series) == {("hello", "1.0")}
-    assert "".join(downloaded) == "abcb"
+    assert "".join(downloaded) == fetched
 
 
 @pytest.mark.parametrize("method", ["GET", "POST"])

@@ -6,11 +6,12 @@ import hashlib
 import io
 import lzma
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
-from typing import IO, Generic, NamedTuple, TypeVar
+from typing import IO, NamedTuple
 
 import aiohttp
+from cachetools import LRUCache
 from debian import deb822
 
 from ppaflow.launchpad.archive import Archive
@@ -31,7 +32,6 @@ _FORMATS: dict[str, Callable[[IO[bytes]], io.BufferedIOBase | IO[bytes]]] = {
 _UNPACKER = ThreadPoolExecutor(1, "apt")
 
 Listed = frozenset[tuple[str, str]]
-V = TypeVar("V")
 
 
 class NoIndex(Unreadable):
@@ -56,8 +56,8 @@ class AptIndexes:
     def __init__(self, root: str, http: aiohttp.ClientSession) -> None:
         self._root = root
         self._http = http
-        self._suites: _Recent[Suite] = _Recent()
-        self._listed: _Recent[tuple[File, Listed]] = _Recent()
+        self._suites: LRUCache[str, Suite] = LRUCache(CACHED_ROWS, lambda suite: _cost(suite.files))
+        self._listed: LRUCache[str, tuple[File, Listed]] = LRUCache(CACHED_ROWS, lambda known: _cost(known[1]))
 
     def source_line(self, archive: Archive, series: str) -> str:
         return f"deb {self._root}{archive.apt_path} {series} main"
@@ -81,7 +81,7 @@ class AptIndexes:
         except (KeyError, TypeError, ValueError):
             raise Unreadable(f"The InRelease of {series} is not a Release file.") from None
         suite = Suite(url, files, release.get("Acquire-By-Hash") == "yes", fetched.validators)
-        self._suites.put(url, suite, len(files))
+        self._suites[url] = suite
         return suite
 
     async def listed(self, suite: Suite, architecture: str) -> Listed:
@@ -100,8 +100,13 @@ class AptIndexes:
         if not fetched or hashlib.sha256(fetched.content).hexdigest() != file.digest:
             raise Unreadable(f"{name} is truncated, or does not match InRelease.")
         listed = await asyncio.get_running_loop().run_in_executor(_UNPACKER, _parse, fetched.content, suffix, name)
-        self._listed.put(url, (file, listed), len(listed))
+        self._listed[url] = file, listed
         return listed
+
+
+def _cost(rows: Sized) -> int:
+    """A file that is too large for the cache gets all of it, instead of being fetched again at each poll."""
+    return min(len(rows) + _ROWS_PER_FILE, CACHED_ROWS)
 
 
 def _check_unpacked(name: str, size: int) -> None:
@@ -123,23 +128,3 @@ def _parse(content: bytes, suffix: str, name: str) -> Listed:
         return frozenset((each["Package"], each["Version"]) for each in paragraphs)
     except (OSError, EOFError, lzma.LZMAError, zlib.error, KeyError, ValueError):
         raise Unreadable(f"{name} is not a package index.") from None
-
-
-class _Recent(Generic[V]):
-    """The files that were used last, up to CACHED_ROWS in all. The very last stays, however large."""
-
-    def __init__(self) -> None:
-        self._files: dict[str, tuple[V, int]] = {}
-
-    def get(self, url: str) -> V | None:
-        if url not in self._files:
-            return None
-        self._files[url] = self._files.pop(url)
-        return self._files[url][0]
-
-    def put(self, url: str, value: V, rows: int) -> None:
-        self._files.pop(url, None)
-        self._files[url] = value, rows + _ROWS_PER_FILE
-        excess = sum(cost for _, cost in self._files.values()) - CACHED_ROWS
-        while excess > 0 and len(self._files) > 1:
-            excess -= self._files.pop(next(iter(self._files)))[1]
