@@ -19,7 +19,7 @@ from ppaflow.errors import Problem
 from ppaflow.launchpad.apt import AptIndexes
 from ppaflow.launchpad.limiter import Limiter
 from ppaflow.launchpad.rows import parse_series, parsed
-from ppaflow.launchpad.session import ANONYMOUS, Answer, Session, Token, Unavailable, timed_out
+from ppaflow.launchpad.session import ANONYMOUS, Answer, Session, Token, Unavailable, decoded, timed_out
 from ppaflow.rules.series import SeriesTable
 from ppaflow.settings import LaunchpadSettings
 
@@ -141,7 +141,7 @@ class Client:
         async with self._limiter.slot(lane):
             try:
                 with DURATION.time():
-                    answer = await self._call(token, method, path, body)
+                    answer = decoded(await self._call(token, method, path, body), method)
             except Problem as problem:
                 REQUESTS.labels(operation, problem.reason).inc()
                 if isinstance(problem, Unavailable):

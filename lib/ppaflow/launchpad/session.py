@@ -142,6 +142,7 @@ class Session(Launchpad):  # type: ignore[misc]
                 sock.shutdown(socket.SHUT_RDWR)
 
     def send(self, token: Token, method: str, url: str, body: str | None) -> Answer:
+        """Its body is bytes, for `decoded`."""
         connection = self._browser._connection
         connection.authorizer = token.credentials
         content_type = "application/x-www-form-urlencoded" if method == "POST" else "application/json"
@@ -152,9 +153,7 @@ class Session(Launchpad):  # type: ignore[misc]
             if response.status >= 300:
                 raise HTTPError(response, content)
             date = parsedate_to_datetime(response["date"]) if "date" in response else utc_now()
-            # Only a write may go unanswered: an empty read would pass for absence.
-            entry = orjson.loads(content) if content or method == "GET" else None
-            return Answer(entry, date, started, response.get("location"))
+            return Answer(content, date, started, response.get("location"))
         except HTTPError as error:
             raise _translated(error.response, error.content) from None
         except (Unavailable, OSError, httplib2.HttpLib2Error, http.client.HTTPException, ValueError) as error:
@@ -163,6 +162,15 @@ class Session(Launchpad):  # type: ignore[misc]
             if isinstance(error, Unavailable):
                 raise
             raise (timed_out() if isinstance(error, TimeoutError) else unusable(error)) from None
+
+
+def decoded(answer: Answer, method: str) -> Answer:
+    """Not on a session's thread: parsing a page takes megabytes, and malloc keeps what each thread has once used."""
+    try:
+        # Only a write may go unanswered: an empty read would pass for absence.
+        return answer._replace(body=orjson.loads(answer.body) if answer.body or method == "GET" else None)
+    except ValueError as error:
+        raise unusable(error) from None
 
 
 def _translated(response: Any, content: bytes) -> Exception:
