@@ -1,11 +1,15 @@
 """Slow, endless and malformed requests, and many at once."""
 
+import asyncio
 import resource
 import sys
 from contextlib import ExitStack, suppress
 
 import pytest
+from aiohttp import web
 
+from ppaflow_receiver.connections import Server
+from ppaflow_receiver.settings import ReceiverSettings
 from ppaflow_sandbox.commands import run
 from receiver.hook import read_answer, route
 
@@ -57,6 +61,23 @@ def test_slow_requests_are_cut_off(new_hook, kube, connections):
                 break
         assert answer == b"HTTP/1.1 408"
     assert list(hook.events()) == ["2"]
+
+
+async def test_a_verified_senders_connection_is_kept_until_it_has_been_idle_for_long(monkeypatch):
+    monkeypatch.setattr("ppaflow_receiver.connections.IDLE_SECONDS", 0.1)
+
+    async def accept(_, connection):
+        connection.trust()
+        return web.Response(status=202)
+
+    server = Server(accept, ReceiverSettings())
+    async with await asyncio.get_running_loop().create_server(server, "127.0.0.1", 0) as listener:
+        reader, writer = await asyncio.open_connection(*listener.sockets[0].getsockname())
+        writer.write(b"POST / HTTP/1.1\r\nHost: hooks\r\nContent-Length: 0\r\n\r\n")
+        until_closed = await asyncio.wait_for(reader.read(), 60)
+        writer.close()
+    assert until_closed.startswith(b"HTTP/1.1 202") and until_closed.count(b"HTTP/1.1") == 1
+    assert b"Connection: close" not in until_closed
 
 
 def test_slow_senders_make_room_for_real_ones(new_hook, kube, connections):
