@@ -43,7 +43,7 @@ class Decider:
         if not has_conflict:
             waiting = {key.package for key in agenda.recheck}
             await self._runner.close_runs(
-                run for run in ended if not (run.status.build and run.spec.package in waiting)
+                run for run in ended if not (run.status.is_retry and run.spec.package in waiting)
             )
 
     def wanted_groups(self) -> list[ReleaseKey]:
@@ -66,7 +66,7 @@ class Decider:
         agenda.decided |= packages
         await self._desk.ledger.load(packages)
         ended = [run for run in self._open_runs(packages) if run.phase.final]
-        agenda.recheck.update(key for run in ended if run.status.build for key in run.members if key not in fresh)
+        agenda.recheck |= {key for run in ended if run.status.is_retry for key in run.members if key not in fresh}
         return ended
 
     def _plan(

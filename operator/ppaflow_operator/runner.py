@@ -10,7 +10,7 @@ import structlog
 
 from ppaflow.api.base import Json
 from ppaflow.api.run import RunPhase, StageRun
-from ppaflow.api.stage import Order, Per
+from ppaflow.api.stage import Per
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.errors import Problem
 from ppaflow.kube import Conflict
@@ -97,11 +97,11 @@ class Runner:
             while batch := list(islice(pending, BATCH)):
                 starts.clear()
                 await in_parallel(map(record, batch))
-                # Each operator writes its run and then reads the lane, so of two that race, one sees the other.
-                ordered = [start for _, start in starts if start.step.order is not Order.ANY]
-                if ordered:
-                    packages = {package for start in ordered for package in _lane_packages(start)}
-                    contested |= await self._ledger.reread({start.step.name for start in ordered}, packages)
+                # Each operator writes its run and then reads the others, so of two that race, one sees the other.
+                grounds = [(stage, start) for _, start in starts for stage in facts.pipeline.rests_on(start.step)]
+                if grounds:
+                    packages = {package for _, start in grounds for package in _lane_packages(start)}
+                    contested |= await self._ledger.reread({stage for stage, _ in grounds}, packages)
                 await in_parallel(begin(task, start) for task, start in starts)
         finally:
             self._inbox.packages |= contested

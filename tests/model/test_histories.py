@@ -125,6 +125,21 @@ def a_former_leader_wakes_with_a_retry_for_an_earlier_attempt(state):
 
 
 @kept
+def a_former_leader_wakes_knowing_nothing_of_the_last_retry(state):
+    state.subscribe({"retry", "page"})
+    state.upload()
+    state.build(status="FAILEDTOBUILD")
+    state.wait(MINUTE)
+    state.wait(then=Fault("pause", "GET"))
+    for _ in range(RETRY_LIMIT - 1):
+        state.build(status="FAILEDTOBUILD")
+        state.wait(MINUTE)
+    state.build(status="FAILEDTOBUILD", then=None)
+    state.wait(then=None)
+    state.work_with_stale_watches_and_lists(operator=0, watch_lag=12)
+
+
+@kept
 def a_promotion_is_taken_over_in_mid_pass(state):
     """The former leader learns of the Running run from no watch, and is the only one left to finish it."""
     state.subscribe({"alarm", "group", "promote", "retry"}, "published", "built", Fault("pause", skip=8))

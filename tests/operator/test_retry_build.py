@@ -1,6 +1,6 @@
 """Retries of failed builds, and the alert that waits for them."""
 
-from harness.pipelines import CREDENTIALS, ask_for, named_run, requests, subscribe_as_owner
+from harness.pipelines import CREDENTIALS, ask_for, decide, named_run, requests, subscribe_as_owner
 from harness.records import checked, only, phases, run_of
 
 pytest_plugins = ["harness.chat"]
@@ -44,6 +44,18 @@ def test_a_build_that_somebody_retries_during_the_delay_is_left_alone(stack):
     assert "1h" in run_of(sub, "Waiting", "RetryDelay")["status"]["message"]
     checked(sub, sub.ppa.build("hello", "1.0"))
     run_of(sub, "Skipped", "TriggerLapsed")
+    assert requests(sub.ppa, "retry") == 0
+
+
+def test_a_retry_that_a_person_rejects_lets_the_alert_go(stack, new_chat, eventually):
+    chat = new_chat(stack)
+    sub = subscribe_as_owner(stack, "rejected", [retry() | {"approval": "Manual"}, chat.stage("page", "BuildFailed")])
+    sub.ppa.upload("hello", "1.0")
+    sub.ppa.publish()
+    fail(sub)
+    eventually(lambda: only(sub.releases())["metadata"]["labels"]["ppaflow.dev/done"])
+    decide(sub, run_of(sub, "Waiting", "AwaitingApproval"), approved=False)
+    run_of(sub, "Succeeded", stage="page")
     assert requests(sub.ppa, "retry") == 0
 
 

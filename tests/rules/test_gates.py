@@ -217,6 +217,12 @@ def test_each_build_has_its_own_limit():
     assert not bench.runs("page")
 
 
+def test_a_waiting_retry_that_is_past_the_limit_gives_way_to_the_alert():
+    bench = retrying().see(release(failed(ended=10))).finish("retry").see(release(failed(ended=60)))
+    bench.edit(stage("retry", None, retryBuild={"limit": 1}), stage("page", "BuildFailed", **NOTIFY))
+    assert bench.wait().reasons() == ["Succeeded", "TriggerLapsed", "Running"]
+
+
 def test_a_retry_that_fails_makes_the_failure_final():
     assert retrying().see(release(failed())).finish("retry", "Failed").reasons("page") == ["Running"]
 

@@ -74,6 +74,17 @@ def test_defaults(stages, expected):
     assert f"{step.name} {step.selector.trigger} {step.selector.per} {step.order}" == f"ship {expected}"
 
 
+def test_a_start_rests_on_the_runs_that_could_forbid_it():
+    made = pipeline(
+        stage("job"),
+        stage("tell", **NOTIFY),
+        stage("retry", None, retryBuild={}),
+        stage("fixed", "Recovered", **NOTIFY),
+    )
+    found = {name: made.rests_on(step) for name, step in made.steps.items()}
+    assert found == {"job": {"job"}, "tell": set(), "retry": {"retry"}, "fixed": {"retry"}}
+
+
 def test_a_set_is_the_named_packages_that_the_subscription_allows():
     narrowed = pipeline(stage(per="Set", match={"packages": ["acme-a", "other"]}), match={"packages": ["acme-*"]})
     assert narrowed.set_packages == {"acme-a"}

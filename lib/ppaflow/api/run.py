@@ -181,6 +181,10 @@ class RunStatus(Model):
     build: int | None = None
     """Launchpad's ID of the build to retry."""
 
+    @property
+    def is_retry(self) -> bool:
+        return self.action == "retryBuild"
+
 
 class StageRun(Kind):
     """One run of one stage. People create these only to run a stage again, or for the past."""

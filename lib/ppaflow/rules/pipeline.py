@@ -122,3 +122,9 @@ class Pipeline:
     @cached_property
     def selectors(self) -> list[Selector]:
         return [self.whole, *(step.selector for step in self.steps.values())]
+
+    def rests_on(self, step: Step) -> set[str]:
+        """The stages whose runs can forbid a start of this one: by order, by using up retries, or by mending."""
+        own = [step] if step.order is not Order.ANY or step.stage.retry_build else []
+        mending = self.retries if step.selector.trigger is Trigger.RECOVERED else []
+        return {each.name for each in own + mending}

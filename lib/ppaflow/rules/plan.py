@@ -76,7 +76,7 @@ def decide(
     open_runs = [run for package in packages for run in facts.history(package).runs.values() if not run.done]
     waiting = {run.name: run for run in open_runs if run.phase is RunPhase.WAITING and run.name not in facts.busy}
     # A retry that has ended may leave a failure final, which nothing in Launchpad announces.
-    retried = (run for run in open_runs if run.phase.final and run.status.action == "retryBuild")
+    retried = (run for run in open_runs if run.phase.final and run.status.is_retry)
     releases = dict.fromkeys([*releases, *(member for run in retried for member in run.members)])
     for found in _occurrences(facts, list(steps.values()), releases, notices, open_runs):
         if found.verdict.due:

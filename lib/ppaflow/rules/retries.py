@@ -26,22 +26,29 @@ def retrier(facts: Facts, release: Release, build: Build) -> Step | None:
         return None
     for step in facts.pipeline.retries:
         key = RunKey(step.name, *release.key, build.architecture, attempt_of(build))
-        if run := facts.latest_run(key):
-            if not run.phase.final or run.phase is RunPhase.SUCCEEDED:
+        run = facts.latest_run(key)
+        if run and run.phase.final:
+            if run.phase is RunPhase.SUCCEEDED:
                 return step
-            continue
-        used = sum(bool(run.status.started_at) for run in _runs(facts, release, build, step))
-        epochs = facts.state.horizons.get(step.name)
-        if (
-            step.stage.retry_build
-            and used < step.stage.retry_build.limit
-            and not step.selector.refusal(*release.key, build.architecture)
-            and release.pruned != "Release"
-            and epochs
-            and dated_by(release, build.built_at) > epochs[0].since
-        ):
+        elif run:
+            # Its maker may not have known of every retry before it, or the limit may have been lowered since.
+            if run.status.started_at or run.spec.requested_by or _has_retry_left(facts, release, build, step):
+                return step
+        elif _has_retry_left(facts, release, build, step) and _selects(facts, release, build, step):
             return step
     return None
+
+
+def _has_retry_left(facts: Facts, release: Release, build: Build, step: Step) -> bool:
+    used = sum(bool(run.status.started_at) for run in _runs(facts, release, build, step))
+    return step.stage.retry_build is not None and used < step.stage.retry_build.limit
+
+
+def _selects(facts: Facts, release: Release, build: Build, step: Step) -> bool:
+    epochs = facts.state.horizons.get(step.name)
+    if not epochs or release.pruned == "Release" or step.selector.refusal(*release.key, build.architecture):
+        return False
+    return dated_by(release, build.built_at) > epochs[0].since
 
 
 def had_failed(facts: Facts, release: Release, builds: Sequence[Build]) -> bool:

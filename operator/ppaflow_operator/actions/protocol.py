@@ -51,8 +51,8 @@ class Task:
         old = self.run.status if self.run.metadata.uid else None
         if status == old:
             return
-        # A failure, a retried build or a copy within the PPA has consequences. It stays open until those are known.
-        has_sequel = status.phase.failed or status.build or landings(status, str(self.access.archive))
+        # A failure, a retry (made or not) or a copy within the PPA has consequences. It stays open for those.
+        has_sequel = status.phase.failed or status.is_retry or landings(status, str(self.access.archive))
         done = status.phase.final and not has_sequel
         self.run, self.planned = await self.ledger.save_run(self.run, status, done), None
         if status.reason == STARTING.reason or (old and (old.phase, old.reason) == (status.phase, status.reason)):
