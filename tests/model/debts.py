@@ -45,6 +45,8 @@ class Debts:
             return True
         if stage == "ship":
             return key not in oracle.approved or ("smoke", key) not in oracle.succeeded or oracle.is_old(time)
+        if stage == "newest" and any(self._ppa.is_newer(other, key) for other in self._ppa.sources()):
+            return True
         if stage == "retry" and not oracle.has_retry_left(key):
             return True
         # A group may wait for a series that has had the package; with no such series it has no reason to.

@@ -36,6 +36,10 @@ class Promises(Moves):
             self.upload(then=None)
             self.build(status="FAILEDTOBUILD", webhooks=webhooks, then=None)
             self.wait(MINUTE, then)
+        elif "stuck" in self.spec.stages and len(self.ppa.sources()) % 2:
+            self.upload(then=None)
+            self.build(status="MANUALDEPWAIT", then=None)
+            self.wait(3 * MINUTE, then)
         elif "suite" in self.spec.stages:
             self.upload_the_set("published", webhooks, then)
         else:

@@ -131,11 +131,15 @@ class Ppa:
     def _progress(self, source):
         key = _key(source)
         yield "SourceAccepted", key
+        if source.date_published:
+            yield "SourcePublished", key, source.date_published
         builds = {*source.builds, *(row.build for row in source.binaries)}
         for build in builds:
             if build.state.name in FAILED:
                 yield "BuildFailed", key, build.date_built
                 yield "AttemptFailed", _attempt(key, build), build.date_built
+            elif build.state.name == "MANUALDEPWAIT":
+                yield "BuildBlocked", key, build.date_built
             elif build.state.name == "FULLYBUILT":
                 yield "BuildSucceeded", key._replace(architecture=build.architecture), build.date_built
         if builds and all(build.state.name == "FULLYBUILT" for build in builds):

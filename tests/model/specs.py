@@ -29,6 +29,9 @@ _NOTIFY = {"when": "BuildFailed", "notify": {"urlSecretRef": {"name": "model", "
 _PROMOTE = {"archive": STABLE, "timeout": f"{COPY_TIMEOUT.seconds}s"}
 STAGES = {
     "accept": Stage("SourceAccepted", _job("SourceAccepted")),
+    "newest": Stage("SourceAccepted", _job("SourceAccepted", order="Latest")),
+    "source": Stage("SourcePublished", _job("SourcePublished")),
+    "binary": Stage("BuildSucceeded", _job("BinaryAccepted")),
     "smoke": Stage("Built", _job("Built")),
     "ship": Stage("Built", _job(needs=["smoke"], approval="Manual")),
     "arch": Stage("BuildSucceeded", _job("Built", per="Architecture")),
@@ -39,10 +42,11 @@ STAGES = {
     "page": Stage("BuildFailed", _NOTIFY),
     "alarm": Stage("AttemptFailed", _NOTIFY | {"per": "Architecture"}),
     "retry": Stage("AttemptFailed", {"retryBuild": {"limit": RETRY_LIMIT}}),
+    "stuck": Stage("BuildBlocked", _job("BuildBlocked")),
     "gone": Stage("Removed", _job("Removed")),
     "refused": Stage("UploadRejected", _job("UploadRejected")),
 }
-ORDERED = ("accept", "smoke", "ship", "arch", "group", "suite", "install", "promote")
+ORDERED = ("accept", "newest", "source", "binary", "smoke", "ship", "arch", "group", "suite", "install", "promote")
 GROUPED = ("group", "suite")
 NOTIFYING = ("page", "alarm")
 
