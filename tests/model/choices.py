@@ -6,7 +6,7 @@ from model.specs import STAGES
 from model.wire import Fault
 
 STEPS = ("uploaded", "built", "published")
-PARTNERS = {"retry": {"page"}, "alarm": {"retry"}}
+PARTNERS = {"retry": {"page"}, "alarm": {"retry"}, "ask": {"ship"}, "mourn": {"accept"}, "mended": {"page"}}
 """Stages that bear on each other."""
 
 one_of = st.sampled_from
@@ -20,7 +20,7 @@ webhooks = one_of(["deliver", "deliver", "repeat and reverse", "lose"])
 @st.composite
 def stage_sets(draw):
     """A few at a time: a history is then quick, and a fault at a random write often hits the same stage again."""
-    names = draw(st.permutations(list(STAGES)))[: draw(one_of([2, 3, 4, 7]))]
+    names = draw(st.permutations(list(STAGES)))[: draw(one_of([2, 3, 5, 8]))]
     return frozenset(names).union(*(PARTNERS.get(name, ()) for name in names if draw(st.booleans())))
 
 

@@ -45,6 +45,9 @@ class Debts:
             return True
         if stage == "ship":
             return key not in oracle.approved or ("smoke", key) not in oracle.succeeded or oracle.is_old(time)
+        if stage == "mended":
+            # The failure may have ended unseen.
+            return True
         if stage == "newest" and any(self._ppa.is_newer(other, key) for other in self._ppa.sources()):
             return True
         if stage == "retry" and not oracle.has_retry_left(key):
@@ -64,5 +67,5 @@ class Debts:
         holds = all((STAGES[stage].fact, key) in state for state in self._ppa.states[request.state :])
         is_live = self._revisions.must_run(stage, key.package, request.time)
         is_there = stage == "promote" and ("Promoted", key) in self._ppa.states[-1]
-        is_excused = stage == "ship" or (stage, key) in self._oracle.destroyed or self._gave_up(stage, key)
+        is_excused = stage in ("ship", "mended") or (stage, key) in self._oracle.destroyed or self._gave_up(stage, key)
         return holds and is_live and not is_there and not is_excused

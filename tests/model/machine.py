@@ -96,6 +96,16 @@ class Promises(Moves):
             self.publish(then="work")
             self.wait()
 
+    @with_stage("ask", "mourn")
+    @rule(how=one_of(["succeed", "fail"]), then=afterwards, changes=meanwhile)
+    def give_cause(self, how, then, changes):
+        """A Job that succeeds leaves the next stage awaiting approval."""
+        self._clear_the_lanes()
+        self.occasion()
+        self.end_jobs(how, then)
+        self._let_pass(changes)
+        self.wait(MINUTE)
+
     @with_stage("retry", *NOTIFYING)
     @rule(rounds=st.lists(st.tuples(webhooks, afterwards), min_size=RETRY_LIMIT, max_size=RETRY_LIMIT + 2))
     def keep_failing(self, rounds):

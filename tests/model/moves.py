@@ -170,9 +170,9 @@ class Moves(RuleBasedStateMachine):
         self._run(world.apply(self.spec))
 
     @with_stage("ship")
-    @move(then=afterwards)
-    def approve(self, then="work"):
-        self._run(people.approve(self.world))
+    @move(approved=one_of([True, True, False]), then=afterwards)
+    def approve(self, approved=True, then="work"):
+        self._run(people.decide(self.world, approved))
         self._follow([], "lose", then)
 
     @move(run=latest, then=afterwards)

@@ -17,12 +17,14 @@ def runs(world):
     return [StageRun.model_validate(stored[uid]) for uid in order if uid in stored]
 
 
-async def approve(world):
+async def decide(world, approved):
     for run in runs(world):
-        if run.spec.stage == "ship" and run.phase == "Waiting":
-            patch = {"spec": {"approval": {"by": USER, "approved": True}}}
+        if run.spec.stage == "ship" and run.phase == "Waiting" and not run.spec.approval:
+            patch = {"spec": {"approval": {"by": USER, "approved": approved}}}
             await world.kube.patch(StageRun.resource, world.namespace, run.name, patch)
-            world.oracle.approved.add(key_of(run.key._asdict()))
+            if approved:
+                world.oracle.approved.add(key_of(run.key._asdict()))
+                world.oracle.approved_runs.add(run.name)
 
 
 async def rerun(world, run):

@@ -1,6 +1,7 @@
 """The simulated PPA, and which triggers hold in it. It reads the simulator's rows and uses none of ppaflow's rules."""
 
 from collections import defaultdict
+from datetime import timedelta
 from typing import NamedTuple
 
 from ppaflow_sandbox.launchpad import controls
@@ -10,6 +11,7 @@ ARCHIVE = "ppa:acme/nightly"
 STAGING = "ppa:acme/staging"
 STABLE = "ppa:acme/stable"
 FAILED = ("FAILEDTOBUILD", "CHROOTWAIT", "FAILEDTOUPLOAD", "CANCELLED")
+STALL = timedelta(hours=2)
 NEVER_MS = 10**9
 
 
@@ -115,6 +117,11 @@ class Ppa:
         is_same_lane = key._replace(version="") == other._replace(version="")
         return is_same_lane and sources[key.release].version_key > sources[other.release].version_key
 
+    def has_failed_up_to(self, key):
+        """Whether this version, or a lower one in its series, has ever had a failed build."""
+        failed = (other for (fact, other), times in self.times.items() if fact == "BuildFailed" and times)
+        return any(other == key or self.is_newer(key, other) for other in failed)
+
     def _facts(self, source):
         if not source.active:
             yield "Removed", _key(source), source.date_superseded
@@ -147,6 +154,9 @@ class Ppa:
             rows = [row for row in source.binaries if self._is_indexed(row) or not source.active]
             if source.date_published and {row.build for row in rows if row.date_published} == builds:
                 yield "Published", key, source.date_published, *(row.date_published for row in rows)
+                return
+        if self._clock() >= source.date_created + STALL:
+            yield "Stalled", key, source.date_created + STALL
 
     def _is_indexed(self, row):
         suites = self._archive.suites.get(row.series.name)

@@ -80,6 +80,7 @@ class Oracle:
         """Releases whose promotion failed for a good reason: its deadline, or a deletion."""
         self.succeeded = set()
         self.approved = set()
+        self.approved_runs = set()
         self.destroyed = set()
         """A person deleted its Job, and only a person runs it again."""
 
@@ -103,6 +104,10 @@ class Oracle:
         for key in start.keys:
             holds = key in self.rejections or any((fact, key) in state for state in states)
             self.require(3, holds, f"{stage} started for {key}, but Launchpad does not show {fact}.")
+        if stage == "ship":
+            self.require(3, start.run in self.approved_runs, f"{start.run} started, though nobody approved it.")
+        if stage == "mended":
+            self.require(3, self.ppa.has_failed_up_to(start.keys[0]), f"{start.run} started, though nothing failed.")
         if request:
             self._check_requested(start, request)
         else:

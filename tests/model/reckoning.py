@@ -31,6 +31,7 @@ async def reckon(world):
         await _drain(world)
     debts = Debts(world.oracle)
     debts.check(spec.names)
+    world.causes.check()
     await _check_records(world)
     await _check_explanations(world, debts.unstarted(spec.names))
 

@@ -54,7 +54,7 @@ class Search:
     def _count(self, state):
         oracle = state.world.oracle
         self.counts.update(histories=1, steps=state.steps, faults=state.world.changes.faults)
-        self.starts.update(stage for stage, _ in oracle.started)
+        self.starts.update(stage for stage, _ in (*oracle.started, *state.world.causes.started))
         granted = (each for each in oracle.requests.values() if each.identity)
         self.starts.update("rerun" if each.is_rerun else "backfill" for each in granted)
 

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import NamedTuple
 
-from model.ppa import ARCHIVE, STABLE
+from model.ppa import ARCHIVE, STABLE, STALL
 from ppaflow_sandbox.subscription import job_stage
 
 RETENTION = timedelta(days=1)
@@ -13,8 +13,8 @@ PACKAGES = ("hello", "world")
 
 
 class Stage(NamedTuple):
-    fact: str
-    """What has to hold in the PPA, as `Ppa` names it."""
+    fact: str | None
+    """What has to hold in the PPA, as `Ppa` names it. None for a stage that is about other runs."""
     fields: dict
 
 
@@ -43,10 +43,27 @@ STAGES = {
     "alarm": Stage("AttemptFailed", _NOTIFY | {"per": "Architecture"}),
     "retry": Stage("AttemptFailed", {"retryBuild": {"limit": RETRY_LIMIT}}),
     "stuck": Stage("BuildBlocked", _job("BuildBlocked")),
+    "late": Stage("Stalled", _job("Stalled", after=f"{STALL.seconds}s")),
+    "mended": Stage("Built", _job("Recovered")),
+    "mourn": Stage(None, _job("StageFailed")),
+    "ask": Stage(None, _job("ApprovalPending")),
     "gone": Stage("Removed", _job("Removed")),
     "refused": Stage("UploadRejected", _job("UploadRejected")),
 }
-ORDERED = ("accept", "newest", "source", "binary", "smoke", "ship", "arch", "group", "suite", "install", "promote")
+ORDERED = (
+    "accept",
+    "newest",
+    "source",
+    "binary",
+    "smoke",
+    "ship",
+    "arch",
+    "group",
+    "suite",
+    "install",
+    "promote",
+    "mended",
+)
 GROUPED = ("group", "suite")
 NOTIFYING = ("page", "alarm")
 

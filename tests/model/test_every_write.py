@@ -25,6 +25,18 @@ def ending(state, fault):
     state.approve()
 
 
+def asking(state, fault):
+    state.subscribe({"ship", "ask"})
+    state.upload(until="published")
+    state.end_jobs(then=fault)
+
+
+def failing(state, fault):
+    state.subscribe({"accept", "mourn"})
+    state.upload(until="published")
+    state.end_jobs("fail", then=fault)
+
+
 def pruning(state, fault):
     state.subscribe({"ship", "gone"})
     state.upload(until="published")
@@ -56,7 +68,7 @@ def retrying(state, fault):
 @pytest.mark.timeout(0)
 @pytest.mark.parametrize("after", [False, True], ids=["before", "after"])
 @pytest.mark.parametrize("what", ["crash", "timeout", "pause"])
-@pytest.mark.parametrize("history", [starting, ending, pruning, promoting, retrying])
+@pytest.mark.parametrize("history", [starting, ending, asking, failing, pruning, promoting, retrying])
 def test_no_fault_at_any_write_breaks_a_promise(play, history, what, after):
     for skip in count():
         fault = Fault(what, skip=skip, after=after)

@@ -140,6 +140,13 @@ def a_former_leader_wakes_knowing_nothing_of_the_last_retry(state):
 
 
 @kept
+def the_operator_crashes_between_a_failure_and_its_handler(state):
+    state.subscribe({"accept", "mourn"})
+    state.upload(until="published")
+    state.end_jobs("fail", then=Fault("crash", "POST stageruns"))
+
+
+@kept
 def a_promotion_is_taken_over_in_mid_pass(state):
     """The former leader learns of the Running run from no watch, and is the only one left to finish it."""
     state.subscribe({"alarm", "group", "promote", "retry"}, "published", "built", Fault("pause", skip=8))

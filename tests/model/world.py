@@ -9,6 +9,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from harness.pipelines import CREDENTIALS
+from model.causes import Causes
 from model.launchpad_writes import LaunchpadWrites
 from model.operators import REVISION, Operator
 from model.ppa import ARCHIVE, Key, Ppa
@@ -69,6 +70,7 @@ class World:
         self.ppa = Ppa(app[SIMULATOR], self.clock)
         self.oracle = Oracle(self.ppa, self.revisions, self.clock)
         self.writes = LaunchpadWrites(self.oracle)
+        self.causes = Causes(self.oracle)
         self.kube = Wire((await self._exit.enter_async_context(Kube.connect())).client, self.changes)
         await self.kube.delete(SECRETS, self.namespace, "model")
         secret = {
@@ -104,6 +106,7 @@ class World:
 
     async def work(self, index=0, fault=None, **lags):
         self.clock.tick()
+        self.ppa.take_stock()
         if index not in self.operators:
             self.operators[index] = await Operator(self).start()
         await self.operators[index].work(fault, **lags)
@@ -149,9 +152,15 @@ class World:
 
     def _on_change(self, wire, resource, body):
         if resource == JOBS and not body["spec"]["suspend"]:
-            self.oracle.on_start(Start.of(context_of(body), body["metadata"]["uid"], wire.began))
-        elif resource == StageRun.resource and wire is not self.kube:
-            self.writes.on_run(wire, body)
+            context, uid = context_of(body), body["metadata"]["uid"]
+            if context["cause"]:
+                self.causes.on_start(context, uid)
+            else:
+                self.oracle.on_start(Start.of(context, uid, wire.began))
+        elif resource == StageRun.resource:
+            self.causes.on_run(body)
+            if wire is not self.kube:
+                self.writes.on_run(wire, body)
         elif resource == PackageUploadEvent.resource and body["spec"].get("status") == "REJECTED":
             spec = body["spec"]
             if "packageName" in spec:
