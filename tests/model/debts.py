@@ -48,6 +48,9 @@ class Debts:
         if stage == "mended":
             # The failure may have ended unseen.
             return True
+        if stage == "late" and self._ppa.times["Published", key]:
+            # It has lost its binaries since.
+            return True
         if stage == "newest" and any(self._ppa.is_newer(other, key) for other in self._ppa.sources()):
             return True
         if stage == "retry" and not oracle.has_retry_left(key):
