@@ -147,6 +147,16 @@ def the_operator_crashes_between_a_failure_and_its_handler(state):
 
 
 @kept
+def the_version_before_failed_and_was_retried(state):
+    """So there is no recovery, which `explain` can tell only from that version's runs."""
+    state.subscribe({"retry", "mended"})
+    state.upload()
+    state.build(status="FAILEDTOBUILD")
+    state.wait(MINUTE)
+    state.upload(until="published")
+
+
+@kept
 def a_promotion_is_taken_over_in_mid_pass(state):
     """The former leader learns of the Running run from no watch, and is the only one left to finish it."""
     state.subscribe({"alarm", "group", "promote", "retry"}, "published", "built", Fault("pause", skip=8))

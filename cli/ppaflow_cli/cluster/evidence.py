@@ -69,15 +69,17 @@ async def gather(followed: Followed, client: Client, token: Token, package: str,
         others = await followed.records.cached(PackageRelease, package_selector(kin))
         recorded |= {each.key: each.release for each in others}
     versions = {key.version for key in keys} or ({version} if version else set())
-    shown, evidence.runs, evidence.events = await asyncio.gather(
+    shown, retries, evidence.runs, evidence.events = await asyncio.gather(
         _observe(evidence, survey, {*keys, *(wanted - recorded.keys())}, recorded, pipeline),
+        _retries(followed, package, pipeline),
         _runs(followed, package, versions | {evidence.series.base(key) for key in keys}),
         _events(evidence, versions),
     )
     releases = recorded | ledger.with_floor(shown, recorded, survey.publications, state, evidence.series)
     evidence.releases = [releases[key] for key in keys if key in releases]
     if pipeline:
-        evidence.facts = ledger.facts_of(followed, pipeline, state, evidence.series, releases.values(), evidence.runs)
+        runs = [*retries, *evidence.runs]
+        evidence.facts = ledger.facts_of(followed, pipeline, state, evidence.series, releases.values(), runs)
     return evidence
 
 
@@ -145,6 +147,13 @@ async def _observe(
 
 async def _runs(followed: Followed, package: str, versions: set[str]) -> list[StageRun]:
     queries = (ledger.runs(followed, {"spec.version": each}, package_selector([package, None])) for each in versions)
+    return [run for some in await asyncio.gather(*queries) for run in some]
+
+
+async def _retries(followed: Followed, package: str, pipeline: Pipeline | None) -> list[StageRun]:
+    """Of any version: whether this one is a recovery depends on whether an earlier one's failure was retried."""
+    stages = (step.name for step in pipeline.retries) if pipeline else ()
+    queries = (ledger.runs(followed, {"spec.stage": stage}, package_selector([package])) for stage in stages)
     return [run for some in await asyncio.gather(*queries) for run in some]
 
 
