@@ -7,11 +7,13 @@ from ppaflow.api.base import Json
 from ppaflow.api.run import StageRun
 from ppaflow.api.stage import JobAction, JobMetadata
 from ppaflow.errors import Stall
-from ppaflow.names import MANAGED_BY_LABEL, STAGE_LABEL, SUBSCRIPTION_LABEL, version_tag
+from ppaflow.names import MANAGED_BY_LABEL, STAGE_LABEL, SUBSCRIPTION_LABEL, digest, version_tag
 
 STARTED = "ppaflow.dev/started"
 """Tells a Job that we have yet to start from one that somebody suspended afterwards."""
 TTL = "ppaflow.dev/ttl-seconds"
+MADE_FROM = "ppaflow.dev/made-from"
+"""A digest of the template and the context, since the API server fills in defaults."""
 DEFAULT_TTL = 7 * 24 * 3600
 MAX_CONTEXT = 96_000
 """Linux refuses to start a program with an environment value over 128 KiB."""
@@ -39,6 +41,13 @@ def ending(job: Json) -> Json | None:
 
 def is_owned_by(job: Json, run: StageRun) -> bool:
     return any(owner["uid"] == run.metadata.uid for owner in job["metadata"].get("ownerReferences") or ())
+
+
+def is_outdated(job: Json, wanted: Json) -> bool:
+    """Unstarted, and made when the stage or what it runs for was otherwise."""
+    made_from = (job["metadata"].get("annotations") or {}).get(MADE_FROM)
+    is_unstarted = job["spec"]["suspend"] and not has_started(job)
+    return bool(is_unstarted and made_from != wanted["metadata"]["annotations"][MADE_FROM])
 
 
 def ttl_of(job: Json) -> int:
@@ -82,11 +91,12 @@ def manifest(template: JobAction, name: str, subscription: str, stage: str, cont
         raise Stall("InvalidJob", message) from None
     if not isinstance(ttl, int) or not 0 <= ttl < 2**31:
         raise Stall("InvalidJob", "spec.ttlSecondsAfterFinished must be a number of seconds.")
+    made_from = digest(json.dumps([template.dump(), context], sort_keys=True))
     return {
         "metadata": {
             "name": name,
             "labels": (metadata.labels or {}) | ours | {MANAGED_BY_LABEL: "ppaflow"},
-            "annotations": (metadata.annotations or {}) | {TTL: str(ttl)},
+            "annotations": (metadata.annotations or {}) | {TTL: str(ttl), MADE_FROM: made_from},
         },
         "spec": {"backoffLimit": 0, "podReplacementPolicy": "Failed", **spec, "suspend": True},
     }

@@ -157,6 +157,15 @@ def the_version_before_failed_and_was_retried(state):
 
 
 @kept
+def a_group_grows_after_its_job_was_created_and_before_that_was_recorded(state):
+    state.subscribe({"group"})
+    state.upload(until="published", then=Fault("crash", "POST jobs", after=True))
+    state.edit({"suspend": True})
+    state.copy(to_series="jammy", then="work")
+    state.edit({"suspend": False})
+
+
+@kept
 def a_promotion_is_taken_over_in_mid_pass(state):
     """The former leader learns of the Running run from no watch, and is the only one left to finish it."""
     state.subscribe({"alarm", "group", "promote", "retry"}, "published", "built", Fault("pause", skip=8))

@@ -13,7 +13,7 @@ from model.causes import Causes
 from model.launchpad_writes import LaunchpadWrites
 from model.operators import REVISION, Operator
 from model.ppa import ARCHIVE, Key, Ppa
-from model.promises import Oracle, Start, context_of
+from model.promises import Oracle, Start, context_of, key_of
 from model.specs import Revisions
 from model.wire import CREATED, Changes, Wire
 from ppaflow.api.event import PackageUploadEvent
@@ -153,6 +153,7 @@ class World:
     def _on_change(self, wire, resource, body):
         if resource == JOBS and not body["spec"]["suspend"]:
             context, uid = context_of(body), body["metadata"]["uid"]
+            self._check_members(context)
             if context["cause"]:
                 self.causes.on_start(context, uid)
             else:
@@ -166,6 +167,13 @@ class World:
             if "packageName" in spec:
                 key = Key(spec["packageName"], spec["packageUpload"].rpartition("/")[2], "")
                 self.oracle.rejections[key].add(datetime.fromisoformat(spec["receivedAt"]))
+
+    def _check_members(self, context):
+        """A release that the run lists and its Job was not told of would never get the stage."""
+        runs = (run for run in self.changes.of(StageRun.resource) if run["metadata"]["name"] == context["run"])
+        for run in runs:
+            listed, told = ({key_of(each) for each in one.get("members", ())} for one in (run["status"], context))
+            self.oracle.require(4, listed == told, f"{context['run']} lists {listed}, but its Job runs for {told}.")
 
     async def _on_notification(self, request):
         began = min(each.wire.began for each in self.operators.values())

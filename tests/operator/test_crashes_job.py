@@ -1,6 +1,6 @@
 """`kill -9` of the operator at every write of one upload's life."""
 
-from harness.records import environment, only, run_of
+from harness.records import environment, only, run_of, started_jobs
 from harness.tripwire import Tripwire
 from ppaflow_sandbox.subscription import job_stage
 
@@ -56,3 +56,17 @@ def test_a_crash_at_any_write_leaves_exactly_one_started_job(new_stack, cluster,
         started = [(environment(job)["PPAFLOW_PACKAGE"], uid) for uid, job in wire.started.items()]
         assert sorted(started) == sorted(recorded.items())
         assert len(sub.jobs()) == len(sub.runs()) == len(life) + 1
+
+
+def test_a_job_left_by_a_crash_is_not_started_once_its_stage_has_been_edited(new_stack, eventually):
+    stack = new_stack(start=False)
+    with Tripwire(stack) as wire:
+        sub = stack.start().subscribe("edited", [job_stage("note", "SourceAccepted", "echo old")])
+        with wire.killing(lambda write: meaning(write) == "Job"):
+            sub.deliver(sub.ppa.upload("hello", "1.0"))
+        assert only(sub.jobs())["spec"]["suspend"]
+        sub.edit(stages=[job_stage("note", "SourceAccepted", "echo new")])
+        wire.revive()
+        job = only(eventually(lambda: started_jobs(sub)))
+        assert job["spec"]["template"]["spec"]["containers"][0]["command"][-1] == "echo new"
+        assert run_of(sub)["status"]["job"]["uid"] == job["metadata"]["uid"]

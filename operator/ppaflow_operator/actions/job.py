@@ -17,7 +17,7 @@ from ppaflow.rules.plan import INTERRUPTED, WITHDRAWN
 from ppaflow.text import one_line
 from ppaflow_operator.actions.job_obstacles import find_obstacle
 from ppaflow_operator.actions.protocol import Start, Task
-from ppaflow_operator.job_manifest import STARTED, ending, has_started, is_owned_by, manifest
+from ppaflow_operator.job_manifest import STARTED, ending, has_started, is_outdated, is_owned_by, manifest
 from ppaflow_operator.ledger import NO_MANAGED_FIELDS
 from ppaflow_operator.services import Services
 
@@ -59,6 +59,8 @@ async def start(task: Task, start: Start) -> None:
         found = await kube.get(JOBS, run.namespace, run.name)
         if not found or not is_owned_by(found, run) or found["metadata"].get("deletionTimestamp"):
             return await _not_created(task, deadline, f"Another Job has the name {run.name}.")
+        if is_outdated(found, body):
+            return await _start_afresh(task, found)
         job = found
     except Refused as refusal:
         return await _not_created(task, deadline, refusal.message)
@@ -68,6 +70,18 @@ async def start(task: Task, start: Start) -> None:
     await _unsuspend(task, job)
     task.resolve_after = min(FIRST_LOOK, timeout)
     return None
+
+
+async def _start_afresh(task: Task, leftover: Json) -> None:
+    # The run is written first, so that whoever made that Job can no longer record it.
+    await task.try_again(timedelta(0), INTERRUPTED, "Its start was cut short, and the Job from then is out of date.")
+    await _delete_unstarted(task, leftover)
+
+
+async def _delete_unstarted(task: Task, job: Json) -> None:
+    """That version of it had not started, whatever a former leader has done since."""
+    unstarted = {key: job["metadata"][key] for key in ("uid", "resourceVersion")}
+    await task.services.kube.delete(JOBS, task.run.namespace, task.run.name, **unstarted)
 
 
 async def _not_created(task: Task, deadline: datetime, cause: str) -> None:
@@ -129,11 +143,9 @@ async def resolve(task: Task) -> None:
 
 async def _reconsider(task: Task, job: Json) -> None:
     """Its start was cut short, who knows how long ago. The plan resumes or withdraws it."""
-    run, meta = task.run, job["metadata"]
+    run = task.run
     if run.status.reason != WITHDRAWN:
         task.inbox.packages.add(run.spec.package)
         return await task.note(INTERRUPTED, "Its start was cut short, so Launchpad is asked again.")
-    # That version of it had not started, whatever a former leader has done since.
-    unstarted = {"uid": meta["uid"], "resourceVersion": meta["resourceVersion"]}
-    await task.services.kube.delete(JOBS, run.namespace, run.name, **unstarted)
+    await _delete_unstarted(task, job)
     return await task.withdraw(run.status.message or "")
