@@ -166,6 +166,15 @@ def a_group_grows_after_its_job_was_created_and_before_that_was_recorded(state):
 
 
 @kept
+def a_run_fails_before_its_release_is_recorded(state):
+    state.subscribe({"accept", "mourn"})
+    state.upload(webhooks="lose", then=None)
+    state.wait(then=Fault("crash", "POST packagereleases"))
+    state.end_jobs("fail", then=None)
+    state.work_while_launchpad_is_down()
+
+
+@kept
 def a_promotion_is_taken_over_in_mid_pass(state):
     """The former leader learns of the Running run from no watch, and is the only one left to finish it."""
     state.subscribe({"alarm", "group", "promote", "retry"}, "published", "built", Fault("pause", skip=8))

@@ -1,7 +1,7 @@
 """What a Job or a notification is told about its run."""
 
 from ppaflow.api.base import Json
-from ppaflow.api.release import Build, Release
+from ppaflow.api.release import Build, Release, ReleaseKey
 from ppaflow.api.run import StageRun
 from ppaflow.clock import stamp
 from ppaflow.names import digest
@@ -18,16 +18,18 @@ def describe(services: Services, facts: Facts, run: StageRun, verdict: Verdict) 
         own = [build for build in release.builds if build.architecture == run.spec.architecture]
         return own or required_builds(release, step.selector)
 
-    def member(release: Release) -> Json:
+    def member(key: ReleaseKey) -> Json:
+        """A run about another run does not wait for Launchpad, so its release may have no record yet."""
+        release = facts.release(key)
         return {
-            **release.key._asdict(),
-            "status": release.source.status,
-            "aptSource": services.launchpad.apt.source_line(archive, release.key.series),
+            **key._asdict(),
+            "status": release.source.status if release else None,
+            "aptSource": services.launchpad.apt.source_line(archive, key.series),
             "builds": [
                 build.model_dump(include={"architecture", "state", "url", "log_url", "dependencies"})
-                for build in builds(release)
+                for build in (builds(release) if release else ())
             ],
-            "binaries": [binary.dump() for binary in release.binaries],
+            "binaries": [binary.dump() for binary in (release.binaries if release else ())],
         }
 
     return {
@@ -42,5 +44,5 @@ def describe(services: Services, facts: Facts, run: StageRun, verdict: Verdict) 
         "reason": verdict.reason,
         "message": verdict.message,
         **run.key._asdict(),
-        "members": [member(release) for release in filter(None, map(facts.release, run.members))],
+        "members": [member(key) for key in run.members],
     }
