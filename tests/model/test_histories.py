@@ -175,6 +175,17 @@ def a_run_fails_before_its_release_is_recorded(state):
 
 
 @kept
+def a_release_is_copied_back_after_the_failure_before_it_was_pruned(state):
+    state.subscribe({"accept"})
+    state.upload()
+    state.build(status="FAILEDTOBUILD")
+    state.upload(until="published")
+    state.edit({"stages": {"accept", "mended"}})
+    state.outlast_retention()
+    state.delete_and_copy_back(prune=False)
+
+
+@kept
 def a_promotion_is_taken_over_in_mid_pass(state):
     """The former leader learns of the Running run from no watch, and is the only one left to finish it."""
     state.subscribe({"alarm", "group", "promote", "retry"}, "published", "built", Fault("pause", skip=8))

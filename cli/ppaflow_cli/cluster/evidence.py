@@ -18,6 +18,7 @@ from ppaflow.names import package_selector
 from ppaflow.rules.compiler import BadSpec, compile_pipeline
 from ppaflow.rules.facts import Facts
 from ppaflow.rules.pipeline import Pipeline
+from ppaflow.rules.retention import is_below
 from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import State
 from ppaflow.rules.versions import by_version
@@ -75,6 +76,9 @@ async def gather(followed: Followed, client: Client, token: Token, package: str,
         _runs(followed, package, versions | {evidence.series.base(key) for key in keys}),
         _events(evidence, versions),
     )
+    if state and recorded.keys() >= set(keys):
+        # The operator looks up earlier versions only for a release that is new to it, and has forgotten pruned ones.
+        shown = {key: each for key, each in shown.items() if key in recorded or not is_below(each.source, state.floor)}
     releases = recorded | ledger.with_floor(shown, recorded, survey.publications, state, evidence.series)
     evidence.releases = [releases[key] for key in keys if key in releases]
     if pipeline:
