@@ -113,7 +113,9 @@ class Retention:
         async def prune_run(run: StageRun, series: SeriesTable) -> None:
             # A release may have been recorded since the scan.
             recorded = (key for package in packages_of(run) for key in ledger.histories[package].releases)
-            if not keepers(run, recorded, series):
+            # Its name would be free for a backfill, whose failure that handler would seem to have answered.
+            has_handler = any(each.spec.cause == run.name for each in ledger.histories[run.spec.package].runs.values())
+            if not has_handler and not keepers(run, recorded, series):
                 await kube.delete(
                     run.resource, namespace, run.name, resourceVersion=run.metadata.resource_version or ""
                 )

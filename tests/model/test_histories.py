@@ -186,6 +186,20 @@ def a_release_is_copied_back_after_the_failure_before_it_was_pruned(state):
 
 
 @kept
+def a_pruned_run_is_backfilled_and_fails_again_while_its_handler_remains(state):
+    state.subscribe({"accept", "mourn"})
+    state.upload(until="published")
+    state.edit({"suspend": True})
+    state.end_jobs("fail")
+    state.delete(then="work")
+    state.outlast_retention()
+    state.edit({"suspend": False})
+    state.copy(then="work")
+    state.backfill()
+    state.end_jobs("fail")
+
+
+@kept
 def a_promotion_is_taken_over_in_mid_pass(state):
     """The former leader learns of the Running run from no watch, and is the only one left to finish it."""
     state.subscribe({"alarm", "group", "promote", "retry"}, "published", "built", Fault("pause", skip=8))
