@@ -2,8 +2,9 @@
 
 import pytest
 
+from model import jobs
 from model.moves import MINUTE
-from model.specs import RETRY_LIMIT
+from model.specs import RETENTION, RETRY_LIMIT
 from model.wire import Fault
 
 HISTORIES = []
@@ -189,11 +190,13 @@ def a_release_is_copied_back_after_the_failure_before_it_was_pruned(state):
 def a_pruned_run_is_backfilled_and_fails_again_while_its_handler_remains(state):
     state.subscribe({"accept", "mourn"})
     state.upload(until="published")
-    state.edit({"suspend": True})
     state.end_jobs("fail")
     state.delete(then="work")
-    state.outlast_retention()
-    state.edit({"suspend": False})
+    state.wait(70 * MINUTE, then=None)
+    state.wait(RETENTION / 2)
+    state._run(jobs.expire(state.world))
+    for time in (RETENTION / 2, 70 * MINUTE, 70 * MINUTE):
+        state.wait(time)
     state.copy(then="work")
     state.backfill()
     state.end_jobs("fail")
