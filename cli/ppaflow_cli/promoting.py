@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from ppaflow.api.copy import Copy
 from ppaflow.api.release import ReleaseKey
-from ppaflow.api.run import Copy
 from ppaflow.errors import Problem, Retry, Stall
 from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.promotion import Promotion, is_finished, plan_copies

@@ -2,7 +2,8 @@
 
 import pytest
 
-from ppaflow.api.run import Copy, RunPhase
+from ppaflow.api.copy import Copy
+from ppaflow.api.run import RunPhase
 from rules.bench import ARCHIVE, NOTIFY, Bench, after, at, build, building, failed, listed, release, stage
 
 FIVE = ("focal", "jammy", "noble", "questing", "resolute")

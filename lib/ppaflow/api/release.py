@@ -22,6 +22,19 @@ class ReleaseKey(NamedTuple):
         return object_name(f"{self.package[:24]}-{self.version[:18]}-{self.series}", subscription, archive, *self)
 
 
+class Member(Model):
+    package: str
+    """The source package."""
+    version: str
+    """The Debian version."""
+    series: str
+    """The Ubuntu series."""
+
+    @property
+    def key(self) -> ReleaseKey:
+        return ReleaseKey(self.package, self.version, self.series)
+
+
 class ReleasePhase(StrEnum):
     REMOVED = "Removed"
     FAILED = "Failed"

@@ -2,13 +2,14 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from pydantic import ConfigDict, Field
 
 from ppaflow.api.base import GROUP, VERSION, Column, Kind, Model, Resource, rules
+from ppaflow.api.copy import Copy
 from ppaflow.api.fields import NAME_PATTERN, STAGE_PATTERN
-from ppaflow.api.release import ReleaseKey
+from ppaflow.api.release import Member, ReleaseKey
 from ppaflow.api.stage import Trigger
 from ppaflow.names import object_name
 
@@ -110,37 +111,11 @@ class RunSpec(Model):
     """Set this to approve or reject the run."""
 
 
-class Member(Model):
-    package: str
-    """The source package."""
-    version: str
-    """The Debian version."""
-    series: str
-    """The Ubuntu series."""
-
-    @property
-    def key(self) -> ReleaseKey:
-        return ReleaseKey(self.package, self.version, self.series)
-
-
 class JobLink(Model):
     name: str
     """The Job's name."""
     uid: str
     """The one Job that this run may start."""
-
-
-class Copy(Member):
-    archive: str
-    """The PPA to copy to."""
-    to_series: str
-    """The series to copy to."""
-    state: Literal["Planned", "Requested", "Accepted", "Arrived", "Installable", "Skipped"] = "Planned"
-    """Requested: the request may have been sent. Accepted: Launchpad took it. Arrived: the destination shows it."""
-    requested_at: datetime | None = None
-    """When it was last requested."""
-    message: str | None = None
-    """What it waits for, or why it was skipped."""
 
 
 class RunStatus(Model):

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 
+from ppaflow.api.copy import Copy
 from ppaflow.api.release import Release, ReleaseKey
-from ppaflow.api.run import Copy
 from ppaflow.errors import Stall
 from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.publication import observe

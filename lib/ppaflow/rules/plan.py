@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from ppaflow.api.base import Meta
-from ppaflow.api.release import ReleaseKey
-from ppaflow.api.run import Member, RunKey, RunPhase, RunSpec, RunStatus, StageRun
+from ppaflow.api.release import Member, ReleaseKey
+from ppaflow.api.run import RunKey, RunPhase, RunSpec, RunStatus, StageRun
 from ppaflow.api.stage import Trigger
 from ppaflow.names import object_name
 from ppaflow.rules import gates, order

@@ -2,8 +2,9 @@
 
 from datetime import timedelta
 
+from ppaflow.api.copy import Copy
 from ppaflow.api.release import ReleaseKey
-from ppaflow.api.run import Copy, RunPhase
+from ppaflow.api.run import RunPhase
 from ppaflow.clock import parse_duration
 from ppaflow.errors import Problem, Stall
 from ppaflow.kube import KUBE_ERRORS
