@@ -56,6 +56,10 @@ class SubscriptionSpec(Written):
     )
     """What to do, and when."""
 
+    def is_live(self, stage: Stage) -> bool:
+        mode = stage.mode or self.mode
+        return mode is Mode.LIVE or (mode is Mode.NOTIFY and stage.notify is not None)
+
 
 class SubscriptionStatus(Model):
     observed_generation: int = Field(-1, json_schema_extra={"x-default": -1})

@@ -4,7 +4,7 @@ from datetime import timedelta
 from graphlib import CycleError, TopologicalSorter
 
 from ppaflow.api.fields import Match
-from ppaflow.api.stage import ACTIONS, Mode, Order, Per, Trigger
+from ppaflow.api.stage import ACTIONS, Order, Per, Trigger
 from ppaflow.api.subscription import SubscriptionSpec
 from ppaflow.clock import parse_duration
 from ppaflow.errors import Stall
@@ -84,14 +84,13 @@ class _StageCompiler:
         if (stage.promote or stage.retry_build) and not self.pipeline.spec.credentials_secret_ref:
             raise self.bad(action, "give the subscription a credentialsSecretRef.", "CredentialsRequired")
         trigger = self.trigger()
-        mode = stage.mode or self.pipeline.spec.mode
         selector = Selector(
             trigger=trigger,
             per=self.per(trigger),
             scopes=self.scopes(),
             after=self.after(trigger),
             needs=tuple(sorted(set(stage.needs))),
-            live=mode is Mode.LIVE or (mode is Mode.NOTIFY and action == "notify"),
+            live=self.pipeline.spec.is_live(stage),
         )
         if selector.per is Per.SET and not (selector.named_packages and all(map(_names_each_package, selector.scopes))):
             raise self.bad("per", "Set needs match.packages to name each package, without globs.")

@@ -7,6 +7,9 @@ from typing import NamedTuple, Protocol
 from ppaflow.api.base import Json
 from ppaflow.api.run import RunPhase, RunStatus, StageRun
 from ppaflow.api.subscription import PPASubscription
+from ppaflow.launchpad.archive import Archive
+from ppaflow.rules.brakes import brake
+from ppaflow.rules.facts import Hold
 from ppaflow.rules.occurrences import LAPSED
 from ppaflow.rules.pipeline import Step
 from ppaflow.rules.plan import STARTING, landings
@@ -15,6 +18,8 @@ from ppaflow_operator.inbox import Inbox
 from ppaflow_operator.ledger import Ledger
 from ppaflow_operator.metrics import RUNS_FINISHED
 from ppaflow_operator.services import Services
+
+_NEVER_STARTED = dict.fromkeys(("started_at", "job", "copies", "result", "deadline"))
 
 
 class Start(NamedTuple):
@@ -76,8 +81,24 @@ class Task:
 
     async def withdraw(self, message: str) -> None:
         """Its trigger lapsed before the action had any effect, so it counts as never started, and may return."""
-        never_started = dict.fromkeys(("started_at", "job", "copies", "result", "deadline"))
-        await self.finish(RunPhase.SKIPPED, LAPSED, message, **never_started)
+        await self.finish(RunPhase.SKIPPED, LAPSED, message, **_NEVER_STARTED)
+
+    async def brake(self) -> Hold | None:
+        """Why nothing may be sent now. It asks the API server, since a watch may be behind."""
+        run = self.run
+        body = await self.services.kube.get(PPASubscription.resource, run.namespace, run.spec.subscription)
+        try:
+            spec = PPASubscription.model_validate(body).spec if body else None
+        except ValueError:
+            return Hold(RunPhase.WAITING, "InvalidSpec", "The subscription cannot be read.")
+        if body and spec:
+            is_gone = "deletionTimestamp" in body["metadata"] or Archive.parse(spec.archive) != self.access.archive
+            spec = None if is_gone else spec
+        return brake(spec, run.spec.stage, (self.planned or run.status).action)
+
+    async def hand_back(self, hold: Hold) -> None:
+        """A brake caught it before it had any effect, so it counts as never started, and is decided afresh."""
+        await self.try_again(timedelta(seconds=1), hold.reason, hold.message, **_NEVER_STARTED)
 
     async def try_again(self, after: timedelta, reason: str, message: str, **fields: object) -> None:
         """Back to Waiting, from where it starts only after its trigger has been checked again."""

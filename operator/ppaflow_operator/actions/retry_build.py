@@ -22,6 +22,8 @@ async def start(task: Task, start: Start) -> None:
     build = next((each for each in builds if each.architecture == task.run.spec.architecture), None)
     if build is None:
         return await task.finish(RunPhase.SKIPPED, "NoSuchBuild", "Name the architecture of a failed build.")
+    if hold := await task.brake():
+        return await task.try_again(PAUSE, hold.reason, hold.message)
     attempts = (start.status.attempts or 0) + 1
     await task.begin(
         start, "Retrying", "Asking Launchpad to retry it.", build=build.id, result=build.url, attempts=attempts
