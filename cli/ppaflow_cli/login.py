@@ -1,7 +1,6 @@
 """`ppaflow login`: a Launchpad token, as a Secret or a bare file."""
 
 import asyncio
-import socket
 import sys
 import textwrap
 import time
@@ -30,11 +29,14 @@ stringData:
 
 async def print_credentials(name: str, namespace: str | None, patience: timedelta, as_secret: bool) -> Exit:
     metadata = manifest_metadata(name, namespace)
-    settings = load_settings(LaunchpadSettings)
-    # launchpadlib's login takes no timeout.
-    socket.setdefaulttimeout(settings.launchpad_timeout)
-    login = Login(settings.launchpad_url)
-    page = one_line(await asyncio.to_thread(login.begin), 1000)
+    async with Login.begin(load_settings(LaunchpadSettings)) as login:
+        text = await _approved(login, patience)
+    print(SECRET.format(metadata=metadata, credentials=textwrap.indent(text, "    ")) if as_secret else text, end="")
+    return Exit.OK
+
+
+async def _approved(login: Login, patience: timedelta) -> str:
+    page = one_line(login.page, 1000)
     print(
         f"Open this page as the Launchpad user that ppaflow should act as:\n\n  {page}\n\n"
         'Choose "Change Non-Private Data", or "Change Anything" for private PPAs.\n'
@@ -46,10 +48,8 @@ async def print_credentials(name: str, namespace: str | None, patience: timedelt
         await asyncio.sleep(POLL_SECONDS)
         try:
             with suppress(Retry):
-                if text := await asyncio.to_thread(login.credentials):
-                    secret = SECRET.format(metadata=metadata, credentials=textwrap.indent(text, "    "))
-                    print(secret if as_secret else text, end="")
-                    return Exit.OK
+                if text := await login.credentials():
+                    return text
         except Stall as declined:
             raise Stop(declined.message, Exit.FAILED) from None
     raise Stop(f"Nobody approved the request within {span(patience.total_seconds())}.", Exit.TIMED_OUT)

@@ -74,5 +74,5 @@ def command(prepare: Callable[P, Work]) -> Callable[P, None]:
 def _leave(code: Exit) -> NoReturn:
     with suppress(BrokenPipeError):
         sys.stdout.flush()
-    # An ordinary exit would wait for any thread whose request Launchpad has not answered.
+    # An ordinary exit would wait for any thread that is still unpacking an index.
     os._exit(code)

@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from datetime import timedelta
+from functools import partial
 
 import pytest
 from aiohttp import web
@@ -9,11 +11,13 @@ from aiohttp.test_utils import RawTestServer
 
 from launchpad.world import HELLO, NIGHTLY, client_of, token
 from ppaflow.errors import Stall
+from ppaflow.launchpad import limiter
 from ppaflow.launchpad.archive import Archive
-from ppaflow.launchpad.client import READ_TRIES, Client
+from ppaflow.launchpad.client import READ_TRIES, SMALLER_PAGES_FOR, Client
+from ppaflow.launchpad.listing import Listing
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import REDACTED
-from ppaflow.launchpad.session import BadRequest, Denied, Unavailable
+from ppaflow.launchpad.session import ANONYMOUS, BadRequest, Denied, Missing, Unavailable
 from ppaflow.launchpad.webhooks import Webhooks
 from ppaflow.settings import LaunchpadSettings
 
@@ -122,7 +126,7 @@ async def test_closing_the_client_ends_a_request_that_hangs():
         async with Client.connect(LaunchpadSettings(launchpad_url=url, apt_url=url, launchpad_timeout=600)) as client:
             reading = asyncio.create_task(client.series())
             await asked.wait()
-        await asyncio.wait_for(asyncio.to_thread(client._threads.shutdown), 15)
+        await asyncio.wait([reading], timeout=15)
         assert reading.cancelled()
 
 
@@ -147,3 +151,112 @@ async def test_requests_in_flight_are_bounded_and_each_gets_its_own_answer(lp):
     entries = await asyncio.gather(*(reader.load(reader.archive.path) for reader in readers))
     assert [f"ppa:acme/{entry['name']}" for entry in entries] == names
     assert 1 < (await lp.stats())["max_in_flight"] <= 6
+
+
+@pytest.mark.parametrize("method", ["POST", "PATCH", "DELETE"])
+async def test_a_write_has_a_connection_of_its_own_and_is_not_sent_again_when_that_closes(method):
+    seen = []
+
+    async def answer(request):
+        seen.append((request.method, request.transport))
+        if request.path.endswith("/lost"):
+            request.transport.close()
+        return web.json_response(1)
+
+    async with client_of(answer) as client:
+        write = {"POST": partial(client.post, operation="ping"), "PATCH": client.patch, "DELETE": client.delete}[method]
+        await client.get(token(), "lane", "/read", {})
+        await write(token(), "lane", "/kept")
+        with pytest.raises(Unavailable):
+            await write(token(), "lane", "/lost")
+    assert [each for each, _ in seen] == ["GET", method, method]
+    assert len({connection for _, connection in seen}) == 3
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "kind", "message"),
+    [
+        (400, "Cannot check copy permissions (no requester).", Denied, "does not allow this without a token."),
+        (400, "secret: ('hush-hush', 200)", BadRequest, "refused: the webhook's secret is too long or not valid."),
+        (400, "url: &quot;gopher&quot; will not do", BadRequest, 'refused: url: "gopher" will not do'),
+        (404, "No such source package: 'helo'.", Missing, "refused: No such source package: 'helo'."),
+        (404, "Object: <Thing at 0x7f>, name: 'helo'", Missing, "has no such thing."),
+        (401, "Expired token (owner-token).", Stall, "refused the token (Expired token). Replace it."),
+    ],
+)
+async def test_a_refusal_says_why_and_repeats_no_secret(status, body, kind, message):
+    async def answer(_):
+        return web.Response(status=status, text=body)
+
+    async with client_of(answer) as client:
+        with pytest.raises(Stall) as raised:
+            await client.post(token(), "lane", "/thing", "change")
+    assert (type(raised.value), raised.value.message) == (kind, f"Launchpad {message}")
+
+
+def collection(rows, largest, fault, asked):
+    """Fails a page of more than `largest` rows. Every tenth row is hidden, as one that the token may not see."""
+
+    async def answer(request):
+        start, size = int(request.query.get("ws.start", 0)), int(request.query["ws.size"])
+        asked.append(size)
+        if size > largest:
+            return await asyncio.Future() if fault == "hang" else web.Response(status=fault)
+        more = {"next_collection_link": "more"} if start + size < rows else {}
+        return web.json_response({"entries": [n for n in range(rows)[start : start + size] if n % 10], **more})
+
+    return answer
+
+
+def numbers(client, size=300, operation="getBuildRecords"):
+    return Listing(partial(client.get, ANONYMOUS, "lane", "/ppa"), {"ws.op": operation}, int, size)
+
+
+@pytest.mark.parametrize("fault", [503, 504, "hang"])
+async def test_a_page_that_times_out_is_asked_for_at_half_the_size_and_no_row_is_lost(fault):
+    asked = []
+    async with client_of(collection(400, 100, fault, asked), launchpad_timeout=2) as client:
+        assert await numbers(client).all() == [n for n in range(400) if n % 10]
+    assert asked == [300, 150, *[75] * 6]
+
+
+async def test_the_smaller_size_is_kept_for_that_collection_for_a_while(lp):
+    asked = []
+    async with RawTestServer(collection(1000, 150, 503, asked)) as server:
+        lp.client.root = str(server.make_url("/devel"))
+
+        async def sizes(**how):
+            asked.clear()
+            assert (await numbers(lp.client, **how).first_page())[-1] == how.get("size", 300) - 1
+            return asked
+
+        assert await sizes() == [300, 150, 150]
+        assert await sizes() == [150, 150]
+        assert await sizes(size=50) == [50]
+        assert await sizes(operation="getPublishedSources") == [300, 150, 150]
+        lp.now += SMALLER_PAGES_FOR
+        assert await sizes() == [300, 150, 150]
+
+
+@pytest.mark.parametrize(("fault", "sizes"), [(503, [300, 150, 75, 37, 25, 25, 25, 25]), (429, [300] * 8)])
+async def test_pages_shrink_only_so_far_and_only_for_a_timeout(monkeypatch, fault, sizes):
+    monkeypatch.setattr(limiter, "FIRST_BACKOFF", 0.001)
+    asked = []
+    async with client_of(collection(10, 0, fault, asked)) as client:
+        for _ in range(2):
+            with pytest.raises(Unavailable):
+                await numbers(client).all()
+    assert asked == sizes
+
+
+async def test_the_series_table_is_whole_after_an_outage(lp, monkeypatch):
+    monkeypatch.setattr("ppaflow.launchpad.client.SMALLEST_PAGE", 2)
+    whole = (await lp.client.series()).by_name
+    await lp.post("faults", {"error_rate": 1})
+    for _ in range(2):
+        with pytest.raises(Unavailable):
+            await lp.client.series(timedelta(0))
+    await lp.post("faults", {"error_rate": 0})
+    await lp.stats()
+    assert (await lp.client.series(timedelta(0))).by_name == whole
+    assert (await lp.stats())["api_requests"] > 2

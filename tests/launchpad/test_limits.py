@@ -148,7 +148,7 @@ async def test_requests_past_the_limit_in_flight_queue_and_are_all_answered(arch
     arrived, full, release = [], asyncio.Event(), asyncio.Event()
 
     async def answer(request):
-        arrived.append(request.path)
+        arrived.append(request.transport)
         if len(arrived) == most:
             full.set()
         await release.wait()
@@ -157,7 +157,7 @@ async def test_requests_past_the_limit_in_flight_queue_and_are_all_answered(arch
     async with client_of(answer) as client:
         reads = asyncio.gather(*(client.get(ANONYMOUS, str(n % archives), f"/{n}", {}) for n in range(30)))
         await full.wait()
-        assert len(client._busy) == len(arrived) == most
+        assert len(arrived) == most
         release.set()
         assert [each.body for each in await reads] == list(range(30))
-        assert len(client._idle) == most
+        assert len(set(arrived)) == most, "connections are used again"

@@ -1,25 +1,27 @@
-"""Launchpad for asyncio: a small pool of threads behind the limiter, with retries and shared reads."""
+"""Launchpad's API behind the limiter, with retries, shared reads, and smaller pages where large ones time out."""
 
 import asyncio
 import json
 import time
 from collections.abc import AsyncIterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Self
+from typing import Self, cast
 from urllib.parse import urlencode
 
 import aiohttp
+from cachetools import TTLCache
 from prometheus_client import Counter, Histogram
 
 from ppaflow.clock import Clock, utc_now
 from ppaflow.errors import Problem
 from ppaflow.launchpad.apt import AptIndexes
 from ppaflow.launchpad.limiter import Limiter
-from ppaflow.launchpad.rows import parse_series, parsed
-from ppaflow.launchpad.session import ANONYMOUS, Answer, Session, Token, Unavailable, decoded, timed_out
+from ppaflow.launchpad.listing import FULL_PAGE, Listing
+from ppaflow.launchpad.network import Network
+from ppaflow.launchpad.rows import parse_series
+from ppaflow.launchpad.session import ANONYMOUS, Answer, Token, Unavailable, send
 from ppaflow.rules.series import SeriesTable
 from ppaflow.settings import LaunchpadSettings
 
@@ -28,6 +30,8 @@ SHARE_SECONDS = 1.0
 DOWNLOAD_TIMEOUTS = 4
 """A whole file may take this many times as long as an answer of the API."""
 SERIES_LIFETIME = timedelta(hours=1)
+SMALLEST_PAGE = 25
+SMALLER_PAGES_FOR = timedelta(minutes=10)
 # launchpadlib sends these as they are, and every other argument as JSON: a bare 1.10 would be read as 1.1.
 _BARE = {"status", "build_state"}
 
@@ -47,54 +51,53 @@ def encode(arguments: Mapping[str, object]) -> str:
     return urlencode([(name, text(name, value)) for name, value in arguments.items() if value is not None])
 
 
+def _with_query(path: str, arguments: Mapping[str, object]) -> str:
+    return f"{path}?{encode(arguments)}".rstrip("?")
+
+
 class Client:
     """Paths are under the API's root, and no link in an answer is followed with a token.
 
     A `lane` is a queue in the limiter: usually the archive that the request is about.
     """
 
-    def __init__(self, settings: LaunchpadSettings, http: aiohttp.ClientSession, clock: Clock) -> None:
+    def __init__(self, settings: LaunchpadSettings, clock: Clock) -> None:
+        seconds, slots, network = settings.launchpad_timeout, settings.launchpad_concurrency, Network()
         self.root = f"{settings.launchpad_url}devel"
-        self.http = http
+        self.http = network.for_reads(aiohttp.ClientTimeout(DOWNLOAD_TIMEOUTS * seconds, sock_read=seconds), slots)
+        """For files. Its connections are its own, so that downloads never hold up the API."""
         self.clock = clock
-        self.apt = AptIndexes(settings.apt_url, http)
-        self._timeout = settings.launchpad_timeout
-        self._limiter = Limiter(settings.launchpad_concurrency)
-        self._threads = ThreadPoolExecutor(settings.launchpad_concurrency, "launchpad")
-        self._idle: list[Session] = []
-        self._busy: set[Session] = set()
+        self.apt = AptIndexes(settings.apt_url, self.http)
+        self._timeout = seconds
+        self._limiter = Limiter(slots)
+        self._reading = network.for_reads(aiohttp.ClientTimeout(seconds), slots)
+        self._writing = network.for_writes(aiohttp.ClientTimeout(seconds))
         self._reads: dict[tuple[Token, str], tuple[float, asyncio.Task[Answer]]] = {}
+        self._page_sizes: TTLCache[tuple[str, str], int, datetime] = TTLCache(10_000, SMALLER_PAGES_FOR, clock)
         self._series: tuple[datetime, SeriesTable] | None = None
 
     @classmethod
     @asynccontextmanager
     async def connect(cls, settings: LaunchpadSettings, clock: Clock = utc_now) -> AsyncIterator[Self]:
-        seconds = settings.launchpad_timeout
-        async with aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=settings.launchpad_concurrency),
-            timeout=aiohttp.ClientTimeout(total=DOWNLOAD_TIMEOUTS * seconds, sock_read=seconds),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            trust_env=True,
-        ) as http:
-            client = cls(settings, http, clock)
+        client = cls(settings, clock)
+        async with client.http, client._reading, client._writing:
             try:
                 yield client
             finally:
                 for _, read in client._reads.values():
                     read.cancel()
-                client._threads.shutdown(wait=False, cancel_futures=True)
-                for session in (*client._idle, *client._busy):
-                    session.abort()
 
     async def get(
         self, token: Token, lane: str, path: str, arguments: Mapping[str, object], since: float | None = None
     ) -> Answer:
-        """May share an equal request that was made after the monotonic time `since`."""
-        query = encode(arguments)
-        key = (token, f"{path}?{query}".rstrip("?"))
+        """May share an equal request that was made after the monotonic time `since`.
+
+        A page may be smaller than its `ws.size` asks, so read collections through a Listing.
+        """
+        key = (token, _with_query(path, arguments))
         shared = self._reads.get(key)
         if shared is None or since is None or shared[0] < since:
-            read = asyncio.create_task(self._read(token, lane, key[1], str(arguments.get("ws.op", "load"))))
+            read = asyncio.create_task(self._read(token, lane, path, arguments))
             read.add_done_callback(partial(self._expire, key))
             shared = self._reads[key] = (time.monotonic(), read)
         return await asyncio.shield(shared[1])
@@ -113,9 +116,12 @@ class Client:
         if self._series is None or abs(self.clock() - self._series[0]) >= max_age:
             # Those who find no table yet share one request.
             since = None if self._series else time.monotonic() - min(max_age.total_seconds(), self._timeout)
-            answer = await self.get(ANONYMOUS, "series", "/ubuntu/series", {"ws.size": 300}, since)
-            table = parsed(lambda page: SeriesTable(map(parse_series, page["entries"])), answer.body)
-            self._series = self.clock(), table
+
+            async def get(arguments: Mapping[str, object], _: float | None) -> Answer:
+                return await self.get(ANONYMOUS, "series", "/ubuntu/series", arguments, since)
+
+            rows = await Listing(get, {}, parse_series, FULL_PAGE).all()
+            self._series = self.clock(), SeriesTable(rows)
         return self._series[1]
 
     def _expire(self, key: tuple[Token, str], read: asyncio.Task[Answer]) -> None:
@@ -128,20 +134,31 @@ class Client:
         else:
             asyncio.get_running_loop().call_later(SHARE_SECONDS, forget)
 
-    async def _read(self, token: Token, lane: str, path: str, operation: str) -> Answer:
-        for _ in range(READ_TRIES - 1):
+    async def _read(self, token: Token, lane: str, path: str, arguments: Mapping[str, object]) -> Answer:
+        operation, wanted = str(arguments.get("ws.op", "load")), cast(int, arguments.get("ws.size", 0))
+        collection, tries = (path, operation), READ_TRIES
+        while True:
+            size = min(wanted, self._page_sizes.get(collection, wanted))
+            url = _with_query(path, {**arguments, "ws.size": size or None})
             try:
-                return await self._send(token, lane, operation, "GET", path, None)
+                return (await self._send(token, lane, operation, "GET", url, None))._replace(page_size=size)
             except Unavailable as error:
-                if error.timed_out:
+                tries -= 1
+                # A page costs Launchpad several queries a row, and it answers 503 when they take too long.
+                if size > SMALLEST_PAGE and (error.timed_out or error.status in (503, 504)):
+                    half = max(size // 2, SMALLEST_PAGE)
+                    self._page_sizes[collection] = min(half, self._page_sizes.get(collection, half))
+                elif error.timed_out:
                     raise
-        return await self._send(token, lane, operation, "GET", path, None)
+                if not tries:
+                    raise
 
     async def _send(self, token: Token, lane: str, operation: str, method: str, path: str, body: str | None) -> Answer:
+        http = self._reading if method == "GET" else self._writing
         async with self._limiter.slot(lane):
             try:
                 with DURATION.time():
-                    answer = decoded(await self._call(token, method, path, body), method)
+                    answer = await send(http, token, method, self.root + path, body)
             except Problem as problem:
                 REQUESTS.labels(operation, problem.reason).inc()
                 if isinstance(problem, Unavailable):
@@ -150,20 +167,3 @@ class Client:
         REQUESTS.labels(operation, "OK").inc()
         self._limiter.succeeded(lane)
         return answer
-
-    async def _call(self, token: Token, method: str, path: str, body: str | None) -> Answer:
-        # The session that was used last is the likeliest to have its connection still open.
-        session = self._idle.pop() if self._idle else Session(self._timeout)
-        self._busy.add(session)
-        call = self._threads.submit(session.send, token, method, self.root + path, body)
-        try:
-            # A socket's timeout alone would let an answer that trickles in hold its slot for ever.
-            return await asyncio.wait_for(asyncio.wrap_future(call), self._timeout)
-        except TimeoutError:
-            raise timed_out() from None
-        finally:
-            self._busy.remove(session)
-            if call.done():
-                self._idle.append(session)
-            else:
-                session.abort()

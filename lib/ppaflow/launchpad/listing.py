@@ -39,7 +39,7 @@ class Listing(Generic[Row]):
         self._get = get
         self._arguments = arguments
         self._parse = parse
-        self._size = size
+        self._first_size = size
         self._start = 0
         self._since: float | None = None
         self._next: asyncio.Task[None] | None = None
@@ -52,7 +52,8 @@ class Listing(Generic[Row]):
         return self._next
 
     async def first_page(self) -> list[Row]:
-        return await self.until(lambda _: True)
+        """As many rows as its size says, also if the client has to ask for them in smaller pages."""
+        return await self.until(lambda _: self._start >= self._first_size)
 
     async def until(self, enough: Callable[[Row], bool]) -> list[Row]:
         """Reads until the last row is far `enough`."""
@@ -69,13 +70,13 @@ class Listing(Generic[Row]):
             await self.prefetch()
 
     async def _read_page(self) -> None:
-        arguments = {**self._arguments, "ws.size": self._size, "ws.start": self._start or None}
+        size = self._first_size if self._start < self._first_size else FULL_PAGE
+        arguments = {**self._arguments, "ws.size": size, "ws.start": self._start or None}
         answer = await self._get(arguments, self._since)
         self.rows += parsed(lambda page: [self._parse(entry) for entry in page["entries"]], answer.body)
         self.exhausted = "next_collection_link" not in answer.body
         self.date = self.date or answer.date
         self.pages += 1
-        self._start += self._size
-        self._size = FULL_PAGE
+        self._start += answer.page_size
         self._since = answer.started
         self._next = None

@@ -1,49 +1,58 @@
 """Getting a token: Launchpad issues a request, a person approves it in a browser, and we exchange it."""
 
-import http.client
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, Self
+from urllib.parse import urlencode
 
-import httplib2
-from launchpadlib.credentials import Credentials
+import aiohttp
+from launchpadlib.credentials import AccessToken, Credentials
 from launchpadlib.uris import web_root_for_service_root
-from lazr.restfulclient.errors import HTTPError
 
 from ppaflow.errors import Stall
-from ppaflow.launchpad.session import CONSUMER, Unavailable, unusable
+from ppaflow.launchpad.network import Network
+from ppaflow.launchpad.session import CONSUMER, Unavailable, exchange, unusable
+from ppaflow.settings import LaunchpadSettings
 
 
 class Login:
-    """Its methods block, and raise Unavailable when Launchpad does not answer."""
+    """Raises Unavailable when Launchpad does not answer. launchpadlib's own requests take no CA and no timeout."""
 
-    def __init__(self, api_root: str) -> None:
-        self._web_root = web_root_for_service_root(api_root)
-        self._credentials = Credentials(CONSUMER)
+    def __init__(self, http: aiohttp.ClientSession, web_root: str, request: Any) -> None:
+        self._http = http
+        self._web_root = web_root
+        self._request = request
+        self.page = f"{web_root}+authorize-token?{urlencode({'oauth_token': request.key})}"
+        """Where a person decides."""
 
-    def begin(self) -> str:
-        """The page on which a person decides."""
-        with _translated():
-            return str(self._credentials.get_request_token(web_root=self._web_root))
+    @classmethod
+    @asynccontextmanager
+    async def begin(cls, settings: LaunchpadSettings) -> AsyncIterator[Self]:
+        web_root = web_root_for_service_root(settings.launchpad_url)
+        async with Network().for_writes(aiohttp.ClientTimeout(settings.launchpad_timeout)) as http:
+            yield cls(http, web_root, await _token(http, web_root, "+request-token", oauth_signature="&"))
 
-    def credentials(self) -> str | None:
+    async def credentials(self) -> str | None:
         """The text of a credentials file, or None until the person has decided."""
-        with _translated():
-            try:
-                self._credentials.exchange_request_token_for_access_token(self._web_root)
-            except HTTPError as error:
-                if error.response.status == 401:
-                    return None
-                if error.response.status == 403:
-                    raise Stall("LoginDeclined", "You gave ppaflow no access, so there is no token.") from None
-                raise
-        return f"{self._credentials.serialize().decode().strip()}\n"
+        proof = {"oauth_token": self._request.key, "oauth_signature": f"&{self._request.secret}"}
+        try:
+            token = await _token(self._http, self._web_root, "+access-token", **proof)
+        except Unavailable as error:
+            if error.status == 401:
+                return None
+            if error.status == 403:
+                raise Stall("LoginDeclined", "You gave ppaflow no access, so there is no token.") from None
+            raise
+        return f"{Credentials(CONSUMER, access_token=token).serialize().decode().strip()}\n"
 
 
-@contextmanager
-def _translated() -> Iterator[None]:
+async def _token(http: aiohttp.ClientSession, web_root: str, page: str, **proof: str) -> Any:
+    form = urlencode({"oauth_consumer_key": CONSUMER, "oauth_signature_method": "PLAINTEXT", **proof})
+    headers = {"Content-Type": "application/x-www-form-urlencoded", "Referer": web_root}
+    response, content = await exchange(http, "POST", web_root + page, form, headers)
+    if response.status != 200:
+        raise Unavailable(f"Launchpad answered {response.status}.", response.status)
     try:
-        yield
-    except HTTPError as error:
-        raise Unavailable(f"Launchpad answered {error.response.status}.", error.response.status) from None
-    except (OSError, httplib2.HttpLib2Error, http.client.HTTPException, KeyError, ValueError) as error:
+        return AccessToken.from_string(content.decode())
+    except (KeyError, ValueError) as error:
         raise unusable(error) from None

@@ -1,21 +1,17 @@
-"""launchpadlib, as one thread uses it: credentials, one blocking request, and errors that name their cause."""
+"""One request to Launchpad's API: who asks, the answer, and errors that name their cause."""
 
 import configparser
-import http.client
-import socket
+import html
+import re
 import time
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
 
-import httplib2
+import aiohttp
 import orjson
-from launchpadlib.credentials import AnonymousAccessToken, Credentials
-from launchpadlib.launchpad import Launchpad, LaunchpadOAuthAwareHttp
-from lazr.restfulclient._browser import Browser
-from lazr.restfulclient.errors import CredentialsFileError, HTTPError
+from yarl import URL
 
 from ppaflow.clock import utc_now
 from ppaflow.errors import Retry, Stall
@@ -25,6 +21,7 @@ CONSUMER = "ppaflow"
 MAX_ANSWER = 16 << 20
 """A full page of builds has about half a megabyte."""
 _BAD_TOKEN = (b"Unknown access token", b"Expired token", b"Invalid token", b"Unknown consumer", b"Invalid signature")
+_NO_TOKEN = b"Cannot check copy permissions (no requester)"
 
 
 class Unavailable(Retry):
@@ -42,6 +39,9 @@ def timed_out() -> Unavailable:
 
 
 def unusable(error: Exception) -> Unavailable:
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        cause = one_line(getattr(error.certificate_error, "verify_message", "it is not valid"), 100)
+        return Unavailable(f"Launchpad's certificate is refused: {cause}. SSL_CERT_FILE names the CAs to trust.")
     return Unavailable(f"No usable answer from Launchpad: {type(error).__name__}.")
 
 
@@ -50,7 +50,7 @@ class Missing(Stall):
 
 
 class Denied(Stall):
-    """401 for a token that is good but may not do this."""
+    """The token is good but may not do this, or there is none."""
 
 
 class BadRequest(Stall):
@@ -67,6 +67,10 @@ class Token:
     @classmethod
     def parse(cls, text: str) -> "Token":
         """From a launchpadlib credentials file."""
+        # launchpadlib is slow to import, and most commands have no token.
+        from launchpadlib.credentials import Credentials
+        from lazr.restfulclient.errors import CredentialsFileError
+
         try:
             credentials = Credentials.from_string("\n".join(line.strip("\ufeff \t") for line in text.splitlines()))
         except (configparser.Error, CredentialsFileError):
@@ -76,7 +80,7 @@ class Token:
         return cls((credentials.consumer.key, token.key, token.secret), credentials)
 
 
-ANONYMOUS = Token((), Credentials(CONSUMER, access_token=AnonymousAccessToken()))
+ANONYMOUS = Token((), None)
 
 
 class Answer(NamedTuple):
@@ -86,107 +90,77 @@ class Answer(NamedTuple):
     started: float
     """time.monotonic() when it was asked for."""
     location: str | None = None
+    page_size: int = 0
+    """The `ws.size` that it answers, which may be less than the caller's."""
 
 
-class _BoundedResponse(http.client.HTTPResponse):
-    def read(self, amt: int | None = None) -> bytes:
-        content = super().read(MAX_ANSWER + 1 if amt is None else amt)
-        if len(content) > MAX_ANSWER:
-            raise Unavailable(f"Launchpad's answer is over the limit of {MAX_ANSWER >> 20} MiB.")
-        return content
-
-
-class _Connection(LaunchpadOAuthAwareHttp):  # type: ignore[misc]
-    answering: socket.socket | None = None
-    """http.client lets go of the socket of an answer that will close it, while that answer is still being read."""
-
-    def _response(self, sock: socket.socket, **options: Any) -> _BoundedResponse:
-        self.answering = sock
-        return _BoundedResponse(sock, **options)
-
-    def _conn_request(self, connection: Any, uri: str, method: str, body: str | None, headers: Any) -> Any:
-        """httplib2 sends a request again if its connection closes unanswered, which a write must not be."""
-        connection.response_class = self._response
-        if method == "GET":
-            return super()._conn_request(connection, uri, method, body, headers)
-        # On a connection that went stale while idle, nobody could tell whether the write had arrived.
-        connection.close()
-        connection.request(method, uri, body, {**headers, "accept-encoding": "identity"})
-        response = connection.getresponse()
-        return httplib2.Response(response), response.read()
-
-
-class Session(Launchpad):  # type: ignore[misc]
-    """Not thread-safe. We read plain JSON, so it does without the WADL: two requests and 19 MB for each instance."""
-
-    def __init__(self, timeout: float) -> None:
-        # launchpadlib never prunes its cache, and its retries would repeat a POST.
-        self._browser = Browser(self, None, False, timeout, httplib2.proxy_info_from_environment, CONSUMER, 0)
-        # The token is sent to whichever host a redirect names.
-        self._browser._connection.follow_redirects = False
-
-    def httpFactory(self, *arguments: object) -> _Connection:
-        return _Connection(self, None, *arguments)
-
-    def abort(self) -> None:
-        """Ends its request, from any thread, and with it the session."""
-
-        def refuse() -> None:
-            raise ConnectionAbortedError
-
-        connections = list(self._browser._connection.connections.values())
-        for connection in connections:
-            connection.connect = refuse
-        for sock in filter(None, [self._browser._connection.answering, *(each.sock for each in connections)]):
-            with suppress(OSError):
-                sock.shutdown(socket.SHUT_RDWR)
-
-    def send(self, token: Token, method: str, url: str, body: str | None) -> Answer:
-        """Its body is bytes, for `decoded`."""
-        connection = self._browser._connection
-        connection.authorizer = token.credentials
-        content_type = "application/x-www-form-urlencoded" if method == "POST" else "application/json"
-        started = time.monotonic()
-        try:
-            headers = {"Content-Type": content_type} if body else None
-            response, content = self._browser._request(url, body, method, extra_headers=headers)
-            if response.status >= 300:
-                raise HTTPError(response, content)
-            date = parsedate_to_datetime(response["date"]) if "date" in response else utc_now()
-            return Answer(content, date, started, response.get("location"))
-        except HTTPError as error:
-            raise _translated(error.response, error.content) from None
-        except (Unavailable, OSError, httplib2.HttpLib2Error, http.client.HTTPException, ValueError) as error:
-            # Otherwise the next request could read this one's late answer.
-            connection.close()
-            if isinstance(error, Unavailable):
-                raise
-            raise (timed_out() if isinstance(error, TimeoutError) else unusable(error)) from None
-
-
-def decoded(answer: Answer, method: str) -> Answer:
-    """Not on a session's thread: parsing a page takes megabytes, and malloc keeps what each thread has once used."""
+async def send(http: aiohttp.ClientSession, token: Token, method: str, url: str, body: str | None) -> Answer:
+    headers = {"Accept": "application/json"}
+    if body:
+        headers["Content-Type"] = "application/x-www-form-urlencoded" if method == "POST" else "application/json"
+    started = time.monotonic()
     try:
+        if token.credentials:
+            token.credentials.authorizeRequest(url, method, body, headers)
+        response, content = await exchange(http, method, url, body, headers)
+        if response.status >= 300:
+            raise _translated(response, content)
+        date = parsedate_to_datetime(response.headers["Date"]) if "Date" in response.headers else utc_now()
         # Only a write may go unanswered: an empty read would pass for absence.
-        return answer._replace(body=orjson.loads(answer.body) if answer.body or method == "GET" else None)
+        decoded = orjson.loads(content) if content or method == "GET" else None
     except ValueError as error:
         raise unusable(error) from None
+    return Answer(decoded, date, started, response.headers.get("Location"))
 
 
-def _translated(response: Any, content: bytes) -> Exception:
+async def exchange(
+    http: aiohttp.ClientSession, method: str, url: str, body: str | None, headers: dict[str, str]
+) -> tuple[aiohttp.ClientResponse, bytearray]:
+    """Follows no redirect, since the request may hold a token."""
+    content = bytearray()
+    try:
+        async with http.request(
+            method, URL(url, encoded=True), data=body, headers=headers, allow_redirects=False
+        ) as response:
+            async for piece in response.content.iter_any():
+                content += piece
+                if len(content) > MAX_ANSWER:
+                    raise Unavailable(f"Launchpad's answer is over the limit of {MAX_ANSWER >> 20} MiB.")
+    except TimeoutError:
+        raise timed_out() from None
+    except aiohttp.ClientError as error:
+        raise unusable(error) from None
+    return response, content
+
+
+def _translated(response: aiohttp.ClientResponse, content: bytearray) -> Exception:
     status = response.status
     if status == 404:
-        return Missing("NotFound", "Launchpad has no such thing.")
+        # Any other 404 names Launchpad's Python objects.
+        return Missing(
+            "NotFound", _said(content) if content.startswith(b"No such ") else "Launchpad has no such thing."
+        )
     if status in (401, 403):
         # The body repeats the token.
         if cause := next((each for each in _BAD_TOKEN if content.startswith(each)), None):
             return Stall("CredentialsRejected", f"Launchpad refused the token ({cause.decode()}). Replace it.")
         return Denied("AccessDenied", "Launchpad does not allow this with the token given.")
     if status == 400:
-        return BadRequest("LaunchpadRefused", f"Launchpad refused: {one_line(content.decode(errors='replace'))}")
+        if content.startswith(_NO_TOKEN):
+            return Denied("AccessDenied", "Launchpad does not allow this without a token.")
+        return BadRequest("LaunchpadRefused", _said(content))
     if 300 <= status < 400:
-        return Stall("ArchiveMoved", f"Launchpad redirects to {one_line(response.get('location', '').split('?')[0])}.")
-    retry_after = response.get("retry-after", "")
+        place = response.headers.get("Location", "").split("?")[0]
+        return Stall("ArchiveMoved", f"Launchpad redirects to {one_line(place)}.")
+    retry_after = response.headers.get("Retry-After", "")
     return Unavailable(
         f"Launchpad answered {status}.", status, min(int(retry_after), 60) if retry_after.isdecimal() else 0
     )
+
+
+def _said(content: bytearray) -> str:
+    # Launchpad repeats a webhook's secret that it refuses, and escapes some of its plain text as HTML.
+    text = re.sub(
+        r"(?ms)^secret: .*", "the webhook's secret is too long or not valid.", content.decode(errors="replace")
+    )
+    return f"Launchpad refused: {one_line(html.unescape(text))}"
