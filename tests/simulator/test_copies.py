@@ -115,3 +115,31 @@ def test_names_and_permission_are_checked_at_once(sim, stable, hello, change, er
     sim.release()
     with pytest.raises(error):
         stable.copyPackage(**hello | change)
+
+
+def test_a_copy_has_the_origins_checksums_and_another_build_has_its_own(sim, archive, stable, hello):
+    sim.release()
+    stable.syncSource(**hello, include_binaries=True)
+    sim.release(archive="ppa:acme/other")
+    rows = [each.getPublishedBinaries()[0] for each in (archive, stable, sim.archive("other"))]
+    origin, copied, other = (row.binaryFileUrls(include_meta=True)[0]["sha256"] for row in rows)
+    assert origin == copied != other
+
+
+def test_a_files_name_keeps_its_contents(sim, stable, hello):
+    sim.release(files={"hello.orig.tar.xz": "a" * 64})
+    sim.release("0.9", STABLE, files={"hello.orig.tar.xz": "b" * 64})
+    with pytest.raises(BadRequest, match="different contents"):
+        stable.syncSource(**hello, include_binaries=True)
+    [event] = sim.upload("1.1", files={"hello.orig.tar.xz": "b" * 64})
+    assert (event["payload"]["status"], "package_name" in event["payload"]) == ("REJECTED", False)
+
+
+def test_a_read_only_token_can_copy_and_no_token_cannot(sim, stable, hello):
+    sim.release()
+    with pytest.raises(BadRequest, match="no requester"):
+        sim.archive("stable", None).copyPackage(**hello)
+    sim.control("token", token="reader", write=False)
+    sim.archive("stable", "reader").copyPackage(**hello)
+    sim.publish(STABLE)
+    assert len(stable.getPublishedSources()) == 1

@@ -114,4 +114,8 @@ def test_files_are_served_until_the_archive_is_private(sim, archive):
     urls += [build.build_log_url, build.changesfile_url, build.buildinfo_url]
     assert {sim.download(url).status for url in urls} == {200}
     sim.control("archive", archive=NIGHTLY, private=True)
-    assert {sim.request(url).status for url in [*urls, PACKAGES]} == {401}
+    assert sim.request(PACKAGES).status == 404
+    for url in urls:
+        redirect, page = sim.request(url), sim.download(url)
+        assert (redirect.status, redirect.headers["Location"]) == (303, f"{url}/+login")
+        assert (page.status, page.headers.get_content_type()) == (200, "text/html")

@@ -26,7 +26,7 @@ def test_an_accepted_upload_is_done_in_the_api(sim):
 
 @pytest.mark.parametrize(
     ("version", "series", "named"),
-    [("0.9", "noble", False), ("2.0", "plucky", False), ("1.0", "noble", True), ("1.0", "jammy", True)],
+    [("0.9", "noble", False), ("2.0", "plucky", False), ("1.0", "noble", True), ("1.0", "jammy", False)],
 )
 def test_a_rejected_upload_leaves_no_trace(sim, archive, version, series, named):
     sim.upload()

@@ -157,7 +157,9 @@ def test_an_archive_is_found_by_reference_and_by_its_old_path(sim, archive):
 def test_series_have_a_status_and_architectures(sim):
     sim.control("series", series="focal", status="Obsolete")
     series = {entry.name: entry for entry in sim.launchpad().load("/ubuntu").series}
-    assert [name for name, entry in series.items() if entry.supported] == ["resolute", "questing", "noble", "jammy"]
+    supported = [name for name, entry in series.items() if entry.supported]
+    assert supported == ["resolute", "questing", "noble", "jammy", "bionic", "xenial", "trusty"]
+    assert [sim.request(f"/devel/ubuntu/{name}/amd64v3").status for name in ("noble", "questing")] == [404, 200]
     assert series["stonking"].active
     assert series["noble"].nominatedarchindep.architecture_tag == "amd64"
     tags = {name: {entry.architecture_tag for entry in series[name].architectures} for name in ("noble", "resolute")}
@@ -172,3 +174,18 @@ def test_dates_come_from_the_clock(sim):
     dates = [entry["date_created"] for entry in answer.json["entries"]]
     assert dates == ["2026-06-01T12:02:00.000005+00:00", "2026-06-01T12:01:00+00:00"]
     assert answer.headers["Date"] == "Mon, 01 Jun 2026 12:02:00 GMT"
+
+
+def test_a_large_page_can_be_made_to_time_out(sim):
+    for version in "123":
+        sim.upload(version)
+    sim.control("faults", archive=NIGHTLY, timeout_above_rows=2)
+    timeout = sim.request(f"{SOURCES}&ws.size=3")
+    assert (timeout.status, timeout.headers["Retry-After"]) == (503, "900")
+    assert {sim.request(f"{SOURCES}&{page}").status for page in ("ws.size=2", "ws.size=300&ws.start=1")} == {200}
+
+
+def test_a_person_lists_their_archives(sim):
+    for name in ("acme/stable", "other/ppa", "acme/nightly"):
+        sim.control("archive", archive=f"ppa:{name}")
+    assert [archive.name for archive in sim.launchpad(None).load("/~acme").ppas] == ["nightly", "stable"]

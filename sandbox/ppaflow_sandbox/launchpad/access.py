@@ -9,6 +9,7 @@ from .errors import Unauthorized
 from .world.archive import Archive
 from .world.hooks import Delivery, Webhook
 from .world.packages import Build, Publication, Upload
+from .world.subscriptions import OWNER, Subscription
 
 
 class Role(StrEnum):
@@ -20,6 +21,10 @@ class Role(StrEnum):
     UNKNOWN = "unknown"
 
 
+def person_with(role: Role) -> str:
+    return OWNER if role is Role.OWNER else f"simulated-{role}"
+
+
 @dataclass(frozen=True, slots=True)
 class Caller:
     """A role holds for every archive. `write` and `private` are the token's access level."""
@@ -27,6 +32,10 @@ class Caller:
     role: Role = Role.OWNER
     write: bool = True
     private: bool = True
+
+    @property
+    def name(self) -> str:
+        return person_with(self.role)
 
     @property
     def uploads(self) -> bool:
@@ -38,7 +47,7 @@ class Caller:
         return archive.open or self.uploads
 
     def lists(self, archive: Archive) -> bool:
-        return self.views(archive) or (archive.private and self.private and self.role is Role.SUBSCRIBER)
+        return self.views(archive) or (archive.private and self.private and self.name in archive.subscriptions)
 
     def manages(self, archive: Archive) -> bool:
         return self.role is Role.OWNER and self.views(archive)
@@ -52,6 +61,8 @@ class Caller:
                 return self.views(entry.archive) or (entry.archive.private and entry.release.public)
             case Upload():
                 return self.views(entry.archive)
+            case Subscription():
+                return self.uploads or entry.subscriber == self.name
             case Webhook() | Delivery():
                 return self.manages(entry.archive)
         return True

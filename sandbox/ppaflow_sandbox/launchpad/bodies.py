@@ -35,8 +35,12 @@ def _build_state(name: object) -> BuildState:
 
 
 def _architecture(name: str) -> str:
-    if name not in (*ARCHITECTURES, "any", "all"):
-        raise ValueError(f"{name!r} is not one of any, all, {', '.join(ARCHITECTURES)}")
+    return name if name in ("any", "all") else _processor(name)
+
+
+def _processor(name: str) -> str:
+    if name not in ARCHITECTURES:
+        raise ValueError(f"{name!r} is not one of {', '.join(ARCHITECTURES)}")
     return name
 
 
@@ -48,6 +52,7 @@ def _or_text(field: str) -> BeforeValidator:
 ArchiveKey = Annotated[tuple[str, str], BeforeValidator(parse_archive)]
 PackageName = Annotated[str, Field(pattern=f"^{_NAME}$")]
 Version = Annotated[str, AfterValidator(_version)]
+Processor = Annotated[str, AfterValidator(_processor)]
 Date = Annotated[datetime, AfterValidator(lambda date: date if date.tzinfo else date.replace(tzinfo=UTC))]
 
 
@@ -82,6 +87,8 @@ class ArchiveBody(InArchive):
     permit_obsolete_series_uploads: bool = False
     status: ArchiveStatus = ArchiveStatus.ACTIVE
     index_fault: Literal["truncated", "garbage", "error"] | None = None
+    processors: list[Processor] | None = None
+    subscribed: bool = True
 
 
 class BinaryBody(Strict):
@@ -107,6 +114,7 @@ class UploadBody(OfSource):
     architectures: list[Annotated[str, AfterValidator(_architecture)]]
     binaries: Annotated[list[Annotated[BinaryBody, _or_text("name")]], Field(min_length=1)] | None = None
     files: dict[Annotated[str, Field(pattern=r"^[^/\s]+$")], Annotated[FileBody, _or_text("sha256")]] = {}
+    all_built_on: Processor | None = None
 
     @model_validator(mode="after")
     def _every_build_has_output(self) -> Self:
@@ -115,6 +123,8 @@ class UploadBody(OfSource):
         only_independent = self.binaries and all(binary.architecture == "all" for binary in self.binaries)
         if only_independent and (len(self.architectures) > 1 or self.architectures == ["any"]):
             raise ValueError('every binary is for "all", so architectures must be ["all"]')
+        if self.all_built_on and {self.all_built_on, "any", "all"}.isdisjoint(self.architectures):
+            raise ValueError("all_built_on must be one of the architectures")
         return self
 
 

@@ -16,7 +16,6 @@ from .world import builds, copies, hooks, publisher, uploads
 from .world.archive import archive_path
 from .world.documents import source_file
 from .world.packages import Binary, Release, Source, SourceFile
-from .world.series import NOMINATED_ARCHITECTURE
 from .world.state import Transaction
 from .world.states import ArchiveStatus
 
@@ -25,8 +24,10 @@ routes = web.RouteTableDef()
 
 def _archive(simulator: Simulator, tx: Transaction, body: bodies.ArchiveBody) -> None:
     archive = tx.world.ensure_archive(*body.archive)
-    for name, value in body.given("archive").items():
+    for name, value in body.given("archive", "subscribed").items():
         setattr(archive, name, value)
+    if "subscribed" in body.model_fields_set:
+        archive.set_subscribed(body.subscribed)
     if archive.status is not ArchiveStatus.ACTIVE:
         archive.webhooks.clear()
     if archive.status is ArchiveStatus.DELETED:
@@ -39,7 +40,6 @@ def _archive(simulator: Simulator, tx: Transaction, body: bodies.ArchiveBody) ->
 def _upload(simulator: Simulator, tx: Transaction, body: bodies.UploadBody) -> None:
     series = tx.world.series_named(body.series)
     independent = body.architectures == ["all"]
-    architectures = series.architectures if body.architectures == ["any"] else tuple(sorted(set(body.architectures)))
     binaries = tuple(
         Binary(binary.name, binary.version or body.version, independent or binary.architecture == "all", binary.debug)
         for binary in body.binaries or [bodies.BinaryBody(name=body.package)]
@@ -48,8 +48,7 @@ def _upload(simulator: Simulator, tx: Transaction, body: bodies.UploadBody) -> N
         name: SourceFile(file.sha256, file.size) if file.sha256 else source_file((file.content or "").encode())
         for name, file in body.files.items()
     }
-    built_on = (NOMINATED_ARCHITECTURE,) if independent else architectures
-    release = Release(body.package, body.version, built_on, binaries, files)
+    release = Release(body.package, body.version, tuple(body.architectures), binaries, files, body.all_built_on)
     uploads.upload_source(tx, tx.world.ensure_archive(*body.archive), series, release)
 
 
@@ -61,8 +60,11 @@ def _reject(simulator: Simulator, tx: Transaction, body: bodies.RejectBody) -> N
 
 
 def _build(simulator: Simulator, tx: Transaction, body: bodies.BuildBody) -> None:
-    found = {build.architecture: build for build in _find_source(tx, body.archive, body).builds}
-    build = found.get(NOMINATED_ARCHITECTURE if body.architecture == "all" else body.architecture)
+    source = _find_source(tx, body.archive, body)
+    # The archive's own build wins over one whose binaries were copied in.
+    found = {build.architecture: build for build in sorted(source.builds, key=lambda b: b.archive is source.archive)}
+    makes_all = next((build for build in found.values() if build.builds_independent), None)
+    build = makes_all if body.architecture == "all" else found.get(body.architecture)
     if not build:
         has = ", ".join(found) or "none"
         raise Refusal(f"{body.package} {body.version} has no {body.architecture} build in {body.series}; it has {has}.")
@@ -96,8 +98,7 @@ def _copy(simulator: Simulator, tx: Transaction, body: bodies.CopyBody) -> None:
     target = tx.world.ensure_archive(*body.to)
     series = tx.world.series_named(body.to_series or body.series)
     source = _find_source(tx, body.origin, body)
-    rebuild = not body.include_binaries
-    copies.copy_now(tx, [copies.Copy(source, target, series, not rebuild, unembargo=True, build_missing=rebuild)])
+    copies.copy_now(tx, [copies.Copy(source, target, series, body.include_binaries, unembargo=True)])
 
 
 def _delete(simulator: Simulator, tx: Transaction, body: bodies.OfSource) -> None:

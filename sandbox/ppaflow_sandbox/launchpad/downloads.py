@@ -2,27 +2,50 @@
 
 import gzip
 import zlib
+from base64 import b64encode
 from email.utils import format_datetime
 
 from aiohttp import web
 
-from .errors import NotFound, Unauthorized
+from .errors import NotFound
 from .simulator import SIMULATOR, origin_of
 from .world.archive import Archive
 from .world.documents import changes_file, package_file, source_files, suite_files
 from .world.packages import Build
+from .world.states import Files
 
 LIBRARIAN = "/+librarian"
+PRIVATE_APT = "/private-ppa"
+_PACKAGE_FILE = "/~{owner}/+archive/ubuntu/{name}/+files/{file}"
 _BUILD_FILE = r"/~{owner}/+archive/ubuntu/{name}/+build/{build:\d+}/+files/{file}"
 _SOURCE_FILE = "/~{owner}/+archive/ubuntu/{name}/+sourcefiles/{package}/{version}/{file}"
 _GARBAGE = b"<html><body>\xff\xfe This is not an index.</body></html>\n"
+_LOGIN_PAGE = """<html>
+<head><title>OpenID transaction in progress</title></head>
+<body><form method="post"><input type="submit" value="Continue"></form></body>
+</html>
+"""
 
 routes = web.RouteTableDef()
 
 
 @routes.get("/ppa/{owner}/{name}/ubuntu/{path:.*}")
-async def _repository_file(request: web.Request) -> web.Response:
-    archive, path = _public_archive(request), request.match_info["path"]
+async def _public_repository(request: web.Request) -> web.Response:
+    return _repository_file(request, _public_archive(request))
+
+
+@routes.get(PRIVATE_APT + "/{owner}/{name}/ubuntu/{path:.*}")
+async def _private_repository(request: web.Request) -> web.Response:
+    archive = _archive(request)
+    subscriptions = archive.subscriptions.values() if archive and archive.private else ()
+    accepted = {"Basic " + b64encode(f"{each.subscriber}:{each.password}".encode()).decode() for each in subscriptions}
+    if not archive or request.headers.get("Authorization") not in accepted:
+        return web.Response(status=401, headers={"WWW-Authenticate": 'Basic realm="Token Required"'})
+    return _repository_file(request, archive)
+
+
+def _repository_file(request: web.Request, archive: Archive) -> web.Response:
+    path = request.match_info["path"]
     if archive.index_fault == "error":
         return web.Response(status=503, text="Service Unavailable")
     if archive.index_fault == "garbage":
@@ -49,10 +72,28 @@ async def _repository_file(request: web.Request) -> web.Response:
 
 @routes.get(_BUILD_FILE)
 @routes.get(_SOURCE_FILE)
+@routes.get(_PACKAGE_FILE)
 async def _redirect_to_librarian(request: web.Request) -> web.Response:
     """Launchpad keeps files on another host, so a client has to follow a redirect."""
-    _public_archive(request)
-    return web.Response(status=303, headers={"Location": origin_of(request) + LIBRARIAN + request.rel_url.raw_path})
+    archive, path = _archive(request), request.rel_url.raw_path
+    if not archive:
+        raise NotFound("Not Found")
+    # The web site knows nothing of API tokens, so every program is sent to log in.
+    location = f"{path}/+login" if archive.private else LIBRARIAN + path
+    return web.Response(status=303, headers={"Location": origin_of(request) + location})
+
+
+@routes.get("/~{page:.*}/+login")
+async def _login_page(request: web.Request) -> web.Response:
+    return web.Response(text=_LOGIN_PAGE, content_type="text/html")
+
+
+@routes.get(LIBRARIAN + _PACKAGE_FILE)
+async def _package_file(request: web.Request) -> web.Response:
+    name = request.match_info["file"]
+    rows = _public_archive(request).binaries.by_name.get(name.partition("_")[0], [])
+    kept = (row for row in rows if row.file_name == name and row.files is not Files.ERASED)
+    return _found(next((package_file(row).content for row in kept), None))
 
 
 @routes.get(LIBRARIAN + _BUILD_FILE)
@@ -69,7 +110,7 @@ async def _build_file(request: web.Request) -> web.Response:
 @routes.get(LIBRARIAN + _SOURCE_FILE)
 async def _source_file(request: web.Request) -> web.Response:
     source = _public_archive(request).find_source(request.match_info["package"], request.match_info["version"])
-    if not source:
+    if not source or source.files is Files.ERASED:
         raise NotFound("Not Found")
     files = {name: file.content for name, file in source_files(source.release).items()}
     files[f"{source.release.file_stem}_source.changes"] = changes_file(source.release, "source")
@@ -82,7 +123,6 @@ def _build_files(build: Build) -> dict[str, bytes | None]:
         f"upload_{build.id}_log.txt": b"The upload was rejected.\n",
         f"{stem}.changes": summary,
         f"{stem}.buildinfo": summary,
-        **{row.file_name: package_file(row).content for row in build.rows},
     }
 
 
@@ -92,10 +132,12 @@ def _found(content: bytes | None) -> web.Response:
     return web.Response(body=content)
 
 
+def _archive(request: web.Request) -> Archive | None:
+    return request.app[SIMULATOR].world.archives.get((request.match_info["owner"], request.match_info["name"]))
+
+
 def _public_archive(request: web.Request) -> Archive:
-    archive = request.app[SIMULATOR].world.archives.get((request.match_info["owner"], request.match_info["name"]))
-    if not archive:
+    archive = _archive(request)
+    if not archive or archive.private:
         raise NotFound("Not Found")
-    if archive.private:
-        raise Unauthorized("Unauthorized")
     return archive

@@ -15,6 +15,7 @@ class Faults(BaseModel):
     error_rate: Rate = 0
     error_status: Annotated[int, Field(ge=400, le=599)] = 503
     error_body_bytes: Annotated[int, Field(ge=0, le=100_000_000)] = 0
+    timeout_above_rows: Annotated[int, Field(ge=0)] | None = None
     disconnect_rate: Rate = 0
     lost_answer_rate: Rate = 0
     lost_answer: Literal["error", "disconnect"] = "error"

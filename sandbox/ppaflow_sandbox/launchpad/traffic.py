@@ -7,24 +7,25 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from .api.paths import ROOT, classify, parse_reference
+from .downloads import PRIVATE_APT
 from .errors import Refusal
 from .faults import Faults
 from .simulator import SIMULATOR, arguments_of
 from .world.archive import archive_path
 
-_ARCHIVE = re.compile(r'/~([^/]+)/\+archive/(?:ubuntu/)?([^/"]+)|^/ppa/([^/]+)/([^/]+)')
+_ARCHIVE = re.compile(r'/~([^/]+)/\+archive/(?:ubuntu/)?([^/"]+)|^/(?:private-)?ppa/([^/]+)/([^/]+)')
 
 
 @web.middleware
 async def count_and_disturb(request: web.Request, handler: Handler) -> web.StreamResponse:
     if request.path.startswith("/_sim/"):
         return await _answer(request, handler)
-    stats, scope = request.app[SIMULATOR].stats, _scope(request)
+    stats, scope = request.app[SIMULATOR].stats, scope_of(request)
     if request.path.startswith(ROOT):
         with stats.api_request(scope, await _operation_name(request)):
             return await _disturb(request, handler, scope)
     response = await _disturb(request, handler, scope)
-    if request.path.startswith("/ppa/"):
+    if request.path.startswith(("/ppa/", f"{PRIVATE_APT}/")):
         for tally in stats.counting(scope):
             tally.apt_requests += 1
             tally.apt_not_modified += response.status == 304
@@ -66,7 +67,7 @@ def _error_page(faults: Faults) -> web.Response:
     return web.Response(status=faults.error_status, text=body, content_type="text/html")
 
 
-def _scope(request: web.Request) -> str | None:
+def scope_of(request: web.Request) -> str | None:
     """The path of the archive that a request is about, whether or not it exists."""
     if match := _ARCHIVE.search(request.path) or _ARCHIVE.search(request.query.get("archive", "")):
         return archive_path(*filter(None, match.groups()))

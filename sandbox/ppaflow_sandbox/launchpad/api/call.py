@@ -7,15 +7,17 @@ from typing import Any
 import orjson
 
 from ..access import Caller
+from ..faults import Faults
 from ..simulator import Simulator
 from ..world.archive import Archive
+from ..world.packages import Source
 from ..world.state import Transaction
-from .entries import ENTRY_TYPES
+from .entries import ARCHIVE, ENTRY_TYPES
 from .paths import ROOT
 
 REDACTED = "tag:launchpad.net:2008:redacted"
-_PUBLIC_FIELDS = {"web_link", "name", "displayname", "reference", "private", "owner_link", "distribution_link"}
-_SUBSCRIBER_FIELDS = _PUBLIC_FIELDS | {"description", "signing_key_fingerprint", "dependencies_collection_link"}
+_PUBLIC_FIELDS = {"name", "displayname", "reference", "private", *(name for name in ARCHIVE if name.endswith("_link"))}
+_SUBSCRIBER_FIELDS = _PUBLIC_FIELDS | {"description", "signing_key_fingerprint"}
 
 
 def _prefix(field: str) -> str | None:
@@ -36,6 +38,7 @@ class Call:
     simulator: Simulator
     caller: Caller
     tx: Transaction
+    faults: Faults
 
     def link(self, path: str) -> str:
         return f"{self.tx.origin}{ROOT}{path}"
@@ -49,6 +52,8 @@ class Call:
         if isinstance(entry, Archive) and not self.caller.views(entry):
             visible = _SUBSCRIBER_FIELDS if self.caller.lists(entry) else _PUBLIC_FIELDS
             document |= dict.fromkeys(document.keys() - visible, REDACTED)
+        if isinstance(entry, Source) and entry.upload and not self.caller.sees(entry.upload):
+            document["packageupload_link"] = REDACTED
         document["self_link"] = self.link(entry.path)
         document["resource_type_link"] = self.link(f"/#{type_name}")
         document["http_etag"] = f'"{zlib.crc32(orjson.dumps(document)):08x}"'

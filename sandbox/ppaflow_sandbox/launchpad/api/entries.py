@@ -4,7 +4,6 @@ A field whose name ends in `_link` or `_url` gives a path here; the renderer put
 """
 
 from collections.abc import Callable
-from datetime import timedelta
 from typing import Any, TypeVar
 
 from ..world.archive import Archive
@@ -12,6 +11,7 @@ from ..world.hooks import Delivery, Webhook
 from ..world.packages import BinaryPublication, Build, Publication, Source, Upload
 from ..world.series import NOMINATED_ARCHITECTURE, ArchSeries, Series
 from ..world.states import CANCELLABLE, RETRIABLE, BuildState, PublishingStatus
+from ..world.subscriptions import Subscription
 from .paths import ME, Distribution, Person, Processor
 
 Entry = TypeVar("Entry")
@@ -30,7 +30,7 @@ def _build_file(build: Build, state: BuildState, name: str) -> str | None:
 ARCHIVE: Fields[Archive] = {
     "web_link": lambda a: a.path,
     "name": lambda a: a.name,
-    "displayname": lambda a: a.name,
+    "displayname": lambda a: a.displayname,
     "reference": lambda a: f"~{a.owner}/ubuntu/{a.name}",
     "description": lambda a: None,
     "private": lambda a: a.private,
@@ -59,9 +59,9 @@ _PUBLICATION: Fields[Publication] = {
     "date_created": lambda p: p.date_created,
     "date_published": lambda p: p.date_published,
     "date_superseded": lambda p: p.date_superseded,
-    "date_made_pending": lambda p: p.date_superseded,
-    "date_removed": lambda p: None,
-    "scheduled_deletion_date": lambda p: p.date_superseded and p.date_superseded + timedelta(days=1),
+    "date_made_pending": lambda p: p.date_made_pending,
+    "date_removed": lambda p: p.date_removed,
+    "scheduled_deletion_date": lambda p: p.scheduled_deletion_date,
     "removed_by_link": lambda p: ME.path if p.status is PublishingStatus.DELETED else None,
     "removal_comment": lambda p: p.removal_comment,
     "creator_link": lambda p: p.copied_from and ME.path,
@@ -196,6 +196,19 @@ ARCH_SERIES: Fields[ArchSeries] = {
     "processor_link": lambda a: Processor(a.architecture).path,
 }
 
+PERSON: Fields[Person] = {
+    "web_link": lambda p: p.path,
+    "name": lambda p: p.name,
+    "display_name": lambda p: p.name,
+    "ppas_collection_link": lambda p: f"{p.path}/ppas",
+}
+
+SUBSCRIPTION: Fields[Subscription] = {
+    "archive_link": lambda s: s.archive_path,
+    "subscriber_link": lambda s: Person(s.subscriber).path,
+    "status": lambda s: "Active",
+}
+
 ENTRY_TYPES: dict[type, tuple[str, Fields[Any]]] = {
     Archive: ("archive", ARCHIVE),
     Source: ("source_package_publishing_history", SOURCE),
@@ -207,6 +220,7 @@ ENTRY_TYPES: dict[type, tuple[str, Fields[Any]]] = {
     Series: ("distro_series", SERIES),
     ArchSeries: ("distro_arch_series", ARCH_SERIES),
     Distribution: ("distribution", {"name": lambda d: "ubuntu", "series_collection_link": lambda d: "/ubuntu/series"}),
-    Person: ("person", {"name": lambda p: p.name, "display_name": lambda p: p.name, "web_link": lambda p: p.path}),
+    Person: ("person", PERSON),
+    Subscription: ("archive_subscriber", SUBSCRIPTION),
     Processor: ("processor", {"name": lambda p: p.name}),
 }

@@ -8,14 +8,15 @@ from aiohttp import web
 from ..access import ANONYMOUS, identify, require
 from ..errors import MethodNotAllowed, PreconditionFailed, Refusal
 from ..simulator import SIMULATOR, Arguments, arguments_of, origin_of
+from ..traffic import scope_of
 from ..world.archive import Archive
 from ..world.hooks import Webhook
-from . import reads, wadl, webhooks, writes  # noqa: F401 (importing them exports their operations)
+from . import reads, subscriptions, wadl, webhooks, writes  # noqa: F401 (importing them exports their operations)
 from .call import Call
 from .entries import ENTRY_TYPES
 from .operations import OPERATIONS
 from .paging import page
-from .paths import ME, ROOT, Archives, Collection, classify, resolve
+from .paths import ROOT, Archives, Collection, Person, classify, resolve
 
 routes = web.RouteTableDef()
 
@@ -25,29 +26,31 @@ async def answer(request: web.Request) -> web.Response:
     simulator = request.app[SIMULATOR]
     arguments = await arguments_of(request)
     caller = identify(request.headers.get("Authorization"), simulator.tokens)
-    call = Call(simulator, caller, simulator.world.begin(origin_of(request)))
+    call = Call(simulator, caller, simulator.world.begin(origin_of(request)), simulator.faults.of(scope_of(request)))
     path = request.match_info["path"]
     kind, parts = classify(path)
     if kind == "service-root":
         return _service_root(request, call)
     if kind == "me":
         require(caller is not ANONYMOUS, "the current user")
-        raise web.HTTPSeeOther(call.link(ME.path))
+        return _see_other(request, call, Person(caller.name).path + parts["rest"])
     target = resolve(simulator.world, path)
     if kind == "old-archive":
-        query = request.rel_url.raw_query_string
-        location = call.link(target.path + parts["rest"]) + (f"?{query}" if query else "")
-        return web.Response(status=303, headers={"Location": location})
+        return _see_other(request, call, target.path + parts["rest"])
     require(caller.sees(target), path)
-    reading = request.method in ("GET", "HEAD")
-    require(reading or caller.write, f"{path} for writing")
     if "ws.op" in arguments:
         return _invoke(request, call, target, arguments)
-    if reading:
+    if request.method in ("GET", "HEAD"):
         return _read(request, call, target)
+    require(caller.write, f"{path} for writing")
     if request.method == "POST":
         raise Refusal("No operation name given.")
     return await _modify(request, call, target)
+
+
+def _see_other(request: web.Request, call: Call, path: str) -> web.Response:
+    query = request.rel_url.raw_query_string
+    return web.Response(status=303, headers={"Location": call.link(path) + (f"?{query}" if query else "")})
 
 
 def _service_root(request: web.Request, call: Call) -> web.Response:
@@ -65,6 +68,7 @@ def _invoke(request: web.Request, call: Call, target: object, arguments: Argumen
     operation = OPERATIONS.get((type(target), request.method, name))
     if not operation:
         raise Refusal(f"No such operation: {name}")
+    require(call.caller.write or not operation.needs_write, name)
     result = operation.invoke(call, target, lambda parameter: arguments.getall(parameter, []))
     call.simulator.courier.announce(call.tx)
     if get_origin(operation.result) is list:

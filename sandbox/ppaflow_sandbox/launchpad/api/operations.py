@@ -29,6 +29,7 @@ class Operation:
     function: Callable[..., Any]
     parameters: list[Parameter]
     result: Any
+    needs_write: bool
 
     def invoke(self, call: Call, target: object, given: Callable[[str], list[str]]) -> Any:
         """Arguments that the operation does not have are ignored, as Launchpad ignores them."""
@@ -48,15 +49,20 @@ class Operation:
 OPERATIONS: dict[tuple[type, str, str], Operation] = {}  # by target, HTTP method and name
 
 
-def operation(method: Literal["GET", "POST"], name: str) -> Callable[[Function], Function]:
-    """Export `function(call, target, ...)` on the type of its second parameter."""
+def operation(method: Literal["GET", "POST"], name: str, needs_write: bool = True) -> Callable[[Function], Function]:
+    """Export `function(call, target, ...)` on the type of its second parameter.
+
+    Launchpad checks a token's access level by the permission that an operation needs, so some POSTs need no `write`.
+    """
 
     def export(function: Function) -> Function:
         signature = inspect.signature(function)
         _, target, *rest = signature.parameters.values()
         parameters = [Parameter(p.name, _without_none(p.annotation), p.default is p.empty) for p in rest]
         result = _without_none(signature.return_annotation)
-        OPERATIONS[target.annotation, method, name] = Operation(function, parameters, result)
+        OPERATIONS[target.annotation, method, name] = Operation(
+            function, parameters, result, needs_write and method == "POST"
+        )
         return function
 
     return export

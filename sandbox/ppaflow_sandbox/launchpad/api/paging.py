@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from aiohttp import web
 from yarl import URL
 
 from ..errors import Refusal
@@ -10,6 +11,9 @@ from .call import Call
 
 DEFAULT_SIZE = 75
 MAX_SIZE = 300
+# Every timeout comes with this Retry-After, which says nothing about when a smaller page would be answered.
+_TIMEOUT_HEADERS = {"Retry-After": "900", "X-Lazr-OopsId": "OOPS-" + "0" * 32}
+_TIMEOUT_PAGE = "<!DOCTYPE html>\n<html><head><title>Error: Timeout</title></head></html>\n"
 
 
 def page(call: Call, url: URL, entries: Sequence[Any], entry_type: str | None = None) -> dict[str, Any]:
@@ -18,6 +22,9 @@ def page(call: Call, url: URL, entries: Sequence[Any], entry_type: str | None = 
     start = _number(url, "ws.start")
     if size > MAX_SIZE:
         raise Refusal(f'Maximum for "ws.size" parameter is {MAX_SIZE}.')
+    limit = call.faults.timeout_above_rows
+    if limit is not None and min(size, len(entries) - start) > limit:
+        raise web.HTTPServiceUnavailable(headers=_TIMEOUT_HEADERS, text=_TIMEOUT_PAGE, content_type="text/html")
     unpaged = url.without_query_params("ws.size", "ws.start", "memo", "direction")
 
     def link(parameters: dict[str, int | str]) -> str:

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..access import Role, person_with
 from ..errors import NotFound
 from ..world.series import ARCHITECTURES, ArchSeries
 from ..world.state import World
+from ..world.subscriptions import OWNER
 
 ROOT = "/devel"
 
@@ -49,7 +51,7 @@ class Collection:
     entries: Sequence[Any]
 
 
-ME = Person("simulated-user")
+ME = Person(OWNER)
 _ARCHIVE = r"/~(?P<owner>[^/]+)/\+archive/ubuntu/(?P<name>[^/]+)"
 _WEBHOOK = _ARCHIVE + r"/\+webhook/(?P<webhook>\d{1,18})"
 _SERIES = r"/ubuntu/(?P<series>[^/]+)"
@@ -65,12 +67,14 @@ _PATTERNS = {
         "webhooks": _ARCHIVE + "/webhooks",
         "processors": _ARCHIVE + "/processors",
         "dependencies": _ARCHIVE + "/dependencies",
+        "subscription": _ARCHIVE + r"/\+subscriptions/(?P<person>[^/]+)",
         "webhook": _WEBHOOK,
         "deliveries": _WEBHOOK + "/deliveries",
         "delivery": _WEBHOOK + r"/\+delivery/" + _ID,
         "old-archive": r"/~(?P<owner>[^/]+)/\+archive/(?!ubuntu/)(?P<name>[^/]+)(?P<rest>/.+)?",
         "archives": "/archives",
-        "me": r"/people/\+me",
+        "me": r"/people/\+me(?P<rest>/.+)?",
+        "ppas": r"/~(?P<person>[^/]+)/ppas",
         "person": r"/~(?P<person>[^/]+)",
         "processor": r"/\+processors/(?P<architecture>[^/]+)",
         "distribution": "/ubuntu",
@@ -115,7 +119,9 @@ def _under_archive(world: World, kind: str, parts: dict[str, str]) -> object:
         case "webhooks":
             return Collection(archive, "webhook", list(archive.webhooks.values()))
         case "processors":
-            return Collection(archive, "processor", [Processor(name) for name in ARCHITECTURES])
+            return Collection(archive, "processor", [Processor(name) for name in archive.processors or ARCHITECTURES])
+        case "subscription":
+            return archive.subscriptions[parts["person"]]
         case "dependencies":
             return Collection(archive, "archive_dependency", [])
         case "archive" | "old-archive":
@@ -140,7 +146,7 @@ def _under_series(world: World, kind: str, parts: dict[str, str]) -> object:
             return series
         case "architectures":
             return Collection(series, "distro_arch_series", [ArchSeries(series, name) for name in series.architectures])
-        case "architecture" if parts["architecture"] in ARCHITECTURES:
+        case "architecture" if parts["architecture"] in series.architectures:
             return ArchSeries(series, parts["architecture"])
     upload = world.uploads[int(parts["id"])]
     if upload.series is not series:
@@ -158,8 +164,10 @@ def _top_level(world: World, kind: str, parts: dict[str, str]) -> object:
             return Collection(Distribution(), "distro_series", list(world.series.values()))
         case "processor" if parts["architecture"] in ARCHITECTURES:
             return Processor(parts["architecture"])
-        case "person" if parts["person"] in {ME.name, *(owner for owner, _ in world.archives)}:
-            return Person(parts["person"])
+        case "person" | "ppas" if parts["person"] in {*map(person_with, Role), *(owner for owner, _ in world.archives)}:
+            person = Person(parts["person"])
+            owned = [world.archives[key] for key in sorted(world.archives) if key[0] == person.name]
+            return person if kind == "person" else Collection(person, "archive", owned)
     raise KeyError(kind)
 
 

@@ -1,6 +1,7 @@
 """The operations that only read."""
 
 from datetime import datetime
+from urllib.parse import quote
 
 from ..access import require
 from ..errors import NotFound, Refusal
@@ -9,7 +10,7 @@ from ..world.documents import package_file, source_files
 from ..world.packages import BinaryPublication, Build, Source, SourceFile, Upload
 from ..world.queries import Order, Search, count_builds, find_builds, find_publications, summarise
 from ..world.series import ArchSeries, Series
-from ..world.states import BuildState, Pocket, PublishingStatus, UploadStatus
+from ..world.states import BuildState, Files, Pocket, PublishingStatus, UploadStatus
 from .call import Call
 from .entries import changes_path
 from .operations import operation
@@ -110,13 +111,19 @@ def source_binaries(call: Call, source: Source, active_binaries_only: bool = Tru
 @operation("GET", "sourceFileUrls")
 def source_file_urls(call: Call, source: Source, include_meta: bool = False) -> object:
     files = {source.file_path(name): file for name, file in source_files(source.release).items()}
-    return _file_urls(call, files, include_meta)
+    return [] if source.files is Files.ERASED else _file_urls(call, files, include_meta)
 
 
 @operation("GET", "binaryFileUrls")
 def binary_file_urls(call: Call, source: Source) -> object:
-    files = {row.build.file_path(row.file_name): package_file(row) for row in source.binaries}
-    return _file_urls(call, files, include_meta=False)
+    """Unlike the source's getPublishedBinaries, this covers every series of the archive."""
+    rows = [row for build in source.release.builds for row in build.rows if row.archive is source.archive]
+    return _file_urls(call, _package_files(rows), include_meta=False)
+
+
+@operation("GET", "binaryFileUrls")
+def package_file_urls(call: Call, row: BinaryPublication, include_meta: bool = False) -> object:
+    return _file_urls(call, _package_files([row]), include_meta)
 
 
 @operation("GET", "changesFileUrl")
@@ -191,6 +198,11 @@ def _date_order(descending: bool, ascending: bool) -> Order | None:
 
 def _in_ppa(pocket: Pocket, component: str = "main") -> bool:
     return pocket is Pocket.RELEASE and component == "main"
+
+
+def _package_files(rows: list[BinaryPublication]) -> dict[str, SourceFile]:
+    kept = (row for row in rows if row.files is not Files.ERASED)
+    return {f"{row.archive.path}/+files/{quote(row.file_name)}": package_file(row) for row in kept}
 
 
 def _file_urls(call: Call, files: dict[str, SourceFile], include_meta: bool) -> list[object]:

@@ -28,10 +28,12 @@ _LINK_TARGETS = {
     "distro_arch_series": "distro_arch_series nominatedarchindep",
     "distro_series": "distro_series distroseries",
     "package_upload": "packageupload",
-    "person": "me owner creator sponsor registrant removed_by package_creator package_maintainer package_signer",
+    "person": "me owner creator sponsor registrant removed_by subscriber"
+    " package_creator package_maintainer package_signer",
     "processor": "processor",
     "source_package_publishing_history": "current_source_publication",
     "webhook": "webhook",
+    "archive-page-resource": "ppas_collection",
     "archive_dependency-page-resource": "dependencies_collection",
     "distro_arch_series-page-resource": "architectures_collection",
     "distro_series-page-resource": "series_collection",

@@ -1,6 +1,6 @@
 """The operations on builds and packages that change something."""
 
-from ..access import require
+from ..access import ANONYMOUS, require
 from ..errors import NotFound, Refusal
 from ..world import builds
 from ..world.archive import Archive
@@ -25,7 +25,7 @@ def cancel_build(call: Call, build: Build) -> None:
     builds.cancel(call.tx, build)
 
 
-@operation("POST", "copyPackage")
+@operation("POST", "copyPackage", needs_write=False)
 def copy_package(
     call: Call,
     archive: Archive,
@@ -50,7 +50,7 @@ def copy_package(
     _queue(call, [Copy(source, archive, series or source.series, include_binaries, unembargo, move)], to_pocket)
 
 
-@operation("POST", "copyPackages")
+@operation("POST", "copyPackages", needs_write=False)
 def copy_packages(
     call: Call,
     archive: Archive,
@@ -106,6 +106,8 @@ def sync_sources(
 def _queue(call: Call, copies: list[Copy], pocket: str) -> None:
     """Only permission is checked now. A conflict is found when the copy runs, and the caller never hears of it."""
     _check_pocket(pocket)
+    if call.caller is ANONYMOUS:
+        raise Refusal("Cannot check copy permissions (no requester).")
     if not call.caller.uploads:
         raise Refusal("Signer has no upload rights to this PPA.")
     for copy in copies:

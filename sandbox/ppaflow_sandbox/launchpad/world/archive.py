@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from .packages import BinaryPublication, Build, Publication, Source, Upload
+from .packages import BinaryPublication, Build, Publication, Release, Source, Upload
 from .series import Series
 from .states import ArchiveStatus, PublishingStatus, SeriesStatus
+from .subscriptions import OWNER, SUBSCRIBER, Subscription
 
 if TYPE_CHECKING:
     from .copies import Copy
@@ -37,6 +38,7 @@ class Publications(Generic[Row]):
         self.active: dict[tuple[str, ...], list[Row]] = {}  # by slot, lowest version first
         self.pending: list[Row] = []
         self.contested: set[tuple[str, ...]] = set()  # slots that the publisher has yet to look at
+        self.unscheduled: list[Row] = []  # inactive, and not yet given a date for deletion
 
     def add(self, row: Row) -> None:
         self.by_id[row.id] = row
@@ -48,6 +50,7 @@ class Publications(Generic[Row]):
     def retire(self, row: Row, status: PublishingStatus, now: datetime) -> None:
         if row.active:
             self.active[row.slot].remove(row)
+            self.unscheduled.append(row)
         row.status, row.date_superseded = status, now
         row.archive.stale_series.add(row.series)
 
@@ -74,6 +77,9 @@ class Archive:
     permit_obsolete_series_uploads: bool = False
     status: ArchiveStatus = ArchiveStatus.ACTIVE
     index_fault: str | None = None
+    processors: list[str] | None = None  # None: whatever an upload names
+    subscriptions: dict[str, Subscription] = field(default_factory=dict)
+    file_checksums: dict[str, str] = field(default_factory=dict)
     sources: Publications[Source] = field(default_factory=Publications)
     binaries: Publications[BinaryPublication] = field(default_factory=Publications)
     versions: dict[tuple[str, str], list[Source]] = field(default_factory=dict)
@@ -87,6 +93,9 @@ class Archive:
     suites: dict[str, deque[Suite]] = field(default_factory=dict)  # newest first
     _answers: dict[Hashable, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self.set_subscribed(True)
+
     @property
     def path(self) -> str:
         return archive_path(self.owner, self.name)
@@ -96,6 +105,10 @@ class Archive:
         return f"ppa:{self.owner}/{self.name}"
 
     @property
+    def displayname(self) -> str:
+        return f"PPA named {self.name} for {self.owner.title()}"
+
+    @property
     def fingerprint(self) -> str:
         return hashlib.sha1(self.owner.encode()).hexdigest().upper()
 
@@ -103,6 +116,22 @@ class Archive:
     def open(self) -> bool:
         """Deleting a PPA also disables it."""
         return self.enabled and self.status is ArchiveStatus.ACTIVE
+
+    def subscribe(self, person: str) -> Subscription:
+        return self.subscriptions.setdefault(person, Subscription(self.path, person))
+
+    def set_subscribed(self, subscribed: bool) -> None:
+        """Give the owner and the subscriber their subscriptions, or end everyone's."""
+        if subscribed:
+            self.subscribe(OWNER)
+            self.subscribe(SUBSCRIBER)
+        else:
+            self.subscriptions.clear()
+
+    def conflicting_file(self, release: Release) -> str | None:
+        """A file's name stands for the same contents for as long as the archive exists."""
+        files = release.uploaded_files.items()
+        return next((name for name, file in files if self.file_checksums.get(name, file.sha256) != file.sha256), None)
 
     def closed_to(self, series: Series) -> bool:
         return series.status is SeriesStatus.OBSOLETE and not self.permit_obsolete_series_uploads

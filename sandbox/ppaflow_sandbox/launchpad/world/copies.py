@@ -9,8 +9,8 @@ from .publisher import delete
 from .queries import summarise
 from .series import Series
 from .state import Transaction
-from .states import BuildState
-from .uploads import add_binaries, add_builds, add_source, architectures_for
+from .states import Files
+from .uploads import add_binaries, add_missing_builds, add_source
 
 
 @dataclass(eq=False, frozen=True, slots=True)
@@ -21,7 +21,6 @@ class Copy:
     include_binaries: bool
     unembargo: bool = False
     move: bool = False
-    build_missing: bool = True
 
 
 def copy_now(tx: Transaction, copies: list[Copy]) -> None:
@@ -56,13 +55,20 @@ def _conflict(copy: Copy) -> str | None:
     source = copy.source
     if reason := closed_destination(copy):
         return reason
+    if source.files is not Files.KEPT:
+        return "source contains expired files"
     if copy.include_binaries and not source.binaries:
         return "source has no binaries to be copied"
+    if copy.include_binaries and any(row.files is not Files.KEPT for row in source.binaries):
+        return "source has expired binaries"
     if reason := _same_version_conflict(copy):
         return reason
+    if name := copy.archive.conflicting_file(source.release):
+        return f"{name} already exists in destination archive with different contents."
     newest = copy.archive.newest_active(source.name, copy.series)
     if newest and source.version_key < newest.version_key:
-        return f"version older than the {newest.name} {newest.version} published in {copy.series.name}"
+        there = copy.series.name
+        return f"version older than the {newest.name} {newest.version} in {there} published in {there}"
     if not (source.release.public or copy.archive.private or copy.unembargo):
         return "Cannot copy restricted files to a public archive without explicit unembargo option."
     return None
@@ -78,9 +84,12 @@ def _same_version_conflict(copy: Copy) -> str | None:
             continue
         status, _ = summarise(rival)
         if status in ("NEEDSBUILD", "BUILDING"):
-            return f"same version already building in the destination archive for {rival.series.name}"
+            return f"same version already building in the destination archive for {rival.series.name.title()}"
         if status == "FULLYBUILT_PENDING":
-            return f"same version has unpublished binaries in the destination archive for {rival.series.name}"
+            return (
+                f"same version has unpublished binaries in the destination archive for {rival.series.name.title()}, "
+                "please wait for them to be published before copying"
+            )
         there.update(_built(rival))
     if there and not copy.include_binaries:
         return "same version already has published binaries in the destination archive"
@@ -102,20 +111,6 @@ def _carry_out(tx: Transaction, copy: Copy) -> None:
     if copy.include_binaries:
         for build, binary in _built(origin):
             add_binaries(tx, copy.archive, copy.series, build, binary, copied_from=origin.archive)
-    if copy.build_missing:
-        _add_missing_builds(tx, target)
+    add_missing_builds(tx, target)
     if copy.move:
         delete(tx, origin, f"Moved to {copy.series.name} in {copy.archive.shorthand}")
-
-
-def _add_missing_builds(tx: Transaction, source: Source) -> None:
-    release, archive = source.release, source.archive
-    covering = [
-        build
-        for build in release.builds
-        if (build.archive is archive and (build.series is source.series or build.state is BuildState.FULLYBUILT))
-        or any(row.archive is archive for row in build.rows)
-    ]
-    wanted = set(release.architectures).intersection(architectures_for(release, source.series))
-    missing = sorted(wanted - {build.architecture for build in covering})
-    add_builds(tx, source, missing, independent=not any(build.builds_independent for build in covering))

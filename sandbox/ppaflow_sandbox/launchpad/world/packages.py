@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from .series import Series
-from .states import BuildState, PublishingStatus, UploadStatus
+from .states import BuildState, Files, PublishingStatus, UploadStatus
 from .versions import VersionKey, without_epoch
 
 if TYPE_CHECKING:
@@ -38,9 +38,10 @@ class Release:
 
     name: str
     version: str
-    architectures: tuple[str, ...]
+    architectures: tuple[str, ...]  # or "any" or "all" alone
     binaries: tuple[Binary, ...]
     uploaded_files: dict[str, SourceFile] = field(default_factory=dict)
+    all_built_on: str | None = None
     builds: list[Build] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
 
@@ -129,6 +130,10 @@ class Publication:
     raw_status: str | None = None
     date_published: datetime | None = None
     date_superseded: datetime | None = None
+    date_made_pending: datetime | None = None
+    scheduled_deletion_date: datetime | None = None
+    date_removed: datetime | None = None
+    files: Files = Files.KEPT
     removal_comment: str | None = None
 
     @property

@@ -11,6 +11,7 @@ from .states import PublishingStatus, UploadStatus
 from .uploads import add_binaries
 
 SUITES_KEPT_BY_HASH = 3
+SUPERSEDED_STAY = timedelta(days=1)
 
 
 class Step(IntEnum):
@@ -65,6 +66,22 @@ def _supersede(tx: Transaction, archive: Archive) -> None:
             archive.binaries.contested.add(row.slot)
         else:
             archive.binaries.retire(row, PublishingStatus.SUPERSEDED, tx.now)
+    _schedule_deletions(tx, archive)
+
+
+def _schedule_deletions(tx: Transaction, archive: Archive) -> None:
+    """A row gets these dates once, so deleting a superseded source renews only its `date_superseded`."""
+    waiting = [source for source in archive.sources.unscheduled if _has_binaries_to_serve(source)]
+    ready: set[Source | BinaryPublication] = {*archive.binaries.unscheduled, *archive.sources.unscheduled}
+    for row in ready.difference(waiting):
+        row.date_made_pending = tx.now
+        tx.world.expiry.schedule(row, tx.now if row.status is PublishingStatus.DELETED else tx.now + SUPERSEDED_STAY)
+    archive.binaries.unscheduled, archive.sources.unscheduled = [], waiting
+
+
+def _has_binaries_to_serve(source: Source) -> bool:
+    latest = source.archive.find_source(source.name, source.version, source.series)
+    return any(row.active for row in source.binaries) and not (latest and latest.active)
 
 
 def _overtaken(rows: Publications[Row]) -> list[Row]:

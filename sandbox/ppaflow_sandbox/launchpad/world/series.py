@@ -6,8 +6,10 @@ from datetime import UTC, datetime
 from .states import SeriesStatus
 
 NOMINATED_ARCHITECTURE = "amd64"
-_PORTS = ("amd64", "arm64", "armhf", "i386", "ppc64el", "riscv64", "s390x")
-ARCHITECTURES = tuple(sorted((*_PORTS, "amd64v3")))
+VARIANTS = {"amd64v3": "amd64"}
+_BEFORE_RISCV = ("amd64", "arm64", "armhf", "i386", "ppc64el", "s390x")
+_PORTS = tuple(sorted((*_BEFORE_RISCV, "riscv64")))
+ARCHITECTURES = tuple(sorted((*_PORTS, *VARIANTS)))
 
 _SERIES = (
     ("stonking", "26.10", SeriesStatus.DEVELOPMENT, None, ARCHITECTURES),
@@ -24,6 +26,10 @@ _SERIES = (
     ("hirsute", "21.04", SeriesStatus.OBSOLETE, "2021-04-22", _PORTS),
     ("groovy", "20.10", SeriesStatus.OBSOLETE, "2020-10-22", _PORTS),
     ("focal", "20.04", SeriesStatus.SUPPORTED, "2020-04-23", _PORTS),
+    # Launchpad calls a series supported for as long as it has any paid support.
+    ("bionic", "18.04", SeriesStatus.SUPPORTED, "2018-04-26", _BEFORE_RISCV),
+    ("xenial", "16.04", SeriesStatus.SUPPORTED, "2016-04-21", _BEFORE_RISCV),
+    ("trusty", "14.04", SeriesStatus.SUPPORTED, "2014-04-17", _BEFORE_RISCV[:-1]),
 )
 
 

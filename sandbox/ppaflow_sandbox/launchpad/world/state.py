@@ -7,6 +7,7 @@ from itertools import count
 
 from ..errors import NotFound
 from .archive import Archive
+from .expiry import Expiry
 from .packages import Upload
 from .series import Series, ubuntu_series
 
@@ -24,6 +25,7 @@ class World:
         self.archives: dict[tuple[str, str], Archive] = {}
         self.uploads: dict[int, Upload] = {}
         self.source_names: set[str] = set()
+        self.expiry = Expiry()
         # Ranges apart, so that a client that takes one kind of id for another finds nothing.
         self.source_ids = count(17_000_001)
         self.build_ids = count(31_000_001)
@@ -46,7 +48,9 @@ class World:
         return self.series[name]
 
     def begin(self, origin: str = "", date: datetime | None = None) -> "Transaction":
-        return Transaction(self, date.astimezone(UTC) if date else self.now(), origin)
+        now = date.astimezone(UTC) if date else self.now()
+        self.expiry.catch_up(now)
+        return Transaction(self, now, origin)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """Launchpad's enums. Webhooks use a member's name, the API its value."""
 
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 
 class BuildState(StrEnum):
@@ -41,6 +41,14 @@ class PublishingStatus(StrEnum):
     SUPERSEDED = "Superseded"
     DELETED = "Deleted"
     OBSOLETE = "Obsolete"
+
+
+class Files(IntEnum):
+    """The API does not show this. Expired files cannot be copied, and erased ones are no longer listed."""
+
+    KEPT = 0
+    EXPIRED = 1
+    ERASED = 2
 
 
 class Pocket(StrEnum):

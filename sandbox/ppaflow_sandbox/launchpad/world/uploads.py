@@ -1,11 +1,12 @@
 """Accepting and rejecting uploads, and the rows that they create."""
 
 from .archive import Archive
+from .documents import source_files
 from .hooks import BINARY_UPLOAD, SOURCE_UPLOAD
 from .packages import Binary, BinaryPublication, Build, Release, Source, Upload
-from .series import NOMINATED_ARCHITECTURE, Series
+from .series import NOMINATED_ARCHITECTURE, VARIANTS, Series
 from .state import Transaction
-from .states import UploadStatus
+from .states import BuildState, UploadStatus
 from .versions import version_key
 
 
@@ -17,14 +18,19 @@ def upload_source(tx: Transaction, archive: Archive, series: Series, release: Re
         reject(tx, archive, series, f"{series.name} is obsolete and will not accept new uploads")
     elif newest and version_key(release.version) < newest.version_key:
         reject(tx, archive, series, f"{release.name} {release.version} is older than {newest.version} in {series.name}")
+    elif name := archive.conflicting_file(release):
+        reject(tx, archive, series, f"{name} already exists in {archive.shorthand} with different contents")
     elif earlier := archive.find_source(release.name, release.version):
+        # Only the very same files get as far as the check that names the package. Another series means other files.
+        same = earlier.release.sources[0].series is series and source_files(earlier.release) == source_files(release)
+        names = {"package_name": release.name, "package_version": release.version} if same else {}
         reason = f"{release.name} {release.version} was already accepted in {earlier.series.name}"
-        reject(tx, archive, series, reason, package_name=release.name, package_version=release.version)
+        reject(tx, archive, series, reason, **names)
     else:
         upload = _record(tx, archive, series, release, UploadStatus.DONE)
         source = add_source(tx, archive, series, release)
         source.upload = upload
-        add_builds(tx, source, list(release.architectures), independent=True)
+        add_missing_builds(tx, source)
         names = {"package_name": release.name, "package_version": release.version}
         tx.emit(archive, SOURCE_UPLOAD, "accepted", package_upload=upload.path, status="ACCEPTED", **names)
 
@@ -58,22 +64,45 @@ def add_source(tx: Transaction, archive: Archive, series: Series, release: Relea
     )
     archive.sources.add(source)
     archive.versions.setdefault((release.name, release.version), []).append(source)
+    archive.file_checksums |= {name: file.sha256 for name, file in release.uploaded_files.items()}
     archive.changed()
     release.sources.append(source)
     tx.world.source_names.add(release.name)
     return source
 
 
-def add_builds(tx: Transaction, source: Source, architectures: list[str], independent: bool) -> None:
-    """With `independent`, one of the new builds also makes the Architecture: all packages."""
-    nominated = min(architectures, key=lambda name: name != NOMINATED_ARCHITECTURE, default=None)
-    for architecture in architectures:
-        makes_all = independent and architecture == nominated
-        build_id = next(tx.world.build_ids)
-        build = Build(build_id, source.archive, source.series, source.release, architecture, makes_all, tx.now)
-        source.archive.builds[build.id] = build
-        source.release.builds.append(build)
-    source.archive.changed()
+def add_missing_builds(tx: Transaction, source: Source) -> None:
+    """Build wherever this series has no build yet, and no series of the archive has a successful one."""
+    release, archive = source.release, source.archive
+    covering = [
+        build
+        for build in release.builds
+        if (build.archive is archive and (build.series is source.series or build.state is BuildState.FULLYBUILT))
+        or any(row.archive is archive for row in build.rows)
+    ]
+    covered = {build.architecture for build in covering}
+    missing = [name for name in _buildable(release, archive, source.series) if name not in covered]
+    nominated = None if any(build.builds_independent for build in covering) else _builder_of_all(release, missing)
+    for architecture in missing:
+        makes_all = architecture == nominated
+        if makes_all or release.architectures != ("all",):
+            build = Build(next(tx.world.build_ids), archive, source.series, release, architecture, makes_all, tx.now)
+            archive.builds[build.id] = build
+            release.builds.append(build)
+    archive.changed()
+
+
+def _buildable(release: Release, archive: Archive, series: Series) -> list[str]:
+    names, wanted = architectures_for(release, series), set(release.architectures)
+    if archive.processors is not None:
+        names = [name for name in names if name in archive.processors]
+        wanted.update(variant for variant, base in VARIANTS.items() if base in release.architectures)
+    return [name for name in names if wanted & {name, "any", "all"}]
+
+
+def _builder_of_all(release: Release, architectures: list[str]) -> str | None:
+    able = [name for name in architectures if name not in VARIANTS and release.all_built_on in (None, name)]
+    return min(able, key=lambda name: name != NOMINATED_ARCHITECTURE, default=None)
 
 
 def add_binaries(
@@ -106,8 +135,8 @@ def add_binaries(
 
 def architectures_for(release: Release, series: Series) -> list[str]:
     """The series' architectures. An upload may name more, which then exist for it in that series alone."""
-    named = release.architectures if release.sources[0].series is series else ()
-    return sorted({*series.architectures, *named})
+    named = release.architectures if not release.sources or release.sources[0].series is series else ()
+    return sorted({*series.architectures, *named} - {"any", "all"})
 
 
 def _record(tx: Transaction, archive: Archive, series: Series, release: Release, status: UploadStatus) -> Upload:
