@@ -11,6 +11,7 @@ from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.kube import JOBS
+from ppaflow.kube.credentials import Credential
 from ppaflow.names import MANAGED_BY_LABEL, NOT_DONE, SUBSCRIPTION_LABEL
 from ppaflow.rules.plan import STARTING
 from ppaflow_operator.dispatcher import Dispatcher
@@ -23,6 +24,7 @@ SELECTORS = {
 }
 RUNS_FOR_PEOPLE = f"status.phase!={RunPhase.RUNNING},status.reason!={STARTING.reason}"
 """People create runs and approve waiting ones. The rest would only echo our own writes, at a cost."""
+LOGIN_PAUSE = 0.5
 
 
 class _NoDiffs(kopf.DiffBaseStorage):
@@ -59,21 +61,17 @@ def _settings() -> kopf.OperatorSettings:
 
 async def watch(dispatcher: Dispatcher, stop: asyncio.Event, take_signals: Callable[[], None]) -> None:
     registry = kopf.OperatorRegistry()
-    configuration = dispatcher.services.kube.client.configuration
+    connection = dispatcher.services.kube.client
+    credential: Credential | None = None
 
-    @kopf.on.login(registry=registry)
-    async def log_in_as_our_client(**_: Any) -> kopf.ConnectionInfo:
-        scheme, _space, token = (await configuration.get_api_key_with_prefix("BearerToken") or "").partition(" ")
-        return kopf.ConnectionInfo(
-            server=configuration.host,
-            ca_path=configuration.ssl_ca_cert,
-            insecure=not configuration.verify_ssl,
-            certificate_path=configuration.cert_file,
-            private_key_path=configuration.key_file,
-            proxy_url=configuration.proxy,
-            scheme=scheme or None,
-            token=token or None,
-        )
+    @kopf.on.login(registry=registry, backoff=LOGIN_PAUSE)
+    async def log_in_as_our_client(**_: Any) -> kopf.AiohttpSession:
+        """kopf calls it again after a 401, and would do so without a pause for as long as that lasts."""
+        nonlocal credential
+        if credential:
+            await asyncio.sleep(LOGIN_PAUSE)
+        credential = await connection.credential(refused=credential)
+        return kopf.AiohttpSession(server=connection.server, aiohttp_session=connection.session_for(credential))
 
     def follow(resource: Resource) -> None:
         @kopf.on.event(resource.group, resource.version, resource.plural, id=resource.plural, registry=registry)

@@ -1,16 +1,9 @@
-import os
-
 import pytest
 
 from ppaflow.proxies import proxy_for
 
 PROXY = "http://proxy.example.com:3128"
-
-
-@pytest.fixture(autouse=True)
-def no_settings(monkeypatch):
-    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-        monkeypatch.delenv(name)
+pytestmark = pytest.mark.usefixtures("no_proxies")
 
 
 @pytest.mark.parametrize(

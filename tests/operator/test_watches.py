@@ -2,6 +2,7 @@
 
 from harness.records import checked, only, run_of, started_jobs
 from harness.tripwire import Tripwire
+from kube.parts import like, plugin, write_kubeconfig
 from ppaflow_sandbox.cluster.control_plane import ControlPlane
 from ppaflow_sandbox.subscription import job_stage
 
@@ -32,3 +33,21 @@ def test_a_job_that_is_deleted_the_moment_it_ends_keeps_its_outcome(new_stack):
         assert sub.jobs() == []
         stack.operator.resume()
         run_of(sub, "Succeeded", "JobComplete")
+
+
+def test_watches_log_in_again_when_their_token_is_refused(new_stack, tmp_path):
+    with ControlPlane(controllers=False) as plane:
+        stack = new_stack(cluster=plane, start=False)
+        cluster, user = like(stack.kube)
+        config = write_kubeconfig(tmp_path / "config", cluster, plugin(tmp_path, {"token": "brief"}, user))
+        tokens = plane.directory / "tokens.csv"
+        lasting = tokens.read_text()
+        tokens.write_text(f"{lasting.strip()}\nbrief,brief,brief,system:masters\n")
+        plane.apiserver.restart()
+        stack.operator.env = {**stack.operator.env, "KUBECONFIG": config}
+        stack.start().subscribe("before", ACCEPTED)
+        tokens.write_text(lasting)
+        plane.apiserver.restart()
+        # Only a watch tells the operator of a subscription.
+        stack.subscribe("after", ACCEPTED)
+        assert "The watches ended" not in stack.operator.log()

@@ -1,60 +1,28 @@
 """The Kubernetes API on plain dicts. The client's typed models would cost more than the requests do."""
 
-import os
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-import aiohttp
 import orjson
-from kubernetes.aio import config
-from kubernetes.aio.client.api_client import ApiClient
-from kubernetes.aio.client.configuration import Configuration
 
 from ppaflow.api.base import Json, Resource
-from ppaflow.errors import Retry, Stall
+from ppaflow.errors import Retry
+from ppaflow.kube.connection import Connection
+from ppaflow.kube.errors import NotFound, Unreachable
+from ppaflow.kube.kubeconfig import find_context
 from ppaflow.text import one_line
-
-JOBS = Resource("batch", "v1", "jobs", "Job")
-LEASES = Resource("coordination.k8s.io", "v1", "leases", "Lease")
-SECRETS = Resource("", "v1", "secrets", "Secret")
-CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")
-PODS = Resource("", "v1", "pods", "Pod")
-KUBE_EVENTS = Resource("", "v1", "events", "Event")
-ACCESS_REVIEWS = Resource("authorization.k8s.io", "v1", "selfsubjectaccessreviews", "SelfSubjectAccessReview")
 
 PAGE_SIZE = 500
 WATCH_SECONDS = 60
-
-
-class Unreachable(Retry):
-    """No answer, or one that asks for patience. A write may have happened all the same."""
-
-
-class Conflict(Retry):
-    """The name is taken, or the object changed since it was read."""
-
-
-class Refused(Stall):
-    """A 4xx answer other than a conflict or a request to slow down."""
-
-    def __init__(self, status: int, reason: str, message: str) -> None:
-        super().__init__(reason, message)
-        self.status = status
-
-
-class NotFound(Refused):
-    pass
-
-
-KUBE_ERRORS = (Unreachable, Conflict, Refused)
+_WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
 class Kube:
     """Raises Conflict, NotFound or Refused for the API server's answers, and Unreachable when there is none."""
 
-    def __init__(self, client: ApiClient, default_namespace: str = "default", timeout: float = 20) -> None:
+    def __init__(self, client: Connection, default_namespace: str = "default", timeout: float = 20) -> None:
         self.client = client
         self.default_namespace = default_namespace
         self.timeout = timeout
@@ -63,28 +31,9 @@ class Kube:
     @classmethod
     @asynccontextmanager
     async def connect(cls, context: str | None = None, timeout: float = 20) -> AsyncIterator[Self]:
-        """Finds the cluster as kubectl does: KUBECONFIG, then ~/.kube/config, then the Pod's own account."""
-        configuration = Configuration()
-        namespace = "default"
-        files = os.environ.get("KUBECONFIG") or str(Path("~/.kube/config").expanduser())
-        has_file = any(map(os.path.isfile, files.split(os.pathsep)))
-        if not has_file and "KUBERNETES_SERVICE_HOST" not in os.environ:
-            raise Stall("NoCluster", f"There is no kubeconfig at {files}. Set KUBECONFIG.")
-        # Looking up proxies and .netrc costs a thread hop on every request.
-        configuration.client_session_kwargs = {"trust_env": any(k.lower() == "https_proxy" for k in os.environ)}
-        try:
-            if has_file:
-                loader = await config.load_kube_config(files, context, configuration, persist_config=False)
-                namespace = loader.current_context["context"].get("namespace", namespace)
-            else:
-                config.load_incluster_config(client_configuration=configuration)
-            client = ApiClient(configuration)
-        except Exception as error:
-            # A parser's message would quote the file, tokens included.
-            cause = one_line(str(error)) if isinstance(error, config.ConfigException) else type(error).__name__
-            raise Stall("NoCluster", f"Cannot use the kubeconfig {files} ({cause}). Set KUBECONFIG.") from None
-        async with client:
-            yield cls(client, namespace, timeout)
+        found = find_context(context)
+        async with Connection.open(found) as client:
+            yield cls(client, found.namespace, timeout)
 
     async def get(self, resource: Resource, namespace: str, name: str) -> Json | None:
         try:
@@ -95,6 +44,15 @@ class Kube:
     async def create(self, resource: Resource, namespace: str | None, body: Json, **query: str) -> Json:
         typed = {"apiVersion": resource.api_version, "kind": resource.kind, **body}
         return self._wrote(resource, await self.request("POST", resource.path(namespace), typed, **query))
+
+    async def rehearse(self, resource: Resource, namespace: str, body: Json) -> list[str]:
+        """A strict dry run of `create`. Returns the API server's warnings, such as Pod Security's."""
+        typed = {"apiVersion": resource.api_version, "kind": resource.kind, **body}
+        query = {"dryRun": "All", "fieldValidation": "Strict"}
+        async with self.client.send("POST", resource.path(namespace), typed, query, self.timeout) as response:
+            await response.read()
+            quoted = _WARNING.findall(",".join(response.headers.getall("Warning", ())))
+        return [one_line(re.sub(r"\\(.)", r"\1", text), 1000) for text in quoted]
 
     async def patch(self, resource: Resource, namespace: str, name: str, patch: Json, subresource: str = "") -> Json:
         """A merge patch. With `metadata.resourceVersion` in it, it applies to that version alone."""
@@ -144,7 +102,7 @@ class Kube:
     async def watch(self, resource: Resource, namespace: str | None, **query: str) -> AsyncIterator[tuple[str, Json]]:
         """Yields (type, object) for about a minute. With no `resourceVersion`, it starts with what exists."""
         query |= {"watch": "true", "timeoutSeconds": str(WATCH_SECONDS)}
-        async with self._send("GET", resource.path(namespace), None, query, WATCH_SECONDS + 10) as response:
+        async with self.client.send("GET", resource.path(namespace), None, query, WATCH_SECONDS + 10) as response:
             async for line in response.content:
                 change = orjson.loads(line)
                 if change["type"] == "ERROR":
@@ -152,43 +110,9 @@ class Kube:
                 yield change["type"], change["object"]
 
     async def request(self, method: str, path: str, body: Json | None = None, **query: str) -> Json:
-        async with self._send(method, path, body, query, self.timeout) as response:
+        async with self.client.send(method, path, body, query, self.timeout) as response:
             answer: Json = orjson.loads(await response.read())
             return answer
-
-    @asynccontextmanager
-    async def _send(
-        self, method: str, path: str, body: Json | None, query: dict[str, str], seconds: float
-    ) -> AsyncIterator[Any]:
-        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        try:
-            _, url, headers, _, _ = await self.client.param_serialize(
-                method,
-                path,
-                query_params=list(query.items()),
-                header_params={"Accept": "application/json", "Content-Type": content_type},
-                auth_settings=["BearerToken"],
-            )
-            timeout = aiohttp.ClientTimeout(total=seconds)
-            answer = await self.client.call_api(method, url, headers, body, _request_timeout=timeout)
-            async with answer.response as response:
-                if response.status >= 300:
-                    raise _error(response.status, response.content_type, await response.read())
-                yield response
-        except (TimeoutError, aiohttp.ClientError, OSError, orjson.JSONDecodeError) as error:
-            cause = one_line(str(error)) if isinstance(error, OSError) and str(error) else type(error).__name__
-            raise Unreachable("KubernetesUnavailable", f"The API server did not answer: {cause}") from None
-
-
-def _error(status: int, content_type: str, body: bytes) -> Exception:
-    answer = orjson.loads(body) if content_type == "application/json" else {"message": body.decode(errors="replace")}
-    message = one_line(answer.get("message", ""), 1000)
-    reason = answer.get("reason") or "Refused"
-    if status == 409:
-        return Conflict(reason, message)
-    if status in (408, 410, 429) or status >= 500:
-        return Unreachable("KubernetesUnavailable", f"The API server answered {status}: {message}")
-    return (NotFound if status == 404 else Refused)(status, reason, message)
 
 
 def merge_patch(old: Json, new: Json) -> Json:
