@@ -13,6 +13,7 @@ from ppaflow_cli.options import (
     Output,
     Packages,
     Series,
+    SeriesSuffix,
     Since,
     Until,
 )
@@ -34,6 +35,7 @@ def wait(
     archive: ArchiveArgument,
     packages: Packages,
     series: Series = None,
+    series_suffix: SeriesSuffix = None,
     arch: Annotated[
         list[str] | None, Option(metavar="GLOB", help="Only these architectures; '!riscv64' leaves one out.")
     ] = None,
@@ -52,7 +54,7 @@ def wait(
     from ppaflow_cli import inputs
     from ppaflow_cli.waiting import loop, pace, targets
 
-    goal = targets.Goal(targets.parse(packages), inputs.words(series), inputs.architectures(arch), until)
+    goal = targets.Goal(targets.parse(packages), inputs.words(series), inputs.architectures(arch), until, series_suffix)
     patience = pace.Patience(
         inputs.duration("--timeout", timeout).total_seconds(),
         inputs.duration("--appear-timeout", appear_timeout).total_seconds(),
@@ -71,6 +73,7 @@ def promote(
         list[str] | None, Option(metavar="SERIES", help="The series to copy to, or Supported. Default: its own.")
     ] = None,
     series: Series = None,
+    series_suffix: SeriesSuffix = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the copies, and make none.")] = False,
     wait: Annotated[bool, Option(help="Wait until the copies are installable, not only requested.")] = True,
     timeout: Annotated[str, Option(metavar="DURATION", help="Give up after this long.")] = "3h",
@@ -85,7 +88,7 @@ def promote(
     from ppaflow_cli import inputs, promoting
     from ppaflow_cli.waiting import pace, targets
 
-    goal = targets.Goal(targets.parse(packages), inputs.words(series), (), Until.PUBLISHED)
+    goal = targets.Goal(targets.parse(packages), inputs.words(series), (), Until.PUBLISHED, series_suffix)
     route = promoting.Route(inputs.archive(archive), inputs.archive(to or archive), inputs.words(to_series))
     seconds = inputs.duration("--timeout", timeout).total_seconds()
     patience = pace.Patience(seconds, 0, inputs.duration("--interval", interval).total_seconds())

@@ -22,6 +22,9 @@ Packages = Annotated[
     list[str], Argument(metavar="PACKAGE[=VERSION]", help="Source packages, or the .changes files given to dput.")
 ]
 Series = Annotated[list[str] | None, Option(metavar="SERIES", help="Only these series. Repeat it, or use commas.")]
+SeriesSuffix = Annotated[
+    str | None, Option(metavar="GLOB", help="The end of the version that differs between series, such as '~mine*'.")
+]
 Credentials = Annotated[
     str | None, Option(metavar="FILE", help="Launchpad credentials. Default: the text in PPAFLOW_CREDENTIALS.")
 ]

@@ -93,6 +93,63 @@ def test_many_packages_cost_few_requests(ppa):
     assert ppa.stats()["api_requests"] <= 6
 
 
+def outcomes(ppa, *arguments):
+    result = ppaflow("wait", ppa.name, *arguments, "--timeout=0", "-o", "json")
+    return result.code, {each["series"]: each["exitCode"] for each in result.json["releases"]}
+
+
+def test_without_a_version_it_awaits_each_series_of_the_previous_release(ppa):
+    ppa.release("app", "1.0~f", "focal")
+    ppa.release("app", "2.6~j", "jammy")
+    ppa.release("app", "2.6~n", "noble")
+    ppa.release("app", "2.7~j", "jammy")
+    assert outcomes(ppa, "app") == outcomes(ppa, "app", "--series=jammy,noble") == (3, {"jammy": 0, "noble": 3})
+    assert outcomes(ppa, "app", "--series=noble") == (0, {"noble": 0})
+    refused = ppaflow("promote", ppa.name, "app", "--to-series=resolute", "--dry-run")
+    assert refused.code == 3 and "jammy has 2.7~j, and noble has 2.6~n" in " ".join(refused.err.split())
+    ppa.upload("app", "2.7~n", "noble")
+    ppa.build("app", "2.7~n", "noble", status="FAILEDTOBUILD")
+    ppa.publish()
+    assert outcomes(ppa, "app") == (1, {"jammy": 0, "noble": 1})
+    ppa.delete("app", "2.7~n", "noble")
+    assert outcomes(ppa, "app") == (0, {"jammy": 0})
+    ppa.delete("app", "2.7~j", "jammy")
+    assert outcomes(ppa, "app", "--series=jammy") == (5, {"jammy": 5})
+
+
+def test_an_unknown_scheme_passes_only_with_its_suffix(ppa):
+    ppa.upload("app", "1.0~mine1", "jammy")
+    ppa.build("app", "1.0~mine1", "jammy", status="FAILEDTOBUILD")
+    ppa.release("app", "1.0~mine2", "noble")
+    assert outcomes(ppa, "app") == (1, {"jammy": 1, "noble": 0})
+    ppa.release("app", "2.0~mine1", "jammy")
+    ppa.release("app", "2.0~mine2", "noble")
+    result = ppaflow("wait", ppa.name, "app", "--timeout=0")
+    assert result.code == 3 and "--series-suffix" in result.out
+    assert outcomes(ppa, "app", "--series-suffix=~mine*") == (0, {"jammy": 0, "noble": 0})
+    assert "--series-suffix would make one release" in ppaflow("wait", ppa.name, "app", "--series-suffix=*").refusal()
+
+
+def test_among_many_packages_a_late_series_is_told_from_one_left_behind(ppa):
+    names = [f"p{number}" for number in range(8)]
+    for name in names:
+        ppa.release(name, "2.0~noble1")
+    ppa.release("p0", "1.0~jammy1", "jammy")
+    ppa.release("p1", "2.0~jammy1", "jammy")
+    for name in ("p0", "p1"):
+        ppa.release(name, "3.0~noble1")
+    result = ppaflow("wait", ppa.name, *names, "--timeout=0", "-o", "json")
+    assert [(each["package"], each["series"]) for each in result.json["releases"] if each["exitCode"]] == [
+        ("p1", "jammy")
+    ]
+    assert ppa.stats()["api_requests"] <= 8
+    with started("wait", ppa.name, *names, "--interval=1s") as wait:
+        read_until(wait.stdout, "noble has 3.0~noble1, and jammy has 2.0~jammy1")
+        ppa.release("p1", "3.0~jammy1", "jammy")
+        read_until(wait.stdout, "Installable from")
+        assert wait.wait() == 0
+
+
 def test_the_two_timeouts_and_an_earlier_goal(ppa):
     ppa.upload("hello", "1.0")
     assert ppaflow("wait", ppa.name, "hello", "--timeout=0.2s", "--appear-timeout=0").code == 4

@@ -1,7 +1,8 @@
 """One look at Launchpad for all targets."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Collection, Iterable, Sequence
+from dataclasses import replace
 
 from ppaflow.api.fields import Match
 from ppaflow.api.release import Release, ReleaseKey
@@ -11,18 +12,18 @@ from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import SourceRow
 from ppaflow.launchpad.survey import Survey
 from ppaflow.rules.pipeline import Selector
+from ppaflow.rules.schemes import Scheme
 from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.status import ACTIVE
-from ppaflow.rules.versions import by_version
 from ppaflow.text import listing
 from ppaflow_cli import launchpad
 from ppaflow_cli.options import Until
 from ppaflow_cli.running import Exit
+from ppaflow_cli.waiting.newest import Newest
 from ppaflow_cli.waiting.standing import Standing, check_architectures, stand
-from ppaflow_cli.waiting.targets import Goal, Target
+from ppaflow_cli.waiting.targets import Goal, Query, Target
 
 FEW = 4
-Query = tuple[str, str | None]
 
 
 class Lookout:
@@ -36,29 +37,48 @@ class Lookout:
         )
         self._known: dict[ReleaseKey, Release] = {}
         self._hints: dict[Query, str] = {}
+        self._histories: dict[str, list[SourceRow]] = {}
         self._checksums: dict[int, dict[str, str]] = {}
 
     async def look(self) -> list[Standing]:
         series = await self.reader.client.series() if self.goal.needs_series else SeriesTable()
         targets = self.goal.in_each_series(series)
+        scheme = Scheme(series, self.goal.suffix)
         survey = Survey(self.reader, {target.package for target in targets})
         async with launchpad.explained(self.reader):
-            queries = {(target.package, target.version) for target in targets}
-            rows = await self._listed(queries) if len(queries) > FEW else {}
+            queries = {target.query for target in targets}
+            rows = await self._listed(queries, scheme) if len(queries) > FEW else {}
             rest = queries - rows.keys()
             rows |= zip(rest, await asyncio.gather(*map(self._sources, rest)), strict=True)
             survey.learn(row for some in rows.values() for row in some)
-            chosen = {target: _choose(target, rows[target.package, target.version], series) for target in targets}
-            keys = {key for some in chosen.values() for key in some}
+            named = [series.resolve(each) for each in self.goal.series]
+            newest = {name: Newest(scheme, rows[name, None], named) for name, version in queries if not version}
+            keys = {key for each in newest.values() for key in (*each.members.values(), *each.lookalikes.values())}
+            keys.update(key for each in targets if each.version for key in _exact(each, rows[each.query]))
             self._known = await observe(self.reader, keys, self._known, [self._selector], survey=survey)
-            standings = (
-                [self._present(target, self._known[key]) for key in some]
-                or [self._absent(target, rows[target.package, target.version])]
-                for target, some in chosen.items()
-            )
+            standings = (self._standings(each, rows[each.query], newest.get(each.package)) for each in targets)
             return list(await asyncio.gather(*(each for some in standings for each in some)))
 
-    async def _listed(self, queries: Collection[Query]) -> dict[Query, list[SourceRow]]:
+    def _standings(self, target: Target, rows: Sequence[SourceRow], newest: Newest | None) -> list[Awaitable[Standing]]:
+        if newest and newest.members and not target.version:
+            awaited = [target.series] if target.series else newest.awaited(self._known)
+            return [self._of_newest(replace(target, series=series), rows, newest) for series in awaited]
+        keys = _exact(target, rows) if target.version else []
+        return [self._present(target, self._known[key]) for key in keys] or [self._absent(target, rows)]
+
+    async def _of_newest(self, target: Target, rows: Sequence[SourceRow], newest: Newest) -> Standing:
+        series = target.series or ""
+        if member := newest.members.get(series):
+            return await self._present(target, self._known[member])
+        if lookalike := newest.lookalikes.get(series):
+            standing = await self._present(target, self._known[lookalike])
+            if standing.code is not Exit.OK:
+                return standing
+        if message := newest.why_behind(series):
+            return Standing(target, Exit.NEVER_APPEARED, "SeriesBehind", message)
+        return await self._absent(target, rows)
+
+    async def _listed(self, queries: Collection[Query], scheme: Scheme) -> dict[Query, list[SourceRow]]:
         """Those that the archive's own listings answer in full, as far as reading these is cheaper."""
         exact = {query for query in queries if query[1]}
         newest = self.reader.sources(order_by_date=True)
@@ -73,13 +93,21 @@ class Lookout:
         for row in (row for each in active for row in each.rows):
             found.get((row.key.package, None), []).append(row)
 
-        def is_whole(query: Query) -> bool:
-            if query not in exact:
-                return all(each.exhausted for each in active)
-            # Any copy of an upload is newer than the upload.
-            return newest.exhausted or any(row.source.upload for row in found[query])
+        def whole(query: Query, rows: list[SourceRow]) -> list[SourceRow] | None:
+            if query in exact:
+                # Any copy of an upload is newer than the upload.
+                return rows if newest.exhausted or any(row.source.upload for row in rows) else None
+            if not all(each.exhausted for each in active):
+                return None
+            if rows and Newest(scheme, rows, ()).members.keys() == {row.key.series for row in rows}:
+                return rows
+            # Only the history tells a series that is late from one that was left behind.
+            history = self._histories.get(query[0])
+            if history is None or _active(history) != _active(rows):
+                return None
+            return rows + [row for row in history if row.source.status not in ACTIVE]
 
-        return {query: rows for query, rows in found.items() if is_whole(query)}
+        return {query: answer for query, rows in found.items() if (answer := whole(query, rows)) is not None}
 
     async def _sources(self, query: Query) -> list[SourceRow]:
         package, version = query
@@ -87,11 +115,13 @@ class Lookout:
         if version:
             return await sources.all()
         await sources.prefetch()
-        if sources.exhausted:
-            return sources.rows
-        # A long history can bury the newest version of a quiet series.
-        active = (self.reader.sources(source_name=package, status=status, exact_match=True) for status in ACTIVE)
-        return [row for some in await asyncio.gather(*(each.all() for each in active)) for row in some]
+        rows = sources.rows
+        if not sources.exhausted:
+            # A long history can bury the newest version of a quiet series.
+            active = (self.reader.sources(source_name=package, status=status, exact_match=True) for status in ACTIVE)
+            rows = rows + [row for some in await asyncio.gather(*(each.all() for each in active)) for row in some]
+        self._histories[package] = rows
+        return rows
 
     async def _present(self, target: Target, release: Release) -> Standing:
         if target.checksums and (different := await self._different_file(target, release)):
@@ -118,18 +148,16 @@ class Lookout:
         if elsewhere := sorted({key.series for key, source in rows if target.version or source.status in ACTIVE}):
             message = f"Not there yet: waiting for {target.series}, found in {listing(elsewhere)}."
             return Standing(target, Exit.NEVER_APPEARED, "InAnotherSeries", message)
-        query = (target.package, target.version)
+        query = target.query
         if query not in self._hints:
             self._hints[query] = await launchpad.absence_hint(self.reader, *query)
         return Standing(target, Exit.NEVER_APPEARED, "NotUploaded", f"Not in the PPA yet.{self._hints[query]}")
 
 
-def _choose(target: Target, rows: Sequence[SourceRow], series: SeriesTable) -> list[ReleaseKey]:
+def _exact(target: Target, rows: Sequence[SourceRow]) -> list[ReleaseKey]:
     rows = [row for row in rows if target.series in (None, row.key.series)]
-    active = [key for key, source in rows if source.status in ACTIVE]
-    if target.version:
-        return sorted(set(active or (row.key for row in rows)))
-    # The newest upload, in each series that got it. A series that was left behind long ago is not part of it.
-    newest = max(map(series.base, active), key=by_version, default=None)
-    active.sort(key=lambda key: by_version(key.version))
-    return sorted({key.series: key for key in active if series.base(key) == newest}.values())
+    return sorted(_active(rows) or {row.key for row in rows})
+
+
+def _active(rows: Iterable[SourceRow]) -> frozenset[ReleaseKey]:
+    return frozenset(key for key, source in rows if source.status in ACTIVE)

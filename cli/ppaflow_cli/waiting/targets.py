@@ -7,11 +7,14 @@ from dataclasses import dataclass, field, replace
 from debian import deb822
 
 from ppaflow.errors import Stall
+from ppaflow.rules.schemes import suffix_fault
 from ppaflow.rules.series import SeriesTable
-from ppaflow.rules.versions import base_version
+from ppaflow.rules.series_marks import own_mark
 from ppaflow_cli import inputs
 from ppaflow_cli.options import Until
 from ppaflow_cli.running import Stop
+
+Query = tuple[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,10 @@ class Target:
     file: str | None = field(default=None, compare=False)
     checksums: Mapping[str, str] = field(default_factory=dict, hash=False)
 
+    @property
+    def query(self) -> Query:
+        return self.package, self.version
+
     def __str__(self) -> str:
         return " ".join(filter(None, [self.package, self.version, self.series]))
 
@@ -34,6 +41,11 @@ class Goal:
     series: Sequence[str]
     architectures: Sequence[str]
     until: Until
+    suffix: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.suffix is not None and (fault := suffix_fault(self.suffix)):
+            raise Stop(f"--series-suffix {fault}")
 
     @property
     def needs_series(self) -> bool:
@@ -56,7 +68,7 @@ def _placed(target: Target, names: Sequence[str], table: SeriesTable) -> list[Ta
             names = [own] if own in names or not names else names
     elif version := target.version:
         # Of noble and jammy, 1.0~noble1 can only be meant for noble.
-        names = [name for name in names if base_version(version, name, table.by_name[name].number) != version] or names
+        names = [name for name in names if own_mark(version, name, table)] or names
     return [replace(target, series=name) for name in names] or [target]
 
 

@@ -1,12 +1,22 @@
-"""Which versions in different series are one release. Operator and command line share this rule."""
+"""Which versions in different series are one release. Operator and command line share this rule.
 
-from collections.abc import Collection, Iterable, Mapping
+A wrong join could ship what was not meant to go together, and a wrong split only waits. So in doubt, it splits.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 
 from ppaflow.api.release import Release, ReleaseKey
+from ppaflow.rules import progress
 from ppaflow.rules.series import SeriesTable
-from ppaflow.rules.status import DELETED
-from ppaflow.rules.versions import by_version
+from ppaflow.rules.status import ACTIVE, DELETED
+from ppaflow.rules.version_parts import CLOSE, Parts, lowest, outline, parts, without_suffix
+from ppaflow.rules.versions import by_version, in_order
+
+Known = Mapping[ReleaseKey, Release]
 
 
 @dataclass(frozen=True)
@@ -16,24 +26,112 @@ class Scheme:
     """`spec.seriesSuffix`."""
 
     def base(self, key: ReleaseKey) -> str:
-        return self.series.base(key)
+        """The version without its series. Not always its start: 0.5+24.04.20270102-1 gives 0.5+20270102-1."""
+        return self._parts(key).base
 
     def floor(self, key: ReleaseKey) -> str:
         """A version that sorts below every version that could be of its release."""
-        return f"{self.base(key)}~"
+        return lowest(self._parts(key).head)
 
     def releases(self, keys: Iterable[ReleaseKey]) -> list[list[ReleaseKey]]:
         """The keys, of one package or of several, by release and oldest first. A series may occur twice in one."""
-        found: dict[str, list[ReleaseKey]] = {}
+        by_text: dict[str, list[ReleaseKey]] = defaultdict(list)
         for key in keys:
-            found.setdefault(self.base(key), []).append(key)
-        return [found[base] for base in sorted(found, key=by_version)]
+            by_text[key.version].append(key)
+        by_base: dict[str, list[ReleaseKey]] = defaultdict(list)
+        marked = set()
+        for version, same in by_text.items():
+            # A copy goes with its original, also where only the original's series explains the version.
+            found = min(map(self._parts, same), key=lambda each: (len(each.head), each))
+            by_base[found.base] += same
+            if found.head != version:
+                marked.add(found.base)
+
+        alike: dict[str, dict[tuple[datetime, ...], list[str]]] = defaultdict(dict)
+        for base in by_base:
+            text, clocks = outline(base, base in marked)
+            alike[text].setdefault(clocks, []).append(base)
+        joined = {in_order(bases)[-1]: bases for each in alike.values() for bases in _by_clock(each, by_base)}
+        return [sorted(key for base in joined[highest] for key in by_base[base]) for highest in in_order(joined)]
 
     def expected_series(
-        self, releases: list[list[ReleaseKey]], index: int, known: Mapping[ReleaseKey, Release], named: Collection[str]
+        self, releases: list[list[ReleaseKey]], index: int, known: Known, named: Collection[str]
     ) -> set[str]:
         """The open series in which `releases[index]` of one package is to be expected."""
-        if not index:
-            return set(filter(self.series.is_open, named))
-        previous = (key for key in releases[index - 1] if known[key].source.status != DELETED)
-        return set(filter(self.series.is_open, (key.series for key in previous)))
+        arrived = _series(releases[index])
+        earlier = [_series(each) for each in releases[:index] if any(_status(key, known) != DELETED for key in each)]
+        # Series may carry separate lines of versions, so the previous release where this one went counts too.
+        previous_here = next((each for each in reversed(earlier) if each & arrived), set())
+        expected = earlier[-1] | previous_here if earlier else set(named)
+        for key in self.lookalikes(releases, index, known):
+            if not progress.built(known[key], known[key].builds).holds:
+                expected.add(key.series)
+        return {series for series in expected - _vacated(releases, known) if self.series.is_open(series)}
+
+    def lookalikes(self, releases: list[list[ReleaseKey]], index: int, known: Known) -> list[ReleaseKey]:
+        """The newest uploads of other series that may be of this release, in a scheme that is not understood."""
+        arrived = _series(releases[index])
+        own = [known[key] for key in releases[index] if key in known]
+        newest = {key.series: (key, each) for each in releases for key in each if _status(key, known) in ACTIVE}
+        return [
+            key
+            for key, release in newest.values()
+            if arrived.isdisjoint(_series(release)) and any(_is_like(known[key], each) for each in own)
+        ]
+
+    def _parts(self, key: ReleaseKey) -> Parts:
+        return parts(key.version, key.series, self.series, self.suffix)
+
+
+def suffix_fault(glob: str) -> str | None:
+    """Why a glob cannot be a series suffix."""
+    if not glob:
+        return 'is empty. Give a glob for the end of the version that differs between series, such as "~mine*".'
+    if stray := re.search(r"[^A-Za-z0-9.+~:*?-]", re.sub(r"\[[!^]?[A-Za-z0-9.+~:-]+\]", "", glob)):
+        return f'has {stray[0]!r}, which no version has. Give one glob, such as "~mine*".'
+    if all(without_suffix(version, glob) for version in ("1.2.3", "40.56")):
+        return (
+            'would make one release of 1.2.3 and 1.2.4. Start it with the text that begins the suffix, as in "~mine*".'
+        )
+    return None
+
+
+def _by_clock(
+    bases: Mapping[tuple[datetime, ...], list[str]], keys: Mapping[str, list[ReleaseKey]]
+) -> Iterator[list[str]]:
+    """Joins close readings, from the earliest on, so that a later upload never regroups earlier ones."""
+    first = min(bases)
+    release: list[str] = []
+    taken: set[tuple[str, str]] = set()
+    for clocks in sorted(bases):
+        places = {(key.package, key.series) for base in bases[clocks] for key in keys[base]}
+        if places & taken or any(abs(one - other) > CLOSE for one, other in zip(clocks, first, strict=False)):
+            yield release
+            first, release, taken = clocks, [], set()
+        release += bases[clocks]
+        taken |= places
+    yield release
+
+
+def _series(keys: Iterable[ReleaseKey]) -> set[str]:
+    return {key.series for key in keys}
+
+
+def _status(key: ReleaseKey, known: Known) -> str | None:
+    return known[key].source.status if key in known else None
+
+
+def _vacated(releases: list[list[ReleaseKey]], known: Known) -> set[str]:
+    """The series from which the package was deleted."""
+    newest = {key.series: release for release in releases for key in release}
+    active = _series(key for release in releases for key in release if _status(key, known) in ACTIVE)
+    last = (
+        max((key for key in newest[series] if key.series == series), key=lambda key: by_version(key.version))
+        for series in newest.keys() - active
+    )
+    return _series(key for key in last if _status(key, known) == DELETED)
+
+
+def _is_like(one: Release, other: Release) -> bool:
+    numbers = {re.sub(r"[.]?[^0-9.:].*", "", each.key.version) for each in (one, other)}
+    return len(numbers) == 1 and abs(one.source.created_at - other.source.created_at) <= CLOSE

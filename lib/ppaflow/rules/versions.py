@@ -1,6 +1,7 @@
 """Debian version order, and the base version that one upload has in every series."""
 
 import re
+from collections.abc import Collection
 from functools import cmp_to_key, lru_cache
 
 from debian.debian_support import version_compare
@@ -16,6 +17,16 @@ def compare(left: str, right: str) -> int:
 
 
 by_version = cmp_to_key(compare)
+
+
+def in_order(versions: Collection[str]) -> list[str]:
+    """Lowest first. A rough order beforehand saves most of the slow comparisons, and settles ties such as 1.0, 1.00."""
+    return sorted(sorted(versions, key=_padded), key=by_version)
+
+
+@lru_cache(maxsize=8192)
+def _padded(version: str) -> tuple[str, str]:
+    return re.sub("[0-9]+", lambda number: number[0].zfill(14), version), version
 
 
 @lru_cache(maxsize=8192)
