@@ -8,6 +8,7 @@ from ppaflow.api.run import StageRun
 from ppaflow.api.stage import JobAction, JobMetadata
 from ppaflow.errors import Stall
 from ppaflow.names import MANAGED_BY_LABEL, STAGE_LABEL, SUBSCRIPTION_LABEL, digest, version_tag
+from ppaflow.rules import kueue
 
 STARTED = "ppaflow.dev/started"
 """Tells a Job that we have yet to start from one that somebody suspended afterwards."""
@@ -71,15 +72,34 @@ def _bounded(context: Json) -> str:
     return json.dumps(context | {"members": [], "truncated": True})
 
 
+def _fill_in_defaults(spec: Json, pod: Json) -> None:
+    def default(parent: Json, field: str, value: object) -> None:
+        if parent.get(field) is None:
+            parent[field] = value
+
+    default(spec, "backoffLimit", 0)
+    default(spec, "podReplacementPolicy", "Failed")
+    default(pod, "restartPolicy", "Never")
+    # Kubernetes takes a failure policy only with these two.
+    if (pod["restartPolicy"], spec["podReplacementPolicy"]) == ("Never", "Failed"):
+        disrupted = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}
+        default(spec, "podFailurePolicy", {"rules": [disrupted]})
+    # The Pod may run an uploader's code.
+    if not (pod.get("serviceAccountName") or pod.get("serviceAccount")):
+        default(pod, "automountServiceAccountToken", False)
+
+
 def manifest(template: JobAction, name: str, subscription: str, stage: str, context: Json) -> Json:
     """Suspended, and with its TTL set aside: the Job must outlast the recording of its outcome."""
     spec, metadata = copy.deepcopy(template.spec), template.metadata or JobMetadata()
     ours = {SUBSCRIPTION_LABEL: subscription, STAGE_LABEL: stage}
+    if kueue.QUEUE_LABEL in (metadata.labels or {}):
+        raise Stall("InvalidJob", f"The label {kueue.QUEUE_LABEL} {kueue.REFUSAL}")
     variables = environment(context)
     try:
         ttl = spec.pop("ttlSecondsAfterFinished", DEFAULT_TTL)
         pod = spec["template"]["spec"]
-        pod.setdefault("restartPolicy", "Never")
+        _fill_in_defaults(spec, pod)
         for container in (*pod["containers"], *(pod.get("initContainers") or ())):
             # Ours go first, so that the template's own may refer to them.
             taken = {variable["name"] for variable in variables}
@@ -98,5 +118,5 @@ def manifest(template: JobAction, name: str, subscription: str, stage: str, cont
             "labels": (metadata.labels or {}) | ours | {MANAGED_BY_LABEL: "ppaflow"},
             "annotations": (metadata.annotations or {}) | {TTL: str(ttl), MADE_FROM: made_from},
         },
-        "spec": {"backoffLimit": 0, "podReplacementPolicy": "Failed", **spec, "suspend": True},
+        "spec": spec | {"suspend": True},
     }

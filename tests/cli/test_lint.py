@@ -132,6 +132,12 @@ def test_what_cannot_be_read_is_one_error(tmp_path, content):
     assert len(errors(tmp_path, content)) == 1
 
 
+def test_a_job_in_one_of_kueues_queues_is_refused(tmp_path):
+    text = GOOD.replace("      job:\n", "      job:\n        metadata: {labels: {kueue.x-k8s.io/queue-name: builds}}\n")
+    (error,) = errors(tmp_path, text)
+    assert error.startswith("14: spec.stages[0].job.metadata.labels") and "is not supported: Kueue" in error
+
+
 def test_it_names_file_line_and_field(simulator, tmp_path):
     (tmp_path / "good.yaml").write_text(GOOD)
     (tmp_path / "bad.yml").write_text(f"{GOOD.replace('noble', 'nobel')}---\n{GOOD}      needs: [smoke]\n")

@@ -1,9 +1,13 @@
 """Jobs that cannot start, and subscriptions that are wrong."""
 
+import json
+
 import pytest
 
 from harness.pipelines import ask_for, named_run, not_ready
-from harness.records import checked, only, run_of
+from harness.records import checked, only, run_of, started_jobs
+from ppaflow.api.stage import JobAction
+from ppaflow_operator.job_manifest import manifest
 from ppaflow_sandbox.kube import KubeError
 from ppaflow_sandbox.subscription import job_stage
 
@@ -62,6 +66,79 @@ def test_a_pod_that_cannot_start_shows_why_and_one_that_runs_outlasts_the_timeou
     assert sorted(job["metadata"]["labels"]["ppaflow.dev/stage"] for job in sub.jobs()) == ["patient", "slow"]
 
 
+def pods_of(stack, run):
+    return stack.kube.list("pods", labels=f"batch.kubernetes.io/controller-uid={run['status']['job']['uid']}")
+
+
+@pytest.mark.pods
+@pytest.mark.parametrize("is_seen", [True, False], ids=["seen to run", "while the operator is down"])
+def test_a_job_that_has_run_outlasts_a_suspension_or_an_eviction(new_stack, eventually, is_seen):
+    stack, secret = new_stack(), "absent-keys"
+    script = "until test -e /keys/done; do sleep 0.2; done"
+    stages = [job_with(name, script=script, **ABSENT_VOLUME) for name in ("suspended", "evicted")]
+    sub = stack.subscribe("disrupted", stages)
+    stack.create_secret(secret, other="")
+    sub.deliver(sub.ppa.upload("hello", "1.0"))
+    runs = {name: run_of(sub, "Running", "JobStarted", stage=name) for name in ("suspended", "evicted")}
+    eventually(lambda: len(started_jobs(sub)) == 2)
+    if is_seen:
+        eventually(lambda: not any("deadline" in run["status"] for run in sub.runs()))
+    stack.operator.stop()
+    eventually(lambda: all(only(pods_of(stack, run))["status"]["phase"] == "Running" for run in runs.values()))
+
+    # Without its Secret, the next Pod cannot start.
+    stack.kube.delete("secrets", secret)
+    stack.kube.patch("jobs", runs["suspended"]["metadata"]["name"], {"spec": {"suspend": True}})
+    evicted = only(pods_of(stack, runs["evicted"]))["metadata"]["name"]
+    eviction = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": evicted}})
+    path = f"/api/v1/namespaces/{stack.namespace}/pods/{evicted}/eviction"
+    stack.kube.kubectl("create", "--raw", path, "-f", "-", stdin=eviction)
+    eventually(lambda: only(pods_of(stack, runs["evicted"]))["metadata"]["name"] != evicted)
+    eventually(lambda: not pods_of(stack, runs["suspended"]))
+    for run in () if is_seen else runs.values():
+        # As if the timeout had passed.
+        stack.kube.patch("stageruns", run["metadata"]["name"], {"status": {"deadline": run["status"]["startedAt"]}})
+    stack.operator.start()
+    assert "deadline" not in run_of(sub, "Running", "JobSuspended", stage="suspended")["status"]
+    assert "deadline" not in run_of(sub, "Running", "FailedMount", stage="evicted")["status"]
+
+    stack.create_secret(secret, done="")
+    stack.kube.patch("jobs", runs["suspended"]["metadata"]["name"], {"spec": {"suspend": False}})
+    for name, run in runs.items():
+        assert run_of(sub, "Succeeded", stage=name, timeout=120)["status"]["job"] == run["status"]["job"]
+
+
+@pytest.mark.pods
+def test_a_pod_gets_a_token_only_if_its_template_asks_or_names_an_account(stack):
+    has_token = "test -e /var/run/secrets/kubernetes.io/serviceaccount/token"
+    stages = [
+        job_with("plain", script=f"! {has_token}"),
+        job_with("asks", script=has_token, automountServiceAccountToken=True),
+        job_with("names", script=has_token, serviceAccountName="default"),
+    ]
+    sub = stack.subscribe("tokens", stages)
+    sub.deliver(sub.ppa.upload("hello", "1.0"))
+    for stage in stages:
+        run_of(sub, "Succeeded", stage=stage["name"])
+
+
+@pytest.mark.parametrize(
+    ("spec", "pod", "actions"),
+    [
+        ({}, {}, ["Ignore"]),
+        ({"podFailurePolicy": None}, {"restartPolicy": None}, ["Ignore"]),
+        ({"podFailurePolicy": {"rules": []}}, {}, []),
+        ({"podReplacementPolicy": "TerminatingOrFailed"}, {}, []),
+        ({}, {"restartPolicy": "OnFailure"}, []),
+    ],
+)
+def test_disruptions_are_ignored_where_the_template_allows_it(cluster, spec, pod, actions):
+    template = JobAction(spec=job_with("work", **pod)["job"]["spec"] | spec)
+    body = {"apiVersion": "batch/v1", "kind": "Job", **manifest(template, "a", "nightly", "work", {})}
+    policy = cluster.kube.create(body, dry_run=True)["spec"].get("podFailurePolicy", {})
+    assert [rule["action"] for rule in policy.get("rules") or ()] == actions
+
+
 def test_a_full_quota_shows_on_the_run_which_starts_when_there_is_room(stack, eventually):
     sub = stack.subscribe("quota", [job_with("patient"), job_with("hasty", "1s")])
     quota = {"metadata": {"name": "no-jobs"}, "spec": {"hard": {"count/jobs.batch": "0"}}}
@@ -80,17 +157,29 @@ def test_a_full_quota_shows_on_the_run_which_starts_when_there_is_room(stack, ev
     eventually(lambda: only(sub.runs(stage="patient"))["status"]["job"])
 
 
+def test_a_pod_security_warning_is_shown_and_stops_nothing(new_stack, eventually):
+    stack = new_stack()
+    stack.kube.kubectl("label", "namespace", stack.namespace, "pod-security.kubernetes.io/warn=restricted")
+    sub = stack.subscribe("warned", [job_with("work")])
+    event = eventually(lambda: only(stack.kube.list("events", fields="reason=JobWarning")))
+    assert event["message"].startswith('Stage work: would violate PodSecurity "restricted')
+    sub.deliver(sub.ppa.upload("hello", "1.0"))
+    eventually(lambda: started_jobs(sub))
+
+
 def test_two_actions_in_one_stage_are_refused_on_apply(stack):
     with pytest.raises(KubeError, match=r"stages\[0\].*exactly one of"):
         stack.subscribe("two", [job_stage("both", "Built", notify=NOTIFY)])
 
 
+QUEUED = job_with("bad")["job"] | {"metadata": {"labels": {"kueue.x-k8s.io/queue-name": "builds"}}}
 MISTAKES = [
     ("InvalidStage", "needs: ", [job_stage("bad", needs=["worse"]), job_stage("worse", needs=["bad"])]),
     ("InvalidStage", "Stage bad, needs: there is no stage smoek", [job_stage("bad", needs=["smoek"])]),
     ("InvalidStage", "Stage bad, per: ", [job_stage("bad", "SourceAccepted", per="Architecture")]),
     ("CredentialsRequired", "Stage bad, promote: ", [{"name": "bad", "when": "Built", "promote": {"archive": "a/b"}}]),
-    ("InvalidJob", "Stage bad, job: ", [job_with("bad", container={"comand": ["true"]})]),
+    ("InvalidJob", "Stage bad, job: The label kueue.x-k8s.io/queue-name is not", [job_with("bad") | {"job": QUEUED}]),
+    ("InvalidJob", "unknown field", [job_with("bad", container={"comand": ["true"]})]),
 ]
 
 

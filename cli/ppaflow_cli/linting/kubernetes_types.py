@@ -6,6 +6,7 @@ from typing import Any
 
 from kubernetes.aio.client import models
 
+from ppaflow.rules import kueue
 from ppaflow_cli.linting import shapes
 from ppaflow_cli.linting.manifests import Document, Finding, Path
 
@@ -83,6 +84,8 @@ def check_job(document: Document, path: Path, job: dict[str, Any]) -> list[Findi
 def _check_job_values(document: Document, path: Path, job: dict[str, Any]) -> Iterator[Finding]:
     spec, template = job["spec"], job["spec"]["template"]
     yield from check_labels(document, (*path, "metadata"), job.get("metadata") or {})
+    if kueue.QUEUE_LABEL in ((job.get("metadata") or {}).get("labels") or {}):
+        yield document.finding((*path, "metadata", "labels", kueue.QUEUE_LABEL), kueue.REFUSAL)
     for name in ("backoffLimit", "activeDeadlineSeconds", "parallelism", "completions", "ttlSecondsAfterFinished"):
         if (spec.get(name) or 0) < 0:
             yield document.finding((*path, "spec", name), "cannot be negative.")

@@ -15,7 +15,7 @@ from ppaflow.names import object_name
 from ppaflow.rules.pipeline import Step
 from ppaflow.rules.plan import INTERRUPTED, WITHDRAWN
 from ppaflow.text import one_line
-from ppaflow_operator.actions.job_obstacles import find_obstacle
+from ppaflow_operator.actions.job_obstacles import Obstacle, find_obstacle, had_pod_start
 from ppaflow_operator.actions.protocol import Start, Task
 from ppaflow_operator.job_manifest import STARTED, ending, has_started, is_outdated, is_owned_by, manifest
 from ppaflow_operator.ledger import NO_MANAGED_FIELDS
@@ -34,11 +34,15 @@ async def check(services: Services, subscription: PPASubscription, step: Step, c
         return
     job = manifest(step.stage.job, object_name(step.name, "dry run"), subscription.name, step.name, {})
     try:
-        await services.kube.create(JOBS, subscription.namespace, job, dryRun="All", fieldValidation="Strict")
+        warnings = await services.kube.rehearse(JOBS, subscription.namespace, job)
     except Refused as refusal:
         # A full quota is not the template's fault, and shows on the run.
         if refusal.status in (400, 422):
             raise Stall("InvalidJob", refusal.message) from None
+        return
+    # Pod Security warns alike whether or not the namespace enforces the level, so this cannot stop the stage.
+    for warning in warnings:
+        services.announcer.announce(subscription, "JobWarning", f"Stage {step.name}: {one_line(warning, 900)}", True)
 
 
 async def start(task: Task, start: Start) -> None:
@@ -127,18 +131,38 @@ async def resolve(task: Task) -> None:
     if not has_started(job) and run.status.reason != "JobRefused":
         return await _reconsider(task, job)
     await _unsuspend(task, job)
-    is_late = run.status.deadline is not None and task.now >= run.status.deadline
+    return await _look_in(task, job)
+
+
+async def _look_in(task: Task, job: Json) -> None:
+    """The deadline is taken off the run at the first start of a Pod, so nothing later can bring it back."""
+    run, kube, deadline = task.run, task.services.kube, task.run.status.deadline
+    is_late = deadline is not None and task.now >= deadline
     obstacle = await find_obstacle(kube, job, must_be_sure=is_late)
-    if obstacle and is_late:
+    if not obstacle or (deadline and await _may_have_run(task, job, obstacle, is_late)):
+        deadline = None
+    elif is_late:
         # The Job must be gone before the run gives up its place, or it could yet start over a newer version.
         await task.note(_GIVING_UP, f"No Pod started in time. {obstacle.message}")
         await kube.delete(JOBS, run.namespace, run.name, uid=job["metadata"]["uid"])
         return await task.finish(RunPhase.FAILED, _GIVING_UP, task.run.status.message or "")
     if has_started(job):
-        await task.note(*(obstacle if obstacle and obstacle.reason else _STARTED))
+        reason, message = obstacle[:2] if obstacle and obstacle.reason else _STARTED
+        await task.note(reason, message, deadline=deadline)
     wait = min(max(task.now - (run.status.started_at or task.now), FIRST_LOOK), LONGEST_LOOK)
-    task.resolve_after = min(wait, run.status.deadline - task.now) if obstacle and run.status.deadline else wait
+    task.resolve_after = min(wait, deadline - task.now) if deadline else wait
     return None
+
+
+async def _may_have_run(task: Task, job: Json, obstacle: Obstacle, is_late: bool) -> bool:
+    """A Pod can start and be taken away between two looks, or while the operator is down."""
+    # We write its spec twice. A third write is somebody's suspension, which leaves no other lasting trace.
+    if has_started(job) and job["metadata"]["generation"] > 2:
+        return True
+    # Nothing was seen to hold up the first Pod, and its Events may be gone by now.
+    if is_late and obstacle.is_late_pod and task.run.status.reason == _STARTED[0]:
+        return True
+    return (is_late or obstacle.is_late_pod) and await had_pod_start(task.services.kube, job)
 
 
 async def _reconsider(task: Task, job: Json) -> None:

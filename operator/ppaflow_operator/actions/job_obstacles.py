@@ -1,30 +1,45 @@
-"""Why a started Job has no running Pod. The Job itself does not say."""
+"""Why a started Job has no running Pod, and whether it has had one. The Job itself says neither."""
 
 import asyncio
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from ppaflow.api.base import Json
 from ppaflow.kube import KUBE_EVENTS, PODS, Kube
 from ppaflow.text import one_line
+from ppaflow_operator.job_manifest import has_started
 
 MAX_CAUSE = 500
 SHARE_SECONDS = 2
+FIRST_POD_WITHIN = timedelta(seconds=5)
+_GENERATED_PREFIX = 58
+"""Kubernetes cuts a Job's name to this length in the names of its Pods."""
 
 
 class Obstacle(NamedTuple):
     reason: str
     """Empty if nothing seems wrong yet."""
     message: str
+    is_late_pod: bool = False
+    """The Pod is younger than the Job's start, so it may have replaced another."""
 
 
-_listings: dict[str, asyncio.Task[dict[str, Obstacle]]] = {}
+class _Event(NamedTuple):
+    subject: str
+    time: str
+    says: Obstacle
+
+
+_listings: dict[tuple[str, str], asyncio.Task[dict[str, _Event]]] = {}
 
 
 async def find_obstacle(kube: Kube, job: Json, must_be_sure: bool) -> Obstacle | None:
     """None once a Pod has started."""
     status, meta = job.get("status", {}), job["metadata"]
-    if any(map(status.get, ("ready", "succeeded", "failed", "terminating", "uncountedTerminatedPods"))):
+    if any(map(status.get, ("ready", "succeeded", "failed"))):
         return None
+    if job["spec"]["suspend"] and has_started(job):
+        return Obstacle("JobSuspended", "Somebody has suspended the Job.")
     list_pods = kube.list if must_be_sure else kube.cached
     pods = await list_pods(PODS, meta["namespace"], labelSelector=f"batch.kubernetes.io/controller-uid={meta['uid']}")
     if not pods:
@@ -34,7 +49,20 @@ async def find_obstacle(kube: Kube, job: Json, must_be_sure: bool) -> Obstacle |
         return None
     pod = pods[0]
     # A volume that cannot be mounted shows only in an Event.
-    return _stated(pod["status"]) or await _last_warning(kube, pod) or Obstacle("", "Its Pod is Pending.")
+    obstacle = _stated(pod["status"]) or await _last_warning(kube, pod) or Obstacle("", "Its Pod is Pending.")
+    made = datetime.fromisoformat(pod["metadata"]["creationTimestamp"])
+    is_late = "startTime" in status and made - datetime.fromisoformat(status["startTime"]) > FIRST_POD_WITHIN
+    return obstacle._replace(is_late_pod=is_late)
+
+
+async def had_pod_start(kube: Kube, job: Json) -> bool:
+    """An evicted Pod leaves no trace in its Job. Its Events stay for an hour."""
+    meta = job["metadata"]
+    prefix = f"{meta['name']}-"[:_GENERATED_PREFIX]
+    events = await _events(kube, meta["namespace"], "reason=Started,involvedObject.kind=Pod")
+    return any(
+        event.subject.startswith(prefix) and event.time >= meta["creationTimestamp"] for event in events.values()
+    )
 
 
 def _states(status: Json) -> list[Json]:
@@ -54,17 +82,24 @@ def _stated(status: Json) -> Obstacle | None:
 
 
 async def _last_warning(kube: Kube, subject: Json) -> Obstacle | None:
-    """Each listing of Events scans them all, so the Jobs of a namespace share one."""
-    namespace = subject["metadata"]["namespace"]
-    if namespace not in _listings:
-        listing = _listings[namespace] = asyncio.create_task(_warnings(kube, namespace))
-        listing.add_done_callback(lambda _: listing.get_loop().call_later(SHARE_SECONDS, _listings.pop, namespace))
-    return (await asyncio.shield(_listings[namespace])).get(subject["metadata"]["uid"])
+    event = (await _events(kube, subject["metadata"]["namespace"], "type=Warning")).get(subject["metadata"]["uid"])
+    return event.says if event else None
 
 
-async def _warnings(kube: Kube, namespace: str) -> dict[str, Obstacle]:
-    events = kube.each(KUBE_EVENTS, namespace, fieldSelector="type=Warning")
-    return {event["involvedObject"].get("uid"): _obstacle(event) async for event in events}
+async def _events(kube: Kube, namespace: str, fields: str) -> dict[str, _Event]:
+    """The last for each UID. Each listing of Events scans them all, so the Jobs of a namespace share one."""
+
+    async def read() -> dict[str, _Event]:
+        found = {}
+        async for event in kube.each(KUBE_EVENTS, namespace, fieldSelector=fields):
+            subject, time = event["involvedObject"], event["metadata"]["creationTimestamp"]
+            found[subject.get("uid")] = _Event(subject.get("name", ""), time, _obstacle(event))
+        return found
+
+    if (key := (namespace, fields)) not in _listings:
+        listing = _listings[key] = asyncio.create_task(read())
+        listing.add_done_callback(lambda _: listing.get_loop().call_later(SHARE_SECONDS, _listings.pop, key))
+    return await asyncio.shield(_listings[key])
 
 
 def _obstacle(cause: Json) -> Obstacle:
