@@ -14,7 +14,6 @@ from ppaflow.errors import Problem
 from ppaflow.kube import JOBS, Kube
 from ppaflow.launchpad.client import Client
 from ppaflow.names import NOT_DONE, SUBSCRIPTION_LABEL
-from ppaflow_operator.actions.address_guard import guarded_session
 from ppaflow_operator.announcer import Announcer
 from ppaflow_operator.inbox import BURST
 from ppaflow_operator.janitor import Janitor
@@ -39,9 +38,9 @@ class Dispatcher:
     @classmethod
     @asynccontextmanager
     async def open(cls, settings: OperatorSettings, kube: Kube, clock: Clock = utc_now) -> AsyncIterator[Self]:
-        async with Client.connect(settings, clock) as launchpad, guarded_session(settings.notify_allow) as http:
+        async with Client.connect(settings, clock) as launchpad:
             routes, announcer = RouteTable(kube, settings.namespace), Announcer(kube, clock)
-            dispatcher = cls(Services(settings, kube, launchpad, http, routes, announcer, clock))
+            dispatcher = cls(Services(settings, kube, launchpad, routes, announcer, clock))
             try:
                 yield dispatcher
             finally:

@@ -5,12 +5,11 @@ from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-import aiohttp
-
 from ppaflow.clock import Clock
 from ppaflow.kube import Kube
 from ppaflow.launchpad.client import Client
 from ppaflow_operator.announcer import Announcer
+from ppaflow_operator.outbox import Outbox
 from ppaflow_operator.route_table import RouteTable
 from ppaflow_operator.settings import OperatorSettings
 
@@ -24,10 +23,10 @@ class Services:
     settings: OperatorSettings
     kube: Kube
     launchpad: Client
-    notify_http: aiohttp.ClientSession
     routes: RouteTable
     announcer: Announcer
     clock: Clock
+    outbox: Outbox = field(default_factory=Outbox)
     scanning: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held while a journal is read for pruning. All subscriptions come due together, an hour after a start."""
 

@@ -1,6 +1,7 @@
 """The text that a person on call reads, and the data that a Job gets."""
 
 import json
+import re
 
 import pytest
 
@@ -32,7 +33,7 @@ def test_a_failure_lists_only_the_failed_builds_with_their_logs():
 def test_text_from_launchpad_is_never_markup():
     odd = build(state="Dependency wait", dependencies="<!channel> `*a*` & b\n@here", logUrl="https://lp.test/a|b> <!x")
     assert slack(context(odd, trigger=Trigger.BUILD_BLOCKED))["text"].splitlines()[1] == (
-        "• `hello 1.0~rc1~ppa1` in `noble` on `amd64`: `Dependency wait on &lt;!channel&gt; '*a*' &amp; b @here`"
+        "• `hello 1.0~rc1~ppa1` in `noble` on `amd64`: `Dependency wait on &lt;!channel&gt; '*a*' &amp; b @\u200bhere`"
         " <https://lp.test/a%7Cb%3E%20%3C%21x|log>"
     )
 
@@ -43,7 +44,25 @@ def test_only_a_web_address_becomes_a_link():
 
 def test_a_huge_failure_fits_a_chat_message_and_counts_what_it_leaves_out():
     text = slack(context(*(build(f"arch{number}") for number in range(500))))["text"]
-    assert len(text) < 16_383 and f"and {500 - text.count('•')} more" in text
+    assert len(text) < 1900 and f"and {500 - text.count('•')} more" in text and "arch9`" in text
+
+
+@pytest.mark.parametrize("trigger", Trigger)
+@pytest.mark.parametrize("character", "x&<@😀")
+def test_no_field_takes_a_message_past_discords_limit(trigger, character):
+    long = character * 3000
+    odd = build(state="Dependency wait", dependencies=long, logUrl=f"https://lp.test/{long}")
+    fields = dict.fromkeys(("package", "version", "archive", "message", "run"), long)
+    text = slack(context(odd, odd, trigger=trigger, needs=[long], **fields))["text"]
+    assert len(text.encode("utf-16-le")) // 2 < 1900 and "describe stagerun" in text
+    assert all(line.count("`") % 2 == 0 for line in text.splitlines())
+
+
+def test_a_message_rings_nobody():
+    ring = "@everyone @channel <@123> <@&456> <!here>"
+    odd = build(dependencies=ring, logUrl="https://lp.test/@everyone")
+    body = slack(context(odd, version=ring))
+    assert set(body) == {"text", "unfurl_links"} and not re.search(r"@[\w&]|<[!@#]", body["text"])
 
 
 @pytest.mark.parametrize("trigger", Trigger)

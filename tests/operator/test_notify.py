@@ -1,6 +1,7 @@
 """What a notification's server sees, and what becomes of its answers."""
 
 import json
+from datetime import datetime
 
 import pytest
 
@@ -19,6 +20,11 @@ def announce(stack, name, chat, **notify):
     sub = stack.subscribe(name, [chat.stage("tell", "SourceAccepted", notify)])
     sub.deliver(sub.ppa.upload("hello", "1:1.0~rc1"))
     return sub
+
+
+def seconds_until(run, field):
+    until, start = (datetime.fromisoformat(run["status"][each]) for each in (field, "startedAt"))
+    return (until - start).total_seconds()
 
 
 def assert_nothing_leaked(stack, sub, *secrets):
@@ -66,19 +72,69 @@ def test_a_passing_error_is_retried_with_the_same_key(stack, chat):
     assert (first.headers["Idempotency-Key"], first.body) == (second.headers["Idempotency-Key"], second.body)
 
 
-def test_retries_heed_retry_after_and_come_to_an_end(stack, chat, eventually):
-    chat.answers = [(429, {"Retry-After": "500"})]
-    sub = announce(stack, "bounded", chat)
-    run = run_of(sub, "Waiting", "Retrying")
-    assert (run["status"]["attempts"], len(chat.messages)) == (1, 1)
-    eventually(lambda: ("Normal", "Retrying") in kubernetes_events(sub, run))
+def test_a_429_uses_up_nothing_and_a_long_wait_is_stored(stack, chat, eventually):
+    chat.answers = [(429, {"Retry-After": "0.01"})] * 2 + [(429, {"Retry-After": "500"})]
+    sub = announce(stack, "limited", chat)
+    run = run_of(sub, "Waiting", "RateLimited")
+    assert ("attempts" in run["status"], len(chat.messages)) == (False, 3)
+    assert seconds_until(run, "notBefore") >= 500 and 86_000 < seconds_until(run, "deadline") < 87_000
+    eventually(lambda: ("Normal", "RateLimited") in kubernetes_events(sub, run))
+
+
+def test_it_is_tried_for_a_day_however_many_attempts_that_takes(new_stack, new_chat):
+    stack = new_stack()
+    chat = new_chat(stack)
+    chat.status = 503
+    sub = stack.subscribe("bounded", [chat.stage("tell", "SourceAccepted")], suspend=True)
+    sub.deliver(sub.ppa.upload("hello", "1.0"))
+    name = run_of(sub, "Waiting", "Suspended")["metadata"]["name"]
+    stack.kube.patch("stageruns", name, {"status": {"attempts": 150}})
+    sub.edit(suspend=False)
+    status = run_of(sub, "Waiting", "Retrying")["status"]
+    assert status["attempts"] == 151
     chat.shutdown()
     chat.server_close()
-    # As if a quarter of an hour had passed.
-    stack.kube.patch("stageruns", run["metadata"]["name"], {"status": {"attempts": 7, "notBefore": None}})
+    stack.operator.stop()
+    stack.kube.patch("stageruns", name, {"status": {"deadline": status["queuedAt"], "notBefore": None}})
+    stack.operator.start()
     message = run_of(sub, "Failed", "NotifyFailed")["status"]["message"]
-    assert message == "It was not delivered (ClientConnectorError). That was the last of 8 attempts."
+    assert message == "It was not delivered (ClientConnectorError). A day has passed, so it is not tried again."
     assert_nothing_leaked(stack, sub)
+
+
+def test_subscriptions_share_a_queue_which_holds_up_no_other_url(stack, chat, new_chat):
+    chat.answers = [(429, {"Retry-After": "3000"})]
+    run_of(announce(stack, "first", chat), "Waiting", "RateLimited")
+    second = announce(stack, "second", chat)
+    queued = run_of(second, "Waiting", "Queued")
+    hanging = new_chat(stack)
+    hanging.answering.clear()
+    run_of(announce(stack, "hanging", hanging), "Running", "Sending")
+    run_of(announce(stack, "elsewhere", new_chat(stack)), "Succeeded")
+    assert (only(second.runs()), len(chat.messages)) == (queued, 1)
+
+
+def test_a_queued_notification_stops_for_a_suspension(stack, chat):
+    chat.answering.clear()
+    run_of(announce(stack, "ahead", chat), "Running", "Sending")
+    sub = announce(stack, "behind", chat)
+    run_of(sub, "Waiting", "Queued")
+    sub.edit(suspend=True)
+    chat.answering.set()
+    run_of(sub, "Waiting", "Suspended")
+    assert [text for text in (each.body["text"] for each in chat.messages) if sub.ppa.name in text] == []
+    sub.edit(suspend=False)
+    run_of(sub, "Succeeded")
+
+
+def test_all_arrive_once_through_a_rate_limit(stack, chat):
+    chat.answers = [(429, {"Retry-After": "0.1"}), 200] * 12
+    sub = stack.subscribe("many", [chat.stage("tell", "SourceAccepted")])
+    packages = [f"package{number:02}" for number in range(12)]
+    sub.deliver([event for package in packages for event in sub.ppa.upload(package, "1.0")])
+    assert [run_of(sub, "Succeeded", package=package)["status"]["attempts"] for package in packages] == [1] * 12
+    texts = chat.texts(24)
+    assert texts[::2] == texts[1::2] and len(set(texts)) == 12
 
 
 def test_a_failure_that_was_retried_meanwhile_is_not_sent_again(stack, chat):

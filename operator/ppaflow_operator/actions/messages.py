@@ -10,8 +10,9 @@ from ppaflow.api.stage import Trigger
 from ppaflow.rules.status import Outcome, build_outcome
 from ppaflow.text import listing, one_line
 
-MAX_TEXT = 12_000
-"""Mattermost takes 16,383 characters, and Slack more."""
+MAX_TEXT = 1_800
+"""Discord takes 2,000 characters, and counts them after it has rewritten the links. Slack and Mattermost take more."""
+MAX_LINK = 600
 
 _HEADLINES = {
     Trigger.SOURCE_ACCEPTED: "was accepted",
@@ -52,10 +53,10 @@ def cloud_event(context: Json) -> Json:
 def slack(context: Json) -> Json:
     headline = f"{_code(_subject(context))} {_HEADLINES[context['trigger']]} in {_code(context['archive'])}"
     lines = list(_details(context))
-    footer = _code(f"kubectl -n {context['namespace']} describe stagerun {context['cause'] or context['run']}")
+    footer = _code(f"kubectl -n {context['namespace']} describe stagerun {context['cause'] or context['run']}", 400)
     shown: list[str] = []
     for line in lines:
-        if sum(map(len, shown)) + len(line) > MAX_TEXT:
+        if _length("\n".join([headline, *shown, line, footer])) > MAX_TEXT:
             shown.append(f"and {len(lines) - len(shown)} more")
             break
         shown.append(line)
@@ -72,7 +73,7 @@ def _details(context: Json) -> Iterator[str]:
     if trigger == Trigger.UPLOAD_REJECTED and not context["cause"]:
         yield "Launchpad gives the reason only in its e-mail to the uploader."
     if trigger in (Trigger.STAGE_FAILED, Trigger.APPROVAL_PENDING, Trigger.STALLED, Trigger.RECOVERED, Trigger.REMOVED):
-        yield _code(context["message"])
+        yield _code(context["message"], 600)
     if context["needs"]:
         yield f"Stages that succeeded: {_code(listing(context['needs']))}"
     for member in context["members"]:
@@ -87,10 +88,20 @@ def _details(context: Json) -> Iterator[str]:
             yield f"• {where} on {_code(build['architecture'])}: {_code(state)} {link}".rstrip()
 
 
-def _code(text: str) -> str:
+def _length(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2
+
+
+def _code(text: str, limit: int = 300) -> str:
     """Outside a code span, the tildes of a version would strike text through, and <!channel> would ring everybody."""
-    return "`" + html.escape(one_line(text, 600), quote=False).replace("`", "'") + "`"
+    for length in range(limit, 0, -10):
+        # Not every server overlooks an @everyone in a code span.
+        plain = one_line(text, length).replace("`", "'").replace("@", "@\N{ZERO WIDTH SPACE}")
+        if _length(escaped := html.escape(plain, quote=False)) <= limit:
+            break
+    return f"`{escaped}`"
 
 
 def _link(url: str | None, label: str) -> str:
-    return f"<{quote(url, safe=':/~+%@=?')}|{label}>" if url and re.match("https?://", url) else ""
+    target = quote(url or "", safe=":/~+%=?")
+    return f"<{target}|{label}>" if re.match("https?://", target) and len(target) <= MAX_LINK else ""
