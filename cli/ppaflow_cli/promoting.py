@@ -1,14 +1,16 @@
 """`ppaflow promote`: the promote action, without a cluster."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from ppaflow.api.copy import Copy
 from ppaflow.api.release import ReleaseKey
-from ppaflow.errors import Problem, Retry, Stall
+from ppaflow.errors import Problem, Retry
 from ppaflow.launchpad.archive import Archive
-from ppaflow.launchpad.promotion import Promotion, is_finished, plan_copies
+from ppaflow.launchpad.promotion.checks import SOURCE_DELETED, Refused
+from ppaflow.launchpad.promotion.copier import Copier
+from ppaflow.launchpad.promotion.plan import plan_copies
+from ppaflow.launchpad.promotion.report import account, skips, slowest
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import ANONYMOUS, BadRequest, Denied, Token
 from ppaflow.rules import progress
@@ -40,9 +42,9 @@ async def promote(
         raise Stop("A copy needs --credentials FILE or PPAFLOW_CREDENTIALS. `ppaflow login -o credentials` makes them.")
     screen = Screen(stderr=output is Format.JSON)
     async with launchpad.connect() as client:
-        promotion = Promotion(Reader(client, route.origin, token), Reader(client, route.destination, token))
-        job = _Job(promotion, route, goal, Changes(screen), dry_run)
-        code, summary = await job.run(Pace(patience), wait)
+        copier = Copier(Reader(client, route.origin, token), Reader(client, route.destination, token))
+        job = _Job(copier, route, goal, Changes(screen), dry_run)
+        code, summary = await job.run(patience, wait)
     screen.line(summary, style="red" if code else "green")
     if output is Format.JSON:
         copies = [copy.dump() for copy in job.copies]
@@ -51,15 +53,16 @@ async def promote(
 
 
 class _Job:
-    def __init__(self, promotion: Promotion, route: Route, goal: Goal, changes: Changes, dry_run: bool) -> None:
+    def __init__(self, copier: Copier, route: Route, goal: Goal, changes: Changes, dry_run: bool) -> None:
         self.copies: tuple[Copy, ...] = ()
-        self._promotion = promotion
+        self._copier = copier
         self._route = route
         self._goal = goal
         self._changes = changes
         self._dry_run = dry_run
 
-    async def run(self, pace: Pace, wait: bool) -> tuple[Exit, str]:
+    async def run(self, patience: Patience, wait: bool) -> tuple[Exit, str]:
+        pace, requested = Pace(patience), 0
         while True:
             try:
                 async with launchpad.within(pace.look_limit):
@@ -73,16 +76,23 @@ class _Job:
                 self._report()
                 if result := self._result(wait):
                     return result
+            # The timeout runs from each copy's first request, so that a late turn is not cut short.
+            if (so_far := sum(bool(copy.requested_at) for copy in self.copies)) > requested:
+                pace, requested = Pace(patience), so_far
             if pace.left <= 0 and self.copies:
-                return Exit.TIMED_OUT, f"Timed out after {span(pace.elapsed)}. {await self._likely_cause()}"
+                waited, cause = span(pace.elapsed), await self._likely_cause()
+                return (
+                    Exit.TIMED_OUT,
+                    f"Timed out after {waited}. {cause} {account(self.copies)} Run it again to go on.",
+                )
             await pace.pause(self.copies)
 
     async def _plan(self) -> tuple[Copy, ...]:
         origin, destination, to_series = self._route
-        series = await self._promotion.origin.client.series()
+        series = await self._copier.origin.client.series()
         names = [SUPPORTED if each.title() == SUPPORTED else series.resolve(each) for each in to_series]
-        members = _promotable(origin, await Lookout(self._promotion.origin, self._goal).look())
-        await launchpad.check_archive(self._promotion.destination)
+        members = _promotable(origin, await Lookout(self._copier.origin, self._goal).look())
+        await launchpad.check_archive(self._copier.destination)
         if not (copies := plan_copies(members, origin, destination, names, series)):
             raise Stop("That would copy it onto itself. Name another PPA or other series.")
         return copies
@@ -92,16 +102,15 @@ class _Job:
             self.copies = copies
 
         try:
-            if self._dry_run:
-                self.copies = await self._promotion.rehearse(self.copies)
-            else:
-                self.copies = await self._promotion.advance(self.copies, save)
+            review = await self._copier.review(self.copies)
+            self.copies = review.copies if self._dry_run else await self._copier.send(review, save)
+        except Refused as refusal:
+            code = Exit.REMOVED if refusal.reason == SOURCE_DELETED else Exit.FAILED
+            raise Stop(f"{refusal.message} {account(refusal.copies)}", code) from None
         except Denied:
             raise Stop(f"The token may not upload to {self._route.destination}.", Exit.FAILED) from None
-        except Stall as refusal:
-            if isinstance(refusal, BadRequest) or refusal.reason == "NewerVersionThere":
-                raise Stop(refusal.message, Exit.FAILED) from None
-            raise
+        except BadRequest as refusal:
+            raise Stop(f"{refusal.message} {account(self.copies)}", Exit.FAILED) from None
 
     def _report(self) -> None:
         for copy in self.copies:
@@ -113,20 +122,23 @@ class _Job:
         states = [copy.state for copy in self.copies]
         made = count(len(states) - states.count("Skipped"), "copy", "copies")
         if set(states) == {"Skipped"}:
-            return Exit.FAILED, "Nothing can be copied: every series is closed."
+            return Exit.FAILED, f"Nothing can be copied. {skips(self.copies)}"
         if self._dry_run:
             return Exit.OK, f"Dry run: it would request {count(states.count('Planned'), 'copy', 'copies')}."
-        if all(map(is_finished, self.copies)):
+        if all(copy.is_finished for copy in self.copies):
             return Exit.OK, f"Installable from {self._route.destination}: {made}."
         if not wait and not {"Planned", "Requested"} & set(states):
             return Exit.OK, f"Requested {made}. Launchpad may still refuse; `ppaflow wait` tells."
         return None
 
     async def _likely_cause(self) -> str:
-        with suppress(Problem):
+        try:
             async with launchpad.within():
-                return await self._promotion.likely_cause(next(c for c in self.copies if not is_finished(c)))
-        return "Launchpad does not answer. It is safe to run this again."
+                review = await self._copier.review(self.copies)
+                self.copies, copy = review.copies, slowest(review.copies)
+                return await review.likely_cause(copy) if copy else "It has only just become installable."
+        except Problem as problem:
+            return problem.message
 
 
 def _promotable(origin: Archive, standings: Sequence[Standing]) -> list[ReleaseKey]:

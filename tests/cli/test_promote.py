@@ -36,3 +36,21 @@ def test_it_copies_nothing_that_it_should_not(ppa, simulator, tmp_path):
 
     target.release("hello", "3.0")
     assert "already has the newer hello 3.0" in ppaflow(*command, "--dry-run").refusal(1)
+
+
+def test_other_files_under_that_version_fail_at_once(ppa, simulator):
+    target = simulator.archive("ppa:acme/twin")
+    ppa.release("hello", "1.0")
+    target.upload("hello", "1.0", files={"hello_1.0.tar.xz": {"content": "other"}})
+    refusal = ppaflow("promote", ppa.name, "hello", "--to", target.name, PPAFLOW_CREDENTIALS=OWNER).refusal(1)
+    assert "with other files" in refusal and "Nothing was copied" in refusal
+
+
+def test_a_timeout_says_what_was_sent_and_a_repeat_goes_on(ppa, simulator):
+    target = simulator.archive("ppa:acme/stepwise")
+    ppa.release("hello", "1.0")
+    command = ("promote", ppa.name, "hello", "--to", target.name, "--to-series=Supported", "--timeout=0")
+    first = ppaflow(*command, PPAFLOW_CREDENTIALS=OWNER)
+    assert first.code == 4 and "Not sent: hello 1.0 in questing, hello 1.0 in resolute." in first.out
+    codes = [target.publish() or ppaflow(*command, PPAFLOW_CREDENTIALS=OWNER).code for _ in range(3)]
+    assert (codes, target.stats()["operations"]["copyPackage"]) == ([4, 4, 0], 3)

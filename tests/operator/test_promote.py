@@ -1,9 +1,13 @@
 """Copies to another PPA and to other series."""
 
+import time
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from harness.pipelines import ask_for, decide, publishing, requests, subscribe_as_owner
 from harness.records import checked, run_of
+from ppaflow_sandbox.waiting import eventually
 
 
 @pytest.fixture
@@ -20,7 +24,7 @@ def promoting(stack):
     return make
 
 
-def test_a_copy_is_done_only_when_installable_and_a_repeat_copies_nothing(promoting, eventually):
+def test_a_copy_is_done_only_when_installable_and_a_repeat_copies_nothing(promoting):
     sub, stable = promoting("plain")
     sub.deliver(sub.ppa.release("hello", "1.10"))
     eventually(lambda: requests(stable, "copyPackage"))
@@ -54,14 +58,93 @@ def test_a_series_that_closes_before_the_promotion_is_a_visible_skip(stack, prom
     assert requests(stable, "copyPackage") == 1
 
 
-def test_a_copy_that_launchpad_drops_fails_at_the_deadline_with_the_likely_cause(promoting):
-    sub, stable = promoting("dropped", timeout="2s")
-    stable.release("hello", "1.0")
-    stable.delete("hello", "1.0")
-    stable.publish()
+def test_a_copy_that_never_shows_fails_at_its_deadline(promoting):
+    sub, stable = promoting("dropped", timeout="2s", series=["noble", "resolute"])
+    stable.faults(copy_delay_ms=600_000)
     sub.deliver(sub.ppa.release("hello", "1.0"))
-    assert "has had this version before" in run_of(sub, "Failed", "CopyTimedOut")["status"]["message"]
-    assert requests(stable, "copyPackage") == len(stable.stats()["refused_copies"]) == 1
+    message = run_of(sub, "Failed", "CopyTimedOut")["status"]["message"]
+    assert message.startswith("hello 1.0 in noble was not installable")
+    assert message.endswith("Requested, but not there: hello 1.0 in noble. Not sent: hello 1.0 in resolute.")
+    assert requests(stable, "copyPackage") == 1
+
+
+def test_other_files_in_the_destination_fail_it_at_once(promoting):
+    sub, stable = promoting("twin")
+    stable.upload("hello", "1.0", files={"hello_1.0.tar.xz": {"content": "other"}})
+    sub.deliver(sub.ppa.release("hello", "1.0"))
+    assert run_of(sub, "Failed", "OtherFilesThere")["status"]["message"].endswith("Nothing was copied.")
+
+
+def outlast(run, seconds):
+    """Lets more than the promotion's timeout pass."""
+    end = datetime.fromisoformat(run["status"]["startedAt"]) + timedelta(seconds=seconds + 2)
+    time.sleep(max((end - datetime.now(UTC)).total_seconds(), 0))
+
+
+def test_an_outage_longer_than_the_timeout_does_not_lose_it(promoting):
+    sub, stable = promoting("outage", timeout="8s")
+    stable.faults(error_rate=1)
+    sub.deliver(sub.ppa.release("hello", "1.0"))
+    outlast(run_of(sub, "Running"), 8)
+    assert "deadline" not in run_of(sub, "Running", "LaunchpadUnavailable")["status"]
+    stable.faults(error_rate=0)
+    publishing(sub, [stable], reason="Promoted")
+    assert requests(stable, "copyPackage") == 1
+
+
+BRAKES = {
+    "suspend": lambda sub: sub.edit(suspend=True),
+    "shadow": lambda sub: sub.edit(mode="Shadow"),
+    "removed": lambda sub: sub.edit(stages=[{"name": "other", "retryBuild": {}}]),
+    "deleted": lambda sub: sub.kube.delete("ppasubscriptions", sub.name),
+}
+
+
+@pytest.mark.parametrize("brake", BRAKES)
+def test_a_brake_before_the_first_request_stops_the_whole_promotion(promoting, brake):
+    sub, stable = promoting(f"before-{brake}")
+    stable.faults(error_rate=1)
+    sub.deliver(sub.ppa.release("hello", "1.0"))
+    run_of(sub, "Running")
+    BRAKES[brake](sub)
+    stable.faults(error_rate=0)
+    eventually(lambda: all(run["status"]["phase"] != "Running" for run in sub.runs()))
+    assert not any("startedAt" in run["status"] or "copies" in run["status"] for run in sub.runs())
+    assert requests(stable, "copyPackage") == 0
+    if brake == "suspend":
+        sub.edit(suspend=False)
+        publishing(sub, [stable], reason="Promoted")
+
+
+def half_sent(promoting, name, **promote):
+    """The copy to resolute waits for the one to noble to be published."""
+    sub, stable = promoting(name, series=["noble", "resolute"], **promote)
+    sub.deliver(sub.ppa.release("hello", "1.0"))
+    eventually(lambda: requests(stable, "copyPackage"))
+    return sub, stable
+
+
+@pytest.mark.parametrize("brake", ["suspend", "shadow"])
+def test_a_pause_holds_back_the_rest_and_outlasts_the_timeout(promoting, brake):
+    sub, stable = half_sent(promoting, f"pause-{brake}", timeout="8s")
+    BRAKES[brake](sub)
+    outlast(run_of(sub, "Running"), 8)
+    eventually(lambda: stable.publish() or "Installable from" in run_of(sub, "Running")["status"]["message"])
+    status = run_of(sub, "Running", {"suspend": "Suspended", "shadow": "NotLive"}[brake])["status"]
+    assert status["message"].endswith("hello 1.0 in noble. Not sent: hello 1.0 in resolute.")
+    assert requests(stable, "copyPackage") == 1
+    sub.edit(suspend=False, mode="Live")
+    publishing(sub, [stable], reason="Promoted")
+    assert requests(stable, "copyPackage") == 2
+
+
+@pytest.mark.parametrize("brake", ["removed", "deleted"])
+def test_a_final_brake_fails_it_and_says_what_was_not_sent(promoting, brake):
+    sub, stable = half_sent(promoting, f"end-{brake}")
+    BRAKES[brake](sub)
+    message = publishing(sub, [stable], "Failed")["status"]["message"]
+    assert message.endswith("hello 1.0 in noble. Not sent: hello 1.0 in resolute.")
+    assert requests(stable, "copyPackage") == 1
 
 
 def test_a_destination_that_does_not_publish_is_named_as_the_cause(promoting):

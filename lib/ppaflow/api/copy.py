@@ -1,9 +1,10 @@
 """One copy of a promotion, as its run stores it."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
-from ppaflow.api.release import Member
+from ppaflow.api.release import Member, ReleaseKey
 
 
 class Copy(Member):
@@ -13,7 +14,32 @@ class Copy(Member):
     """The series to copy to."""
     state: Literal["Planned", "Requested", "Accepted", "Arrived", "Installable", "Skipped"] = "Planned"
     """Requested: the request may have been sent. Accepted: Launchpad took it. Arrived: the destination shows it."""
+    architectures: tuple[str, ...] | None = None
+    """What has to arrive: each architecture that the origin had binaries for, and all for Architecture: all."""
+    via: str | None = None
+    """The destination's own series that it was copied onward from, if Launchpad would refuse it from the origin."""
     requested_at: datetime | None = None
     """When it was last requested."""
+    deadline: datetime | None = None
+    """When it fails the run unless it is installable. A copy that waits for its turn has none."""
     message: str | None = None
     """What it waits for, or why it was skipped."""
+
+    @property
+    def landing(self) -> ReleaseKey:
+        """The release that it makes in the destination."""
+        return ReleaseKey(self.package, self.version, self.to_series)
+
+    @property
+    def is_unconfirmed(self) -> bool:
+        """It was requested, and the destination does not show it yet."""
+        return self.state in ("Requested", "Accepted")
+
+    @property
+    def is_finished(self) -> bool:
+        return self.state in ("Installable", "Skipped")
+
+
+def is_begun(copies: Iterable[Copy]) -> bool:
+    """Whether any request may have gone out."""
+    return any(copy.requested_at for copy in copies)

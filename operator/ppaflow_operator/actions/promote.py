@@ -2,17 +2,18 @@
 
 from datetime import timedelta
 
-from ppaflow.api.copy import Copy
-from ppaflow.api.release import ReleaseKey
+from ppaflow.api.copy import Copy, is_begun
 from ppaflow.api.run import RunPhase
+from ppaflow.api.stage import PromoteAction
 from ppaflow.clock import parse_duration
 from ppaflow.errors import Problem, Stall
 from ppaflow.kube import KUBE_ERRORS
 from ppaflow.launchpad.archive import Archive
-from ppaflow.launchpad.promotion import Promotion, is_finished, plan_copies
-from ppaflow.launchpad.reader import Reader
-from ppaflow.launchpad.survey import Survey
-from ppaflow.rules.status import DELETED
+from ppaflow.launchpad.promotion.checks import SOURCE_DELETED, Refused
+from ppaflow.launchpad.promotion.copier import Copier
+from ppaflow.launchpad.promotion.deadlines import Timer
+from ppaflow.launchpad.promotion.plan import plan_copies
+from ppaflow.launchpad.promotion.report import account, skips, slowest
 from ppaflow.text import listing
 from ppaflow_operator.actions.protocol import Start, Task
 
@@ -21,8 +22,8 @@ is_slow = True
 SHORTEST_POLL = timedelta(seconds=1)
 LONGEST_POLL = timedelta(seconds=20)
 _MAY_HEAL = ("CredentialsUnreadable", "CredentialsRejected")
-_TO_BE_SENT = ("Planned", "Requested")
-_DELETED = "SourceDeleted"
+
+Copies = tuple[Copy, ...]
 
 
 async def start(task: Task, start: Start) -> None:
@@ -38,66 +39,87 @@ async def start(task: Task, start: Start) -> None:
     members = [member.key for member in start.status.members]
     copies = plan_copies(members, origin, destination, start.step.to_series, series)
     if copies and all(copy.state == "Skipped" for copy in copies):
-        return await task.finish(RunPhase.SKIPPED, "SeriesClosed", _skips(copies).strip(), copies=copies)
-    deadline = task.now + parse_duration(promote.timeout)
+        return await _conclude(task, copies)
     result = f"https://launchpad.net{destination.path}/+packages"
-    await task.begin(start, "Copying", f"Copying to {destination}.", copies=copies, deadline=deadline, result=result)
+    await task.begin(start, "Copying", f"Copying to {destination}.", copies=copies, result=result)
     return await resolve(task)
 
 
 async def resolve(task: Task) -> None:
-    status = task.run.status
-    if not status.copies:
+    if not (copies := task.run.status.copies):
         return await task.finish(RunPhase.SUCCEEDED, "NothingToCopy", "It is in each of those series already.")
-    is_late = status.deadline is not None and task.now >= status.deadline
     try:
-        await _advance(task, status.copies, is_late)
+        await _advance(task, copies)
     except KUBE_ERRORS:
         raise
     except Problem as problem:
-        if problem.reason == _DELETED and not any(copy.requested_at for copy in status.copies):
-            await task.withdraw(problem.message)
-        elif isinstance(problem, Stall) and (is_late or problem.reason not in _MAY_HEAL):
-            await task.finish(RunPhase.FAILED, problem.reason, problem.message)
-        else:
-            # An outage says nothing of the copy, so even the deadline waits for an answer.
-            await task.note(problem.reason, problem.message)
+        await _meet(task, problem)
+    status = task.run.status
     wait = min((task.now - (status.started_at or task.now)) / 4, LONGEST_POLL)
-    if status.deadline and not is_late:
-        wait = min(wait, status.deadline - task.now)
-    task.resolve_after = max(wait, SHORTEST_POLL)
+    task.resolve_after = max(min(wait, status.deadline - task.now) if status.deadline else wait, SHORTEST_POLL)
     return None
 
 
-async def _advance(task: Task, copies: tuple[Copy, ...], is_late: bool) -> None:
-    promotion = Promotion(task.access.reader(), task.access.reader(Archive.parse(copies[0].archive)))
+async def _advance(task: Task, copies: Copies) -> None:
+    async def save(new: Copies) -> None:
+        await task.save(task.run.status.but(**_timed(task, new)))
 
-    async def save(new: tuple[Copy, ...]) -> None:
-        pairs = zip(task.run.status.copies or (), new, strict=True)
-        if any(copy.requested_at != old.requested_at for old, copy in pairs):
-            await _refuse_deleted(promotion.origin, {copy.key for copy in new if copy.state in _TO_BE_SENT})
-        await task.save(task.run.status.but(copies=new))
-
-    copies = await (promotion.look(copies) if is_late else promotion.advance(copies, save))
-    pending = next((copy for copy in copies if not is_finished(copy)), None)
-    if pending is None:
-        where = listing(copy.to_series for copy in copies if copy.state == "Installable")
-        reason = "Promoted" if any(copy.requested_at for copy in copies) else "AlreadyThere"
-        message = f"Installable from {copies[0].archive} in {where}.{_skips(copies)}"
-        return await task.finish(RunPhase.SUCCEEDED, reason, message, copies=copies)
-    which = f"{pending.package} {pending.version} in {pending.to_series}"
-    if is_late:
-        message = f"{which} was not installable from {pending.archive} in time. {await promotion.likely_cause(pending)}"
-        return await task.finish(RunPhase.FAILED, "CopyTimedOut", message, copies=copies)
-    return await task.note("Copying", f"Waiting for {which}. {pending.message or ''}".strip(), copies=copies)
-
-
-async def _refuse_deleted(origin: Reader, keys: set[ReleaseKey]) -> None:
-    """A request can come long after the start, and Launchpad copies a deleted version as readily as any other."""
-    for release in await Survey(origin, {key.package for key in keys}).releases(keys, {}):
-        if release.source.status == DELETED:
-            raise Stall(_DELETED, f"{release.key} has been deleted from {origin.archive}, so it is copied no further.")
+    copier = Copier(task.access.reader(), task.access.reader(Archive.parse(copies[0].archive)))
+    review = await copier.review(copies)
+    copies = review.copies
+    if not slowest(copies):
+        return await _conclude(task, copies)
+    # Nothing is awaited between this and the record of a request.
+    hold = await task.brake()
+    if hold and not is_begun(copies):
+        return await task.hand_back(hold)
+    if hold and hold.phase is RunPhase.WAITING:
+        return await task.note(hold.reason, f"{hold.message} {account(copies)}", **_timed(task, copies, renew=True))
+    if hold and any(copy.state == "Planned" for copy in copies):
+        return await _fail(task, hold.reason, hold.message, copies)
+    if late := slowest(_timer(task).late(copies)):
+        message = f"{late.landing} was not installable from {late.archive} in time. {await review.likely_cause(late)}"
+        return await _fail(task, "CopyTimedOut", message, copies)
+    copies = await copier.send(review, save)
+    waiting = slowest(copies) or copies[0]
+    message = f"Waiting for {waiting.landing}. {waiting.message or ''}".strip()
+    return await task.note("Copying", message, **_timed(task, copies))
 
 
-def _skips(copies: tuple[Copy, ...]) -> str:
-    return "".join(dict.fromkeys(f" Skipped: {copy.message}" for copy in copies if copy.state == "Skipped"))
+async def _meet(task: Task, problem: Problem) -> None:
+    copies = problem.copies if isinstance(problem, Refused) else task.run.status.copies or ()
+    hold = await task.brake()
+    is_paused = hold is not None and hold.phase is RunPhase.WAITING
+    may_heal = problem.reason in _MAY_HEAL and (is_paused or not _timer(task).late(copies))
+    if problem.reason == SOURCE_DELETED and not is_begun(copies):
+        await task.withdraw(problem.message)
+    elif hold and not is_begun(copies):
+        await task.hand_back(hold)
+    elif may_heal or not isinstance(problem, Stall):
+        # An outage says nothing of a copy, and may have held it up too.
+        await task.note(problem.reason, problem.message, **_timed(task, copies, renew=True))
+    else:
+        await _fail(task, problem.reason, problem.message, copies)
+
+
+async def _conclude(task: Task, copies: Copies) -> None:
+    if not (where := listing(copy.to_series for copy in copies if copy.state == "Installable")):
+        return await task.finish(RunPhase.SKIPPED, "SeriesClosed", skips(copies), copies=copies)
+    message = f"Installable from {copies[0].archive} in {where}. {skips(copies)}".strip()
+    reason = "Promoted" if is_begun(copies) else "AlreadyThere"
+    return await task.finish(RunPhase.SUCCEEDED, reason, message, **_timed(task, copies))
+
+
+async def _fail(task: Task, reason: str, message: str, copies: Copies) -> None:
+    await task.finish(RunPhase.FAILED, reason, f"{message} {account(copies)}", **_timed(task, copies))
+
+
+def _timer(task: Task) -> Timer:
+    promote = (task.step and task.step.stage.promote) or PromoteAction()
+    return Timer(task.now, parse_duration(promote.timeout))
+
+
+def _timed(task: Task, copies: Copies, renew: bool = False) -> dict[str, object]:
+    """The run's fields for these copies."""
+    copies = _timer(task).started(copies, renew)
+    return {"copies": copies, "deadline": min(filter(None, (copy.deadline for copy in copies)), default=None)}

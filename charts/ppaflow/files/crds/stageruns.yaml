@@ -286,10 +286,24 @@ spec:
                       - Installable
                       - Skipped
                       type: string
+                    architectures:
+                      items:
+                        type: string
+                      type: array
+                      description: 'What has to arrive: each architecture that the origin had binaries for, and all for Architecture:
+                        all.'
+                    via:
+                      type: string
+                      description: The destination's own series that it was copied onward from, if Launchpad would refuse
+                        it from the origin.
                     requestedAt:
                       format: date-time
                       type: string
                       description: When it was last requested.
+                    deadline:
+                      format: date-time
+                      type: string
+                      description: When it fails the run unless it is installable. A copy that waits for its turn has none.
                     message:
                       type: string
                       description: What it waits for, or why it was skipped.

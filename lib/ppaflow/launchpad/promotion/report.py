@@ -1,0 +1,33 @@
+"""A promotion's copies, in words."""
+
+from collections.abc import Sequence
+
+from ppaflow.api.copy import Copy, is_begun
+from ppaflow.text import listing
+
+
+def slowest(copies: Sequence[Copy]) -> Copy | None:
+    """The unfinished copy that best explains the wait: the others may only be waiting for it."""
+    waiting = (copy for copy in copies if not copy.is_finished)
+    return min(waiting, key=lambda copy: (not copy.is_unconfirmed, copy.state == "Arrived"), default=None)
+
+
+def skips(copies: Sequence[Copy]) -> str:
+    return " ".join(dict.fromkeys(f"Skipped: {copy.message}" for copy in copies if copy.state == "Skipped"))
+
+
+def account(copies: Sequence[Copy]) -> str:
+    """What a promotion that stops here leaves in its destination."""
+    if not is_begun(copies):
+        return "Nothing was copied."
+    headings = {
+        "Installable": f"Installable from {copies[0].archive}",
+        "Arrived": "There, but not installable yet",
+        "Requested": "Requested, but not there",
+        "Planned": "Not sent",
+    }
+    found: dict[str, list[str]] = {state: [] for state in headings}
+    for copy in copies:
+        is_sent = copy.is_unconfirmed or (copy.state == "Planned" and copy.requested_at)
+        found.get("Requested" if is_sent else copy.state, []).append(str(copy.landing))
+    return " ".join(f"{headings[state]}: {listing(some)}." for state, some in found.items() if some)

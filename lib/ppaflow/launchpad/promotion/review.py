@@ -1,0 +1,177 @@
+"""One look at both PPAs: how each copy stands, and which to request now."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import timedelta
+
+from ppaflow.api.base import Json
+from ppaflow.api.copy import Copy, is_begun
+from ppaflow.api.release import Release
+from ppaflow.launchpad.listing import FULL_PAGE
+from ppaflow.launchpad.promotion.checks import Checks, Refused
+from ppaflow.launchpad.promotion.holdings import Holdings, architecture_of
+from ppaflow.launchpad.promotion.plan import rank, unless_closed
+from ppaflow.launchpad.reader import Reader
+from ppaflow.launchpad.session import Missing
+from ppaflow.rules import progress
+from ppaflow.rules.series import SeriesTable
+from ppaflow.rules.status import SUPERSEDED
+from ppaflow.text import listing
+
+ASK_AGAIN_AFTER = timedelta(seconds=45)
+"""A copy is a queued job, so an empty destination means nothing until it has had time to run."""
+_UNDER_WAY = {"NEEDSBUILD": "building", "BUILDING": "building", "FULLYBUILT_PENDING": "publishing"}
+
+
+class Review:
+    """Changes nothing in Launchpad."""
+
+    def __init__(self, origin: Reader, destination: Reader, copies: Sequence[Copy], series: SeriesTable) -> None:
+        self._copies = {copy.landing: unless_closed(copy, series) for copy in copies}
+        self.due: list[Copy] = []
+        """The copies to request now, each with its way."""
+        packages = {copy.package for copy in self._open()}
+        self._here, self._there = Holdings(origin, packages), Holdings(destination, packages)
+        self._series = series
+        self._now = origin.client.clock()
+        self._busy: dict[tuple[str, str], str] = {}
+        """For a package and version, what the destination is still doing with it."""
+        self._checks = Checks(self._here, self._there, series, self._now)
+
+    @property
+    def copies(self) -> tuple[Copy, ...]:
+        return tuple(self._copies.values())
+
+    async def make(self) -> None:
+        """Raises Refused if any copy that is still to be sent is sure to fail, so that a group goes whole or not."""
+        is_first = any(copy.architectures is None for copy in self._open())
+        try:
+            await self._look()
+            await self._choose()
+            if self.due or is_first:
+                await self._check([copy for copy in self.copies if copy.state == "Planned"])
+        except Refused as refusal:
+            refusal.copies = self.copies
+            raise
+
+    async def likely_cause(self, copy: Copy) -> str:
+        """Why one of its copies is not installable."""
+        if not copy.is_unconfirmed:
+            return copy.message or "It has not been requested."
+        if not self._series.is_open(copy.to_series):
+            return f"{copy.to_series} has been closed."
+        try:
+            await self._check([copy])
+        except Refused as refusal:
+            return refusal.message
+        if copy.state == "Requested":
+            return "Launchpad did not answer the request."
+        if not self._is_overdue(copy):
+            return "Launchpad has queued the copy, and may not have run it yet."
+        return f"Launchpad has not run the copy, or has dropped it. The page of {copy.archive} shows a refusal."
+
+    def _open(self) -> list[Copy]:
+        return [copy for copy in self._copies.values() if not copy.is_finished]
+
+    def _update(self, copy: Copy, **changes: object) -> None:
+        self._copies[copy.landing] = copy.but(**changes)
+
+    async def _look(self) -> None:
+        there, copies = self._there, self._open()
+        unproven = [copy for copy in copies if copy.state != "Arrived" or copy.architectures is None]
+        try:
+            await there.read_versions([copy.key for copy in unproven])
+            await there.read([copy.landing for copy in copies if copy.state == "Arrived"])
+        except Missing:
+            await there.reader.info()
+            raise
+        await self._here.read({copy.key for copy in unproven})
+        await self._settle_architectures([copy for copy in copies if copy.architectures is None])
+        for copy in unproven:
+            await self._checks.same_files(copy)
+        releases = await there.with_publication(copy.landing for copy in copies)
+        for copy in self._open():
+            if copy.landing in releases:
+                self._see(copy, releases[copy.landing])
+
+    async def _settle_architectures(self, copies: list[Copy]) -> None:
+        """Once, so that a build that ends in the origin later is not waited for."""
+
+        async def of_series(name: str) -> set[str]:
+            rows = self._there.reader.listing(f"/ubuntu/{name}/architectures", None, _enabled_tag, FULL_PAGE, {})
+            return {"all", *await rows.all()}
+
+        names = list({copy.to_series for copy in copies if copy.to_series != copy.series})
+        possible = dict(zip(names, await asyncio.gather(*map(of_series, names)), strict=True))
+        for copy in copies:
+            built = self._checks.original(copy).architectures
+            wanted = built if copy.to_series == copy.series else built & possible[copy.to_series]
+            self._update(copy, architectures=tuple(sorted(wanted)))
+
+    def _see(self, copy: Copy, release: Release) -> None:
+        if gone := progress.inactive(release, superseded_ok=copy.requested_at is not None):
+            if copy.state == "Arrived":
+                self._update(copy, message=gone.message)
+            return
+        if lacking := self._checks.lacking(copy):
+            message = f"{copy.archive} has it without {listing(sorted(lacking))}."
+            state = "Planned" if copy.state == "Arrived" else copy.state
+            self._update(copy, state=state, message=message)
+            return
+        # Architectures that the origin lacks are built anew in the destination, and are not part of the copy.
+        rows = self._there.by_key[copy.landing].undeleted
+        wanted = {row.build for row in rows if architecture_of(row) in (copy.architectures or ())}
+        verdict = progress.published(release, [build for build in release.builds if build.id in wanted])
+        if verdict.holds or (release.source.status == SUPERSEDED and release.source.published_at):
+            onward = f"Copied onward from {copy.via}." if copy.via else None
+            self._update(copy, state="Installable", message=onward if copy.requested_at else "It was already there.")
+        else:
+            self._update(copy, state="Arrived", message=verdict.message)
+
+    async def _choose(self) -> None:
+        wanted = [copy for copy in self.copies if copy.state == "Planned" or self._is_overdue(copy)]
+        sources = {row.source.id: row.key for copy in wanted for row in self._there.rows_of(copy.key)}
+        summaries = await self._there.reader.build_summaries(sorted(sources))
+        self._busy = {
+            (key.package, key.version): f"{self._there.reader.archive} is still {_UNDER_WAY[summaries[source]]} {key}"
+            for source, key in sources.items()
+            if summaries.get(source) in _UNDER_WAY
+        }
+        for copy in wanted:
+            if copy.state != "Accepted" or self._is_busy(copy) or self._checks.way(copy) != copy.via:
+                self._update(copy, state="Planned")
+        # A copy can start builds that make Launchpad drop the next, so those of one version go one at a time.
+        ahead = {(copy.package, copy.version): copy for copy in self.copies if copy.is_unconfirmed}
+        planned = [copy for copy in self.copies if copy.state == "Planned"]
+        has_begun = is_begun(self.copies)
+        for copy in sorted(planned, key=lambda copy: rank(self._series, copy.to_series)):
+            self._checks.not_deleted(copy)
+            version = copy.package, copy.version
+            if version in self._busy:
+                self._update(copy, message=f"Launchpad takes no copy while {self._busy[version]}.")
+            elif self._busy and not has_begun:
+                self._update(copy, message=f"The group goes together, and {min(self._busy.values())}.")
+            elif version in ahead:
+                self._update(copy, message=f"It goes after the copy to {ahead[version].to_series}.")
+            else:
+                ahead[version] = copy
+                self._update(copy, message=None)
+                self.due.append(copy.but(via=self._checks.way(copy)))
+
+    async def _check(self, copies: list[Copy]) -> None:
+        for copy in copies:
+            await self._checks.can_be_sent(copy)
+            # A build that is under way may yet supply what it lacks.
+            if not (self._is_busy(copy) and self._checks.lacking(copy)):
+                self._checks.way(copy)
+        await self._checks.not_embargoed(copies)
+
+    def _is_busy(self, copy: Copy) -> bool:
+        return (copy.package, copy.version) in self._busy
+
+    def _is_overdue(self, copy: Copy) -> bool:
+        return copy.is_unconfirmed and self._now >= (copy.requested_at or self._now) + ASK_AGAIN_AFTER
+
+
+def _enabled_tag(entry: Json) -> str:
+    return str(entry["architecture_tag"]) if entry.get("enabled", True) else ""
