@@ -46,7 +46,7 @@ def test_each_role_can_do_only_its_part(sim, private, token, expected):
     assert [name for name, attempt in attempts.items() if allowed(attempt)] == expected.split()
 
 
-@pytest.mark.parametrize("setting", [{"private": True}, {"enabled": False}, {"status": "Deleted"}], ids=str)
+@pytest.mark.parametrize("setting", [{"private": True}, {"enabled": False}, {"status": "Deleting"}], ids=str)
 def test_a_hidden_archive_answers_with_redacted_values(sim, setting):
     sim.control("archive", archive=NIGHTLY, **setting)
     launchpad = sim.launchpad(None)
@@ -89,3 +89,9 @@ def test_logging_in_waits_for_the_persons_choice(sim, archive):
     credentials.exchange_request_token_for_access_token(web_root)
     with pytest.raises(Unauthorized):
         list(sim.archive(token=credentials.access_token.key).webhooks)
+
+
+def test_a_private_teams_archive_does_not_exist_for_outsiders(sim):
+    sim.control("archive", archive=NIGHTLY, private=True, private_owner=True)
+    assert sim.request(f"/devel{PATH}").status == 404
+    assert sim.launchpad().load(PATH).status == "Active"

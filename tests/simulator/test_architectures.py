@@ -77,3 +77,8 @@ def test_binaries_can_be_copied_onto_a_finished_source(sim):
     [source] = stable.getPublishedSources()
     assert [row.status for row in source.getPublishedBinaries()] == ["Published", "Pending"]
     assert ([build.arch_tag for build in source.getBuilds()], builds(stable)) == (["amd64", "arm64"], [])
+
+
+def test_an_uploads_builds_are_listed_last_first(sim, archive):
+    sim.upload(architectures=["amd64", "arm64"])
+    assert [build.arch_tag for build in archive.getBuildRecords()] == ["arm64", "amd64"]

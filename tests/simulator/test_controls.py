@@ -17,7 +17,7 @@ ARCHIVE = f"/devel{PATH}"
     [
         ("archive", {"archive": "nightly"}, "ppa:owner/name"),
         ("archive", {"archive": NIGHTLY, "privat": True}, "privat"),
-        ("upload", {**UPLOAD, "series": "nobel"}, "nobel"),
+        ("build", {**BUILD, "series": "nobel"}, "nobel"),
         ("upload", {**UPLOAD, "version": "1 0"}, "version"),
         ("upload", [UPLOAD, {**UPLOAD, "architectures": ["x86"]}], "item 1: architectures"),
         ("build", {**BUILD, "status": "Failed to build"}, "FAILEDTOBUILD"),

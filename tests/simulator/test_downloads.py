@@ -94,7 +94,7 @@ def test_an_index_can_be_broken_and_mended(sim, fault, status):
 )
 def test_the_dsc_names_the_architectures(sim, archive, upload, expected):
     sim.upload("1:1.0+git~1", package="g++", files={"g++.tar.xz": {"sha256": "a" * 64, "size": 9}}, **upload)
-    dsc, tarball = archive.getPublishedSources()[0].sourceFileUrls(include_meta=True)
+    tarball, dsc = archive.getPublishedSources()[0].sourceFileUrls(include_meta=True)
     content = sim.download(dsc["url"]).body
     assert (Dsc(content)["Architecture"], hashlib.sha256(content).hexdigest()) == (expected, dsc["sha256"])
     assert (tarball["sha256"], tarball["size"]) == ("a" * 64, 9)
@@ -119,3 +119,23 @@ def test_files_are_served_until_the_archive_is_private(sim, archive):
         redirect, page = sim.request(url), sim.download(url)
         assert (redirect.status, redirect.headers["Location"]) == (303, f"{url}/+login")
         assert (page.status, page.headers.get_content_type()) == (200, "text/html")
+
+
+def test_the_pool_has_what_is_published(sim):
+    pool = "/ppa/acme/nightly/ubuntu/pool/main/libh/libhello"
+    sim.upload(package="libhello", architectures=["arm64"], all_built_on="arm64")
+    assert sim.request(f"{pool}/libhello_1.0.dsc").status == 404
+    sim.build("FULLYBUILT", package="libhello", architecture="arm64")
+    sim.publish()
+    assert Dsc(sim.request(f"{pool}/libhello_1.0.dsc").body)["Build-Indep-Architecture"] == "arm64"
+    package = Packages(sim.request(PACKAGES.replace("amd64", "arm64")).body)
+    content = sim.request(f"/ppa/acme/nightly/ubuntu/{package['Filename']}").body
+    assert hashlib.sha256(content).hexdigest() == package["SHA256"]
+
+
+def test_a_logs_name_keeps_its_plus_and_tells_of_a_cancellation(sim):
+    sim.upload("1:1+a")
+    sim.build("BUILDING", "1:1+a")
+    [event] = sim.build("CANCELLED", "1:1+a")
+    assert event["payload"]["buildlog"].endswith(".hello_1%3A1+a_CANCELLING.txt.gz")
+    assert sim.download(event["payload"]["buildlog"]).status == 200

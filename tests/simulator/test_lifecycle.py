@@ -26,7 +26,13 @@ def test_an_accepted_upload_is_done_in_the_api(sim):
 
 @pytest.mark.parametrize(
     ("version", "series", "named"),
-    [("0.9", "noble", False), ("2.0", "plucky", False), ("1.0", "noble", True), ("1.0", "jammy", False)],
+    [
+        ("0.9", "noble", False),
+        ("2.0", "plucky", False),
+        ("2.0", "unstable", False),
+        ("1.0", "noble", True),
+        ("1.0", "jammy", False),
+    ],
 )
 def test_a_rejected_upload_leaves_no_trace(sim, archive, version, series, named):
     sim.upload()
@@ -44,7 +50,7 @@ def test_a_rejected_upload_leaves_no_trace(sim, archive, version, series, named)
         ("BUILDING", "Currently building", [], "BUILDING", "pending"),
         ("GATHERING", "Gathering build output", [], "BUILDING", "pending"),
         ("UPLOADING", "Uploading build", [], "BUILDING", "pending"),
-        ("FULLYBUILT", "Successfully built", ["ACCEPTED", "FULLYBUILT"], "FULLYBUILT_PENDING", "succeeded"),
+        ("FULLYBUILT", "Successfully built", ["FULLYBUILT", "ACCEPTED"], "FULLYBUILT_PENDING", "succeeded"),
         ("FAILEDTOBUILD", "Failed to build", ["FAILEDTOBUILD"], "FAILEDTOBUILD", "failed"),
         ("MANUALDEPWAIT", "Dependency wait", [], "FAILEDTOBUILD", "failed"),
         ("CHROOTWAIT", "Chroot problem", ["CHROOTWAIT"], "FAILEDTOBUILD", "failed"),
@@ -58,13 +64,14 @@ def test_each_build_state_has_its_spellings(sim, archive, status, title, announc
     sim.upload()
     assert statuses(sim.build(status)) == announced
     assert archive.getBuildRecords(build_state=title)[0].buildstate == title
-    assert summary(archive) == (summarised, ["amd64"])
+    assert summary(archive) == (summarised, [] if summarised == "FULLYBUILT" else ["amd64"])
     counted = {name for name, count in archive.getBuildCounters().items() if count}
     assert counted == ({"total", counter} if counter else set())
 
 
 def test_a_summary_holds_only_the_builds_that_matched(sim, archive):
-    sim.upload(architectures=[])
+    sim.upload()
+    sim.build("CANCELLED")
     assert summary(archive) == ("FULLYBUILT", [])
     sim.upload("2.0", ["amd64", "arm64"])
     sim.build("FAILEDTOBUILD", "2.0")
@@ -92,7 +99,7 @@ def test_cancelling_depends_on_the_state(sim, archive):
     for build in archive.getBuildRecords():
         build.cancel()
     states = [build.buildstate for build in archive.getBuildRecords()]
-    assert states == ["Cancelled build", "Cancelling build", "Successfully built"]
+    assert states == ["Successfully built", "Cancelling build", "Cancelled build"]
 
 
 def test_a_build_is_diverted_when_its_source_or_series_is_gone(sim, archive):
@@ -103,7 +110,7 @@ def test_a_build_is_diverted_when_its_source_or_series_is_gone(sim, archive):
     sim.control("series", series="noble", status="Obsolete")
     [event] = sim.build("FULLYBUILT", architecture="i386")
     assert (event["payload"]["status"], event["payload"]["buildlog"]) == ("FAILEDTOBUILD", None)
-    build = archive.getBuildRecords()[2]
+    build = archive.getBuildRecords()[0]
     assert (build.datebuilt, build.current_source_publication_link) == (None, None)
     source = build.getLatestSourcePublication()
     assert (source.status, source.date_published) == ("Deleted", None)

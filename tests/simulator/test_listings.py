@@ -100,7 +100,7 @@ def test_uploads_are_listed_only_with_their_archive(sim, archive):
 
 
 def test_a_page_with_a_successor_has_no_total(sim, archive):
-    upload = {"archive": NIGHTLY, "version": "1", "series": "noble", "architectures": []}
+    upload = {"archive": NIGHTLY, "version": "1", "series": "noble", "architectures": ["amd64"]}
     sim.control("upload", [{**upload, "package": f"p{number:02}"} for number in range(80)])
     first = sim.request(SOURCES).json
     assert (set(first), len(first["entries"])) == ({"start", "entries", "total_size_link", "next_collection_link"}, 75)
@@ -189,3 +189,13 @@ def test_a_person_lists_their_archives(sim):
     for name in ("acme/stable", "other/ppa", "acme/nightly"):
         sim.control("archive", archive=f"ppa:{name}")
     assert [archive.name for archive in sim.launchpad(None).load("/~acme").ppas] == ["nightly", "stable"]
+
+
+def test_a_page_past_the_end_reports_its_start_as_the_total(sim):
+    sim.upload()
+    assert sim.request(f"{SOURCES}&ws.start=50").json["total_size"] == 50
+
+
+def test_capitals_in_an_owner_lead_to_the_web_site(sim):
+    moved = sim.request("/devel/~ACME/+archive/ubuntu/nightly")
+    assert (moved.status, moved.headers["Location"]) == (301, f"{sim.url}/~acme/+archive/ubuntu/nightly")

@@ -81,6 +81,7 @@ class OfSource(InArchive):
 
 class ArchiveBody(InArchive):
     private: bool = False
+    private_owner: bool = False
     publish: bool = True
     enabled: bool = True
     signing_key: bool = True

@@ -31,14 +31,14 @@ def _archive(simulator: Simulator, tx: Transaction, body: bodies.ArchiveBody) ->
     if archive.status is not ArchiveStatus.ACTIVE:
         archive.webhooks.clear()
     if archive.status is ArchiveStatus.DELETED:
-        archive.suites.clear()
-        for source in archive.sources.by_date:
-            if source.active:
-                publisher.delete(tx, source, "Removed when deleting archive")
+        publisher.delete_archive(tx, archive)
 
 
 def _upload(simulator: Simulator, tx: Transaction, body: bodies.UploadBody) -> None:
-    series = tx.world.series_named(body.series)
+    archive, series = tx.world.ensure_archive(*body.archive), tx.world.series.get(body.series)
+    if not series:
+        uploads.reject(tx, archive, tx.world.current_series, f"unable to find the series {body.series}")
+        return
     independent = body.architectures == ["all"]
     binaries = tuple(
         Binary(binary.name, binary.version or body.version, independent or binary.architecture == "all", binary.debug)
@@ -49,7 +49,7 @@ def _upload(simulator: Simulator, tx: Transaction, body: bodies.UploadBody) -> N
         for name, file in body.files.items()
     }
     release = Release(body.package, body.version, tuple(body.architectures), binaries, files, body.all_built_on)
-    uploads.upload_source(tx, tx.world.ensure_archive(*body.archive), series, release)
+    uploads.upload_source(tx, archive, series, release)
 
 
 def _reject(simulator: Simulator, tx: Transaction, body: bodies.RejectBody) -> None:

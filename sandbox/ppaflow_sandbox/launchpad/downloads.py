@@ -10,7 +10,7 @@ from aiohttp import web
 from .errors import NotFound
 from .simulator import SIMULATOR, origin_of
 from .world.archive import Archive
-from .world.documents import changes_file, package_file, source_files, suite_files
+from .world.documents import changes_file, package_file, pool_file, source_files, suite_files
 from .world.packages import Build
 from .world.states import Files
 
@@ -51,6 +51,8 @@ def _repository_file(request: web.Request, archive: Archive) -> web.Response:
     if archive.index_fault == "garbage":
         return web.Response(body=_GARBAGE)
     top, _, rest = path.partition("/")
+    if top == "pool":
+        return _found(pool_file(archive, path))
     series, _, name = rest.partition("/")
     suites = list(archive.suites.get(series, ())) if top == "dists" else []
     # Only by-hash files outlive the next publisher run.

@@ -64,7 +64,6 @@ _PUBLICATION: Fields[Publication] = {
     "scheduled_deletion_date": lambda p: p.scheduled_deletion_date,
     "removed_by_link": lambda p: ME.path if p.status is PublishingStatus.DELETED else None,
     "removal_comment": lambda p: p.removal_comment,
-    "creator_link": lambda p: p.copied_from and ME.path,
 }
 
 SOURCE: Fields[Source] = {
@@ -72,6 +71,7 @@ SOURCE: Fields[Source] = {
     "display_name": lambda s: f"{s.name} {s.version} in {s.series.name}",
     "distro_series_link": lambda s: s.series.path,
     "packageupload_link": lambda s: s.upload and s.upload.path,
+    "creator_link": lambda s: s.copied_from and ME.path,
     "sponsor_link": lambda s: None,
     "package_creator_link": lambda s: ME.path,
     "package_maintainer_link": lambda s: ME.path,
@@ -87,6 +87,7 @@ BINARY: Fields[BinaryPublication] = {
     "distro_arch_series_link": lambda b: f"{b.series.path}/{b.architecture}",
     "architecture_specific": lambda b: not b.binary.independent,
     "is_debug": lambda b: b.binary.debug,
+    "creator_link": lambda b: None,
     "priority_name": lambda b: "OPTIONAL",
     "phased_update_percentage": lambda b: None,
 }

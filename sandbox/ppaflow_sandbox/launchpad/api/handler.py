@@ -6,7 +6,7 @@ import orjson
 from aiohttp import web
 
 from ..access import ANONYMOUS, identify, require
-from ..errors import MethodNotAllowed, PreconditionFailed, Refusal
+from ..errors import MethodNotAllowed, NotFound, PreconditionFailed, Refusal
 from ..simulator import SIMULATOR, Arguments, arguments_of, origin_of
 from ..traffic import scope_of
 from ..world.archive import Archive
@@ -34,6 +34,12 @@ async def answer(request: web.Request) -> web.Response:
     if kind == "me":
         require(caller is not ANONYMOUS, "the current user")
         return _see_other(request, call, Person(caller.name).path + parts["rest"])
+    if (owner := parts.get("owner", "")) != owner.lower():
+        # To the web site, not to the API.
+        return web.Response(status=301, headers={"Location": call.tx.origin + path.replace(owner, owner.lower(), 1)})
+    archive = simulator.world.archives.get((owner, parts.get("name", "")))
+    if archive and archive.private_owner and not caller.lists(archive):
+        raise NotFound(f"Object: <Launchpad>, name: '~{owner}'")
     target = resolve(simulator.world, path)
     if kind == "old-archive":
         return _see_other(request, call, target.path + parts["rest"])

@@ -35,14 +35,12 @@ def page(call: Call, url: URL, entries: Sequence[Any], entry_type: str | None = 
     if more and not entry_type:
         document["total_size_link"] = link({"ws.show": "total_size"})
     else:
-        document["total_size"] = len(entries)
+        document["total_size"] = max(len(entries), start)  # Launchpad adds the page to `start`, even past the end
     if more:
         document["next_collection_link"] = link({"ws.size": size, "memo": start + size, "ws.start": start + size})
     if start:
-        previous = max(start - size, 0)
-        document["prev_collection_link"] = link(
-            {"ws.size": size, "direction": "backwards", "memo": start, "ws.start": previous}
-        )
+        backwards: dict[str, int | str] = {"ws.size": size, "direction": "backwards", "memo": start}
+        document["prev_collection_link"] = link(backwards | {"ws.start": start - size} if start > size else backwards)
     if entry_type:
         document["resource_type_link"] = call.link(f"/#{entry_type}-page-resource")
     document["entries"] = [call.render(entry) for entry in entries[start : start + size] if call.caller.sees(entry)]

@@ -1,13 +1,12 @@
 """The operations that only read."""
 
 from datetime import datetime
-from urllib.parse import quote
 
 from ..access import require
 from ..errors import NotFound, Refusal
 from ..world.archive import Archive
 from ..world.documents import package_file, source_files
-from ..world.packages import BinaryPublication, Build, Source, SourceFile, Upload
+from ..world.packages import BinaryPublication, Build, Source, SourceFile, Upload, in_url
 from ..world.queries import Order, Search, count_builds, find_builds, find_publications, summarise
 from ..world.series import ArchSeries, Series
 from ..world.states import BuildState, Files, Pocket, PublishingStatus, UploadStatus
@@ -202,7 +201,7 @@ def _in_ppa(pocket: Pocket, component: str = "main") -> bool:
 
 def _package_files(rows: list[BinaryPublication]) -> dict[str, SourceFile]:
     kept = (row for row in rows if row.files is not Files.ERASED)
-    return {f"{row.archive.path}/+files/{quote(row.file_name)}": package_file(row) for row in kept}
+    return {f"{row.archive.path}/+files/{in_url(row.file_name)}": package_file(row) for row in kept}
 
 
 def _file_urls(call: Call, files: dict[str, SourceFile], include_meta: bool) -> list[object]:

@@ -131,7 +131,7 @@ def _exact_source(
     _check_origin(call, origin, [name])
     source = origin.find_source(name, version, series)
     if not source or (pocket and _pocket(pocket) is not Pocket.RELEASE):
-        raise Refusal(f"{name} is not published in {origin.name}.")
+        raise Refusal(f"{name} is not published in {origin.displayname}.")
     return source
 
 
@@ -143,7 +143,7 @@ def _newest_sources(call: Call, origin: Archive, names: list[str], series: Serie
         if active:
             sources.append(max(active, key=lambda source: (source.version_key, source.id)))
     if not sources:
-        raise Refusal(f"None of the supplied package names are published in {origin.name}.")
+        raise Refusal(f"None of the supplied package names are published in {origin.displayname}.")
     return sources
 
 

@@ -71,6 +71,7 @@ class Archive:
     owner: str
     name: str
     private: bool = False
+    private_owner: bool = False
     publish: bool = True
     enabled: bool = True
     signing_key: bool = True
@@ -106,7 +107,7 @@ class Archive:
 
     @property
     def displayname(self) -> str:
-        return f"PPA named {self.name} for {self.owner.title()}"
+        return ("PPA" if self.name == "ppa" else f"PPA named {self.name}") + f" for {self.owner.title()}"
 
     @property
     def fingerprint(self) -> str:

@@ -33,7 +33,7 @@ def advance(tx: Transaction, build: Build, target: BuildState, log: str | None, 
     if target in _UNFINISHED:
         build.log = build.date_built = None
     elif build.date_started:
-        build.log = log
+        build.log, build.log_state = log, "CANCELLING" if target is BuildState.CANCELLED else "BUILDING"
         build.date_built = build.date_built or tx.now
     if target is BuildState.MANUALDEPWAIT:
         build.dependencies = dependencies
@@ -61,9 +61,7 @@ def _reset(tx: Transaction, build: Build) -> None:
 def _enter(tx: Transaction, build: Build, state: BuildState) -> None:
     build.state, build.raw_state = state, None
     build.archive.changed()
-    if state is BuildState.FULLYBUILT:
-        upload_binaries(tx, build)
-    elif state is BuildState.FAILEDTOUPLOAD:
+    if state is BuildState.FAILEDTOUPLOAD:
         reject(tx, build.archive, build.series, f"the binaries of build {build.id} were refused")
     if state in ANNOUNCED:
         tx.emit(
@@ -75,3 +73,5 @@ def _enter(tx: Transaction, build: Build, state: BuildState) -> None:
             source_package_name=build.release.name,
             buildlog=build.log_path and tx.origin + build.log_path,
         )
+    if state is BuildState.FULLYBUILT:
+        upload_binaries(tx, build)

@@ -99,7 +99,8 @@ def _same_version_conflict(copy: Copy) -> str | None:
 
 
 def _built(source: Source) -> list[tuple[Build, Binary]]:
-    return list(dict.fromkeys((row.build, row.binary) for row in source.binaries))
+    newest_first = sorted(source.binaries, key=lambda row: -row.id)
+    return list(dict.fromkeys((row.build, row.binary) for row in newest_first))
 
 
 def _carry_out(tx: Transaction, copy: Copy) -> None:

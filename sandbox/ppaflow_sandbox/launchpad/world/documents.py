@@ -32,7 +32,9 @@ def source_files(release: Release) -> dict[str, SourceFile]:
         "Maintainer": MAINTAINER,
         "Checksums-Sha256": _checksums({name: file for name, file in files.items() if name != f"{stem}.dsc"}),
     }
-    return {f"{stem}.dsc": source_file(_clearsigned(_stanza(dsc), "0" * 40)), **files}
+    if release.all_built_on:
+        dsc["Build-Indep-Architecture"] = release.all_built_on
+    return {**files, f"{stem}.dsc": files.get(f"{stem}.dsc") or source_file(_clearsigned(_stanza(dsc), "0" * 40))}
 
 
 def changes_file(release: Release, architecture: str) -> bytes:
@@ -45,6 +47,22 @@ def changes_file(release: Release, architecture: str) -> bytes:
 def package_file(row: BinaryPublication) -> SourceFile:
     """A stand-in for the .deb: it matches the index's checksum, but cannot be installed."""
     return source_file(f"{row.file_name} from build {row.build.id}\n".encode())
+
+
+def pool_directory(source_name: str) -> str:
+    return f"pool/main/{source_name[: 4 if source_name.startswith('lib') else 1]}/{source_name}"
+
+
+def pool_file(archive: Archive, path: str) -> bytes | None:
+    """A file is in the pool from its publication until its removal."""
+    directory, _, name = path.rpartition("/")
+    source_name = directory.rpartition("/")[2]
+    for source in archive.sources.by_name.get(source_name, []) if directory == pool_directory(source_name) else []:
+        files = source_files(source.release) if source.in_pool else {}
+        files |= {row.file_name: package_file(row) for row in source.binaries if row.in_pool and not row.binary.debug}
+        if name in files:
+            return files[name].content
+    return None
 
 
 def suite_files(archive: Archive, suite: Suite) -> dict[str, bytes]:
@@ -65,7 +83,7 @@ def suite_files(archive: Archive, suite: Suite) -> dict[str, bytes]:
             suite.files[f"{directory}/by-hash/SHA256/{index.sha256}"] = content
     release = {
         "Origin": f"LP-PPA-{archive.owner}" + ("" if archive.name == "ppa" else f"-{archive.name}"),
-        "Label": archive.name,
+        "Label": archive.displayname,
         "Suite": suite.series.name,
         "Version": suite.series.version,
         "Codename": suite.series.name,
@@ -88,14 +106,13 @@ def _package_stanza(row: BinaryPublication) -> str:
         fields["Source"] = f"{release.name} ({release.version})"
     elif row.name != release.name:
         fields["Source"] = release.name
-    prefix = release.name[: 4 if release.name.startswith("lib") else 1]
     fields |= {
         "Priority": "optional",
         "Section": "misc",
         "Maintainer": MAINTAINER,
         "Architecture": row.package_architecture,
         "Version": row.version,
-        "Filename": f"pool/main/{prefix}/{release.name}/{row.file_name}",
+        "Filename": f"{pool_directory(release.name)}/{row.file_name}",
         "Size": str(file.size),
         "SHA256": file.sha256,
         # A parser that ignores indentation takes the last line for a package.

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from .archive import Archive
 
 
+def in_url(file_name: str) -> str:
+    return quote(file_name, safe="+")
+
+
 @dataclass(frozen=True, slots=True)
 class Binary:
     """A package that a source builds."""
@@ -72,6 +76,7 @@ class Build:
     date_started: datetime | None = None
     date_built: datetime | None = None
     log: str | None = None
+    log_state: str = "BUILDING"  # the state that the build was in when its log was stored
     dependencies: str | None = None
     rows: list[BinaryPublication] = field(default_factory=list)
 
@@ -94,10 +99,10 @@ class Build:
     @property
     def log_path(self) -> str | None:
         name = f"buildlog_ubuntu-{self.series.name}-{self.architecture}.{self.release.name}_{self.release.version}"
-        return None if self.log is None else self.file_path(f"{name}_BUILDING.txt.gz")
+        return None if self.log is None else self.file_path(f"{name}_{self.log_state}.txt.gz")
 
     def file_path(self, name: str) -> str:
-        return f"{self.path}/+files/{quote(name)}"
+        return f"{self.path}/+files/{in_url(name)}"
 
 
 @dataclass(eq=False, slots=True)
@@ -141,6 +146,10 @@ class Publication:
         return self.status in (PublishingStatus.PENDING, PublishingStatus.PUBLISHED)
 
     @property
+    def in_pool(self) -> bool:
+        return bool(self.date_published) and not self.date_removed
+
+    @property
     def shown_status(self) -> str:
         return self.raw_status or self.status.value
 
@@ -174,7 +183,7 @@ class Source(Publication):
         return self.release.binaries_in(self.archive, self.series)
 
     def file_path(self, name: str) -> str:
-        return f"{self.archive.path}/+sourcefiles/{self.name}/{self.version}/{quote(name)}"
+        return f"{self.archive.path}/+sourcefiles/{self.name}/{self.version}/{in_url(name)}"
 
 
 @dataclass(eq=False, slots=True, kw_only=True)

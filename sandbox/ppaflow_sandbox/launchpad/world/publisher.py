@@ -39,6 +39,16 @@ def delete(tx: Transaction, source: Source, comment: str) -> None:
     source.archive.changed()
 
 
+def delete_archive(tx: Transaction, archive: Archive) -> None:
+    for source in archive.sources.by_date:
+        if source.active or any(row.active for row in source.binaries):
+            delete(tx, source, "Removed when deleting archive")
+    for row in (*archive.sources.by_date, *archive.binaries.by_date):
+        row.date_removed = row.date_removed or tx.now
+    archive.suites.clear()
+    archive.publish = False
+
+
 def _accept(tx: Transaction, archive: Archive) -> None:
     for upload in archive.accepted_uploads:
         assert upload.build

@@ -74,9 +74,10 @@ def find_builds(archive: Archive, state: BuildState | None, name: str | None) ->
             for build in archive.builds.values()
             if (not state or build.shown_state == state) and (not name or name in build.release.name)
         ]
-        # The builds are in id order and the sort is stable, so ties stay ascending.
         if state in (None, BuildState.SUPERSEDED):
-            return sorted(found, key=lambda build: build.date_created, reverse=True)
+            # Launchpad dates each build of an upload a little later than the one before.
+            return sorted(found, key=lambda build: (build.date_created, build.id), reverse=True)
+        # The builds are in id order and the sort is stable, so ties stay ascending.
         return sorted(found, key=lambda build: (build.date_built is None, build.date_built), reverse=True)
 
     return archive.remember(("builds", state, name), search)
@@ -100,7 +101,8 @@ def summarise(source: Source) -> tuple[str, list[Build]]:
         if matched := [build for build in builds if build.state in states]:
             return status, matched
     published = {row.build for row in source.binaries if row.date_published}
-    unpublished = [build for build in builds if build.state is BuildState.FULLYBUILT and build not in published]
+    built = [build for build in builds if build.state is BuildState.FULLYBUILT]
+    unpublished = [build for build in built if build not in published]
     if source.active and unpublished:
         return "FULLYBUILT_PENDING", unpublished
-    return "FULLYBUILT", builds
+    return "FULLYBUILT", built

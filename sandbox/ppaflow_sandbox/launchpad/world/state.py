@@ -47,6 +47,11 @@ class World:
             raise NotFound(f"No such distribution series: '{name}'.")
         return self.series[name]
 
+    @property
+    def current_series(self) -> Series:
+        """Launchpad means by this the one in development."""
+        return next(iter(self.series.values()))
+
     def begin(self, origin: str = "", date: datetime | None = None) -> "Transaction":
         now = date.astimezone(UTC) if date else self.now()
         self.expiry.catch_up(now)
