@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Sequence
 from datetime import timedelta
+from operator import itemgetter
 
-from ppaflow.api.base import Json
 from ppaflow.api.copy import Copy, is_begun
 from ppaflow.api.release import Release
 from ppaflow.launchpad.listing import FULL_PAGE
@@ -98,8 +98,8 @@ class Review:
         """Once, so that a build that ends in the origin later is not waited for."""
 
         async def of_series(name: str) -> set[str]:
-            rows = self._there.reader.listing(f"/ubuntu/{name}/architectures", None, _enabled_tag, FULL_PAGE, {})
-            return {"all", *await rows.all()}
+            path, tag = f"/ubuntu/{name}/architectures", itemgetter("architecture_tag")
+            return {"all", *await self._there.reader.listing(path, None, tag, FULL_PAGE, {}).all()}
 
         names = list({copy.to_series for copy in copies if copy.to_series != copy.series})
         possible = dict(zip(names, await asyncio.gather(*map(of_series, names)), strict=True))
@@ -171,7 +171,3 @@ class Review:
 
     def _is_overdue(self, copy: Copy) -> bool:
         return copy.is_unconfirmed and self._now >= (copy.requested_at or self._now) + ASK_AGAIN_AFTER
-
-
-def _enabled_tag(entry: Json) -> str:
-    return str(entry["architecture_tag"]) if entry.get("enabled", True) else ""
