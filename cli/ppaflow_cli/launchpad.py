@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
+from operator import itemgetter
 
 from ppaflow.api.release import ReleaseKey
 from ppaflow.errors import Problem, Stall
 from ppaflow.launchpad.client import Client
-from ppaflow.launchpad.reader import Reader
+from ppaflow.launchpad.listing import FULL_PAGE
+from ppaflow.launchpad.reader import DELETED_SUFFIX, Reader
 from ppaflow.launchpad.rows import ArchiveInfo
 from ppaflow.launchpad.session import Denied, Missing, timed_out
 from ppaflow.rules.versions import by_version
@@ -53,8 +55,8 @@ async def check_archive(reader: Reader) -> ArchiveInfo:
         archive = reader.archive
         near = ""
         with suppress(Problem):
-            page = await reader.load(f"/~{archive.owner}/ppas")
-            names = [entry["name"] for entry in page["entries"]] if page else []
+            ppas = reader.listing(f"/~{archive.owner}/ppas", None, itemgetter("name"), FULL_PAGE, {})
+            names = [name for name in await ppas.first_page() if DELETED_SUFFIX not in name]
             near = suggestion(archive.name, names, prefix=f"ppa:{archive.owner}/")
         raise Stop(f"Launchpad has no {archive}.{near}" if near else problem.message) from None
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ppaflow.api.release import Release, ReleaseKey, Source
-from ppaflow.launchpad.assemble import with_binaries
+from ppaflow.launchpad.assemble import with_binaries, with_first_removal
 from ppaflow.launchpad.listing import Listing
 from ppaflow.launchpad.publication import observe
 from ppaflow.launchpad.reader import Reader
@@ -83,7 +83,11 @@ async def read_past(reader: Reader, pipeline: Pipeline, uploads: Uploads, also: 
         keys |= {key for key in kin if not pipeline.whole.refusal(*key)}
     now = await observe(reader, keys, {}, pipeline.selectors, survey=survey)
     rows = await survey.binaries([each for each in now.values() if each.source.status in REMOVED])
-    return Past(now, now | {key: _as_once_published(now[key], some) for key, some in rows.items()}, survey.publications)
+    # The publisher can mark a version Published and supersede it in one run, before it writes any index.
+    removed = (with_first_removal(now[key], survey.rows_of(key.package)) for key in rows)
+    return Past(
+        now, now | {each.key: _as_once_published(each, rows[each.key]) for each in removed}, survey.publications
+    )
 
 
 def with_predecessors(
@@ -103,4 +107,8 @@ def with_predecessors(
 def _as_once_published(release: Release, rows: Sequence[BinaryRow]) -> Release:
     """Old apt indexes are gone, so Launchpad's date of publication stands in for them."""
     release = with_binaries(release, [row._replace(status=PUBLISHED if row.published_at else PENDING) for row in rows])
-    return release.but(builds=tuple(b.but(installable=bool(b.published_at) or None) for b in release.builds))
+    end = release.source.removed_at
+    listed = (bool(build.published_at and not (end and end <= build.published_at)) for build in release.builds)
+    return release.but(
+        builds=tuple(b.but(installable=was or None) for b, was in zip(release.builds, listed, strict=True))
+    )

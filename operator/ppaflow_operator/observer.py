@@ -1,19 +1,24 @@
 """Observing: what a pass asks Launchpad, and in which order. The answers go into the ledger's cache."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import timedelta
 
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.stage import Trigger
-from ppaflow.launchpad.publication import with_arch_all, with_publication, with_remaining_binaries
+from ppaflow.launchpad.assemble import with_builds, with_first_removal
+from ppaflow.launchpad.publication import was_installable, with_arch_all, with_binaries_reread, with_publication
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import ArchiveInfo
 from ppaflow.launchpad.session import Denied, Missing
+from ppaflow.launchpad.survey import needs_builds
 from ppaflow.launchpad.sweep import Swept
 from ppaflow.rules.deliveries import Sighting
 from ppaflow.rules.pipeline import Pipeline
+from ppaflow.rules.retention import is_below
+from ppaflow.rules.status import DELETED
 from ppaflow_operator.decider import Decider
 from ppaflow_operator.desk import Desk
 from ppaflow_operator.look import Look
@@ -86,10 +91,14 @@ class Observer:
         """Sources, then builds, then publication."""
         desk = self._desk
         look = Look(reader, desk.ledger, desk.memory, self._pipeline, desk.setup.series)
-        releases = await look.begin(keys, events, swept, groups)
+        gained = await self._gained_binaries(swept)
+        releases = await look.begin({*keys, *gained}, events, swept, groups)
         if not look.keys:
             return look
-        building = asyncio.ensure_future(self._with_builds(look, releases))
+        releases = [self._dated(look, each) if each.source.status == DELETED else each for each in releases]
+        if releases and (repository := await reader.repository(self._info)).private:
+            releases = [each.but(private_url=repository.url) for each in releases]
+        building = asyncio.ensure_future(self._with_builds(look, _with_added_builds(reader, releases, swept), gained))
         try:
             if (
                 Trigger.SOURCE_ACCEPTED in self._pipeline.triggers
@@ -104,17 +113,38 @@ class Observer:
         desk.polls.observed(look.keys)
         desk.agenda.recheck -= look.keys
         await self._decider.start_early(self.fresh | look.keys)
-        self._take(await with_publication(look.survey, releases, self._info))
+        self._take(await with_publication(look.survey, releases, self._pipeline.selectors, self._info))
         self.fresh |= look.keys
         # That Launchpad has no such release is an answer too.
         desk.inbox.packages.update(key.package for key in look.keys)
         return look
 
-    async def _with_builds(self, look: Look, releases: list[Release]) -> list[Release]:
-        releases = await look.survey.with_builds(releases)
-        if Trigger.PUBLISHED in self._pipeline.triggers:
-            releases = await with_remaining_binaries(look.survey, releases)
-        return await with_arch_all(look.survey.reader, releases, self._pipeline.selectors)
+    async def _gained_binaries(self, swept: Swept | None) -> set[ReleaseKey]:
+        """The releases onto which binaries were copied that their records do not show."""
+        rows = [row for row in (swept.binaries if swept else ()) if not self._pipeline.whole.refusal(*row.key)]
+        await self._desk.ledger.load({row.key.package for row in rows})
+
+        def present(key: ReleaseKey) -> list[int]:
+            known = self._desk.ledger.release(key)
+            return [build.id for build in known.builds if not build.binaries_removed] if known else []
+
+        return {row.key for row in rows if row.build not in present(row.key)}
+
+    def _dated(self, look: Look, deleted: Release) -> Release:
+        """Deleting a version that was superseded long ago is no news, even if its record has been pruned."""
+        release = with_first_removal(deleted, look.survey.rows_of(deleted.key.package))
+        is_pruned = is_below(release.source, self._desk.memory.state.floor) and not self._desk.ledger.release(
+            release.key
+        )
+        return release.but(pruned="Release") if is_pruned else release
+
+    async def _with_builds(self, look: Look, releases: list[Release], gained: Collection[ReleaseKey]) -> list[Release]:
+        def is_wanted(release: Release) -> bool:
+            # No stage may rest on binaries that have gone meanwhile.
+            return release.key in gained or (Trigger.PUBLISHED in self._pipeline.triggers and was_installable(release))
+
+        releases = await with_binaries_reread(look.survey, await look.survey.with_builds(releases), is_wanted)
+        return await with_arch_all(look.survey.reader, releases, self._pipeline.selectors, self._info)
 
     def _take(self, releases: Iterable[Release]) -> None:
         desk = self._desk
@@ -122,3 +152,14 @@ class Observer:
             desk.ledger.observe(release)
             desk.agenda.unsaved.add(release.key)
             desk.inbox.packages.add(release.key.package)
+
+
+def _with_added_builds(reader: Reader, releases: list[Release], swept: Swept | None) -> list[Release]:
+    """A copy can add builds to a source whose own have all succeeded, and are therefore not read again."""
+    rows = defaultdict(list)
+    for row in swept.builds if swept else ():
+        rows[row.key].append(row)
+    return [
+        with_builds(each, rows[each.key], reader.archive) if each.key in rows and not needs_builds(each) else each
+        for each in releases
+    ]

@@ -9,7 +9,7 @@ from ppaflow.api.subscription import PPASubscription
 from ppaflow.clock import Clock, parse_duration
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import ANONYMOUS
-from ppaflow.launchpad.sweep import Refailures, Swept, removals, sweep
+from ppaflow.launchpad.sweep import Refailures, Swept, removals, sweep, with_copied_binaries
 from ppaflow.names import digest
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.status import DELETED, SUPERSEDED
@@ -18,7 +18,7 @@ from ppaflow_operator.memory import Memory
 FIRST_LOOK_BACK = timedelta(hours=2)
 """Long enough for what is built and still awaits the publisher."""
 EXTRAS = ("removals", "deliveries", "webhook", "removals", "deliveries", "refailures")
-"""Checks that cost more requests take turns, one to a sweep."""
+"""Checks that cost more requests take turns, one to a sweep. Copied binaries are looked for with refailures."""
 _BY_ATTEMPT = (Trigger.BUILD_FAILED, Trigger.BUILD_BLOCKED)
 
 
@@ -52,9 +52,13 @@ class Sweeper:
         return is_due
 
     async def sweep(self, reader: Reader, pipeline: Pipeline) -> Swept:
+        swept = await self._sources_and_builds(reader, pipeline)
+        return await with_copied_binaries(reader, swept) if "refailures" in self._extras else swept
+
+    async def _sources_and_builds(self, reader: Reader, pipeline: Pipeline) -> Swept:
         state, marks = self._memory.state, self._memory.bookmarks.marks
         if "refailures" in self._extras and self.last and reader.token is not ANONYMOUS:
-            # Launchpad still lists a deleted PPA to its owner, and if it was empty no count changes.
+            # Launchpad still lists a PPA to its owner while deleting it, and if it was empty no count changes.
             await reader.info()
         cursor = state.cursor or state.started_at - FIRST_LOOK_BACK
         changes = sweep(reader, marks, cursor, self._refailures(pipeline), len(EXTRAS) * self.interval)

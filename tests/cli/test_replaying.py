@@ -6,6 +6,8 @@ import pytest
 
 from ppaflow.api.release import Build, Release, ReleaseKey, Source
 from ppaflow.api.subscription import SubscriptionSpec
+from ppaflow.launchpad.assemble import with_first_removal
+from ppaflow.launchpad.rows import SourceRow
 from ppaflow.rules.series import SeriesTable
 from ppaflow_cli.replaying import replay
 from ppaflow_sandbox.subscription import job_stage
@@ -46,3 +48,10 @@ def test_a_run_that_needs_a_set_goes_when_another_package_completes_it():
         ("each", "b", "Shadowed", at(13)),
         ("together", "", "Shadowed", at(13)),
     ]
+
+
+def test_a_version_is_gone_from_when_its_successor_was_published_not_from_the_later_domination():
+    old = released("a", 1)
+    old = old.but(source=old.source.but(status="Superseded", removed_at=at(4) + timedelta(seconds=1)))
+    successor = SourceRow(old.key._replace(version="1.1"), released("a", 1).source)
+    assert played([job_stage("s", "Published")], with_first_removal(old, [successor])) == []

@@ -1,14 +1,15 @@
 """Published means that apt can see it."""
 
-from datetime import timedelta
 from unittest import mock
 
 import pytest
 
-from launchpad.world import HELLO, JAMMY, NIGHTLY, STABLE, token
+from launchpad.world import HELLO, JAMMY, NIGHTLY, STABLE
 from ppaflow.api.release import ReleaseKey
 from ppaflow.launchpad import apt
 from ppaflow.launchpad.downloads import Unreadable
+from ppaflow.rules import progress
+from ppaflow.rules.pipeline import Selector
 
 
 async def test_a_release_is_published_only_once_the_index_lists_it(lp):
@@ -44,8 +45,10 @@ async def test_the_previous_version_in_the_index_proves_nothing(lp):
 
 async def test_no_builds_or_only_cancelled_ones_are_not_built(lp):
     other = HELLO._replace(package="other")
-    await lp.upload(architectures=[])
     await lp.upload(other)
+    await lp.upload(archive=STABLE)
+    await lp.control("archive", processors=["s390x"])
+    await lp.copy(origin=STABLE, include_binaries=False)
     await lp.build(other, status="CANCELLED")
     await lp.publish()
     assert (await lp.reason(), await lp.reason(other)) == ("NoBuilds", "BuildFailed")
@@ -178,24 +181,68 @@ async def test_the_reason_names_what_stops_the_publisher(lp, setting, reason):
     assert await lp.reason() == "AwaitingPublisher"
 
 
-async def test_a_private_ppa_waits_five_minutes_and_says_so(lp):
-    await lp.control("archive", private=True)
-    await lp.release()
-    lp.now += timedelta(minutes=4, seconds=59)
-    early = await lp.verdict(token=token())
-    lp.now += timedelta(seconds=1)
-    for verdict in (await lp.verdict(token=token()), await lp.verdict(token=token())):
-        assert (early.holds, verdict.holds) == (False, True)
-        assert "five minutes" in early.message
-        assert "five minutes" in verdict.message
+ALL = ["hello", {"name": "data", "architecture": "all"}]
 
 
-async def test_a_private_ppa_does_not_depend_on_the_public_repository_being_up(lp):
-    await lp.control("archive", private=True)
+@pytest.mark.parametrize(
+    ("architectures", "builder", "wanted"),
+    [
+        (["amd64", "arm64"], "arm64", "amd64"),
+        (["amd64", "arm64", "s390x"], "s390x", "arm64"),
+        (["arm64", "armhf"], "armhf", "arm64"),
+        (["arm64", "armhf"], "arm64", "armhf"),
+        (["arm64", "riscv64", "s390x"], "riscv64", "arm64"),
+    ],
+)
+async def test_published_waits_for_the_all_packages_whoever_builds_them(lp, architectures, builder, wanted):
+    await lp.upload(architectures=architectures, binaries=ALL, all_built_on=builder)
+    for architecture in (wanted, *({*architectures} - {wanted, builder})):
+        await lp.build(architecture=architecture)
+        await lp.publish()
+        assert await lp.reason(architectures=(wanted,)) == "Building"
+    lp.known.clear()
+    assert await lp.reason(architectures=(wanted,)) == "Building"
+    await lp.build(architecture=builder)
+    await lp.publish()
+    assert await lp.reason(architectures=(wanted,)) == "Installable"
+
+
+async def test_amd64_alone_waits_for_no_other_build_where_there_are_no_all_packages(lp):
+    await lp.release(architectures=["amd64", "arm64"])
+    assert await lp.reason(architectures=("amd64",)) == "Installable"
+    await lp.stats()
+    await lp.verdict(architectures=("amd64",))
+    assert "sourceFileUrls" not in (await lp.stats())["operations"]
+
+
+async def test_all_packages_must_be_in_the_index_of_the_architecture_that_they_serve(lp):
+    await lp.release(architectures=["all"])
+    listed = lp.client.apt.listed
+
+    async def without_arm64(suite, architecture):
+        return frozenset() if architecture == "arm64" else await listed(suite, architecture)
+
+    with mock.patch.object(lp.client.apt, "listed", without_arm64):
+        assert await lp.reason(architectures=("arm64",)) == "AwaitingIndex"
+
+
+async def test_a_release_whose_binaries_were_taken_over_has_ended(lp):
+    await lp.upload()
+    await lp.build()
+    await lp.release(ReleaseKey("hello-ng", "2.0", "noble"), binaries=["hello"])
+    verdict, release = await lp.verdict(), await lp.see()
+    assert (verdict.reason, verdict.gone, release.source.status) == ("BinariesSuperseded", True, "Published")
+    assert progress.phase(release, Selector(trigger="Published")) == "Removed"
+    assert progress.poll_interval(release, [release], lp.now) is None
+
+
+async def test_a_deletion_keeps_the_date_at_which_the_source_was_superseded(lp):
     await lp.release()
-    lp.now += timedelta(minutes=5)
-    with mock.patch.object(apt, "download", side_effect=Unreadable("Down.", 503)):
-        assert (await lp.verdict(token=token())).holds
+    await lp.upload(HELLO._replace(version="2.0"))
+    await lp.publish()
+    superseded = (await lp.see()).source.removed_at
+    await lp.control("delete", HELLO)
+    assert (await lp.see()).source.removed_at == superseded
 
 
 async def test_a_missing_packages_file_is_named_and_not_taken_for_a_late_publisher(lp):

@@ -18,7 +18,7 @@ def many(count, version="1.0"):
 
 
 async def test_a_listing_reads_every_page_or_only_as_far_as_asked(lp):
-    await lp.each("upload", many(320), architectures=[])
+    await lp.each("upload", many(320), architectures=["amd64"])
     listing = lp.reader().sources(10, order_by_date_ascending=True)
     assert len(await listing.until(lambda row: True)) == 10
     assert [row.key for row in await listing.all()] == many(320)
@@ -54,6 +54,7 @@ async def test_a_build_without_a_series_link_gives_it_in_its_title(lp):
     ("settings", "role", "reason"),
     [
         (None, None, "ArchiveNotFound"),
+        ({"status": "Deleting"}, "owner", "ArchiveDeleted"),
         ({"status": "Deleted"}, "owner", "ArchiveDeleted"),
         ({"enabled": False}, None, "ArchiveDisabled"),
         ({"private": True}, None, "ArchiveRedacted"),
@@ -140,7 +141,7 @@ async def test_deliveries_resolve_only_to_this_archives_uploads_and_builds(lp, c
 
 async def test_history_reaches_the_previous_base_version_in_every_series(lp):
     keys = [ReleaseKey("hello", f"1.{minor}~{series}1", series) for minor in range(60) for series in ("noble", "jammy")]
-    await lp.each("upload", keys, architectures=[])
+    await lp.each("upload", keys, architectures=["amd64"])
     survey = Survey(lp.reader(), ["hello"])
     await lp.stats()
     await survey.read_history([keys[-1]], await lp.client.series())

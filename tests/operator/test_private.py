@@ -3,10 +3,9 @@
 import base64
 import json
 import re
-from datetime import UTC, datetime, timedelta
 
 from harness.owner import credentials, credentials_file, shows, told
-from harness.records import only, run_of
+from harness.records import only, run_of, started_jobs
 from ppaflow_sandbox.subscription import Subscription, condition, job_stage
 
 POLLING = {"webhook": None, "sweepInterval": "1s", "mode": "Shadow"}
@@ -19,24 +18,33 @@ def archive(stack, name, **settings):
     return ppa
 
 
-def test_a_private_ppa_waits_five_minutes_in_place_of_its_index(stack, eventually):
-    ppa = archive(stack, "private", private=True)
-    stages = [job_stage("smoke", "Published")]
-    sub = stack.subscribe("private", stages, **POLLING, credentialsSecretRef=credentials(stack))
+def test_a_private_ppa_is_published_by_its_own_index_and_only_with_a_subscription(stack, eventually):
+    ppa = archive(stack, "private", private=True, subscribed=False)
+    stages = [*ACCEPTED, job_stage("smoke", "Published")]
+    sub = stack.subscribe("private", stages, **POLLING | {"mode": "Live"}, credentialsSecretRef=credentials(stack))
     outsider = stack.subscribe("nosy", ACCEPTED, **POLLING, archive=ppa.name, wait=False)
-    ppa.upload("earlier", "1")
-    ppa.build("earlier", "1")
-    ppa.publish(date=(datetime.now(UTC) - timedelta(minutes=6)).isoformat())
-    ppa.release("just-now", "1")
-    run_of(sub, "Shadowed", package="earlier")
+    ppa.upload("hello", "1")
+    ppa.build("hello", "1")
+    ppa.publish(indexes=False)
 
-    def published(package):
-        found = condition(only(sub.releases(package=package)), "Published")
-        return found["status"], found["reason"]
+    def published():
+        return condition(only(sub.releases()), "Published")
 
-    eventually(lambda: published("earlier") == ("True", "IndexNotReadable"))
-    eventually(lambda: published("just-now") == ("False", "IndexNotReadable"))
-    assert sub.runs(package="just-now") == []
+    def apt_source(stage):
+        job = only(eventually(lambda: started_jobs(sub, stage)))
+        context = job["spec"]["template"]["spec"]["containers"][0]["env"][-1]["value"]
+        return json.loads(context)["members"][0]["aptSource"]
+
+    eventually(lambda: "Manage access" in published()["message"])
+    path = f"{stack.namespace}/private/ubuntu noble main"
+    assert apt_source("note") == f"deb https://private-ppa.launchpadcontent.net/{path}"
+    ppa.control("archive", subscribed=True)
+    eventually(lambda: published()["reason"] == "AwaitingIndex")
+    assert sub.runs(stage="smoke") == []
+    ppa.publish()
+    assert apt_source("smoke") == f"deb {stack.simulator.url}/private-ppa/{path}"
+    shown = [json.dumps(stack.kube.list(kind)) for kind in ("packagereleases", "stageruns", "jobs", "events")]
+    assert "simulated-user:" not in "".join([*shown, stack.operator.log(), stack.operator.metrics()])
     assert "Give credentials" in shows(outsider, "Ready", "False", "ArchiveRedacted")
     assert outsider.releases() == []
 

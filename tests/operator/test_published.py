@@ -1,5 +1,6 @@
 """The triggers that no webhook announces, by polling alone."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -103,6 +104,43 @@ def test_required_builds_take_in_architecture_all_and_leave_out_debug_symbols(st
     run_of(sub, package="mixed")
 
 
+def test_an_arm64_stage_for_an_all_only_source_is_told_arm64_under_the_builds_key(stack):
+    stage = job_stage("smoke", "Published", per="Architecture", match={"architectures": ["!amd64"]})
+    sub = stack.subscribe("told", [stage], **POLLING | {"mode": "Live"})
+    sub.ppa.upload("script", "1", architectures=["all"])
+    sub.ppa.build("script", "1")
+    sub.ppa.publish()
+    job = only(eventually(lambda: started_jobs(sub, "smoke")))
+    told = {each["name"]: each["value"] for each in job["spec"]["template"]["spec"]["containers"][0]["env"]}
+    assert told["PPAFLOW_ARCHITECTURE"] == json.loads(told["PPAFLOW_CONTEXT"])["architecture"] == "arm64"
+    assert only(sub.runs())["spec"]["architecture"] == "amd64"
+
+
+def test_a_release_whose_binaries_were_taken_over_is_closed(stack):
+    sub = stack.subscribe("taken", [PUBLISHED], **POLLING)
+    for package, version in (("hello", "1"), ("hello-ng", "2")):
+        sub.ppa.upload(package, version, binaries=["hello"])
+        sub.ppa.build(package, version)
+    sub.ppa.publish()
+    assert "taken over" in held_up(sub, "BinariesSuperseded", package="hello")
+    eventually(lambda: only(sub.releases(package="hello"))["metadata"]["labels"]["ppaflow.dev/done"])
+    assert run_of(sub)["spec"]["package"] == "hello-ng"
+
+
+def test_binaries_copied_onto_a_finished_source_are_noticed(stack):
+    origin = stack.simulator.archive(f"ppa:{stack.namespace}/onto-origin")
+    sub = stack.subscribe("onto", [job_stage("smoke", "Published", per="Architecture")], **POLLING)
+    sub.ppa.control("archive", processors=["amd64"])
+    origin.upload("hello", "1", architectures=["amd64", "arm64"])
+    for architecture in ("amd64", "arm64"):
+        origin.build("hello", "1", architecture=architecture)
+        origin.publish()
+        origin.copy(sub.ppa.name, "hello", "1")
+        sub.ppa.publish()
+        run_of(sub, "Shadowed", architecture=architecture)
+        eventually(lambda: only(sub.releases())["metadata"]["labels"]["ppaflow.dev/done"])
+
+
 def test_what_cannot_be_confirmed_names_its_cause_and_is_not_published(stack):
     faults = {
         "truncated": ({"index_fault": "truncated"}, {"index_fault": None}, "IndexUnreadable", "truncated"),
@@ -127,7 +165,10 @@ def test_what_cannot_be_confirmed_names_its_cause_and_is_not_published(stack):
 def test_odd_builds_and_unknown_statuses_are_neither_success_nor_absence(stack):
     stages = [job_stage("built", "Built"), job_stage("gone", "Removed")]
     sub = stack.subscribe("odd", stages, **POLLING)
-    sub.ppa.upload("none", "1", architectures=[])
+    origin = stack.simulator.archive(f"ppa:{stack.namespace}/odd-origin")
+    origin.upload("none", "1", architectures=["s390x"])
+    sub.ppa.control("archive", processors=["amd64"])
+    origin.copy(sub.ppa.name, "none", "1", include_binaries=False)
     for package in ("cancelled", "build", "source"):
         sub.ppa.upload(package, "1")
     sub.ppa.build("cancelled", "1", status="CANCELLED")

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from harness.owner import shows
 from harness.records import only, run_of, swept
 from ppaflow_sandbox.subscription import job_stage
@@ -45,9 +47,10 @@ def test_first_contact_reads_what_is_in_flight_and_a_quiet_sweep_costs_two_reque
     ppa.control("stats")
     stats = eventually(lambda: (stats := ppa.stats())["operations"]["getBuildCounters"] >= 3 and stats)
     sweeps = stats["operations"]["getBuildCounters"]
-    assert set(stats["operations"]) == {"getBuildCounters", "getPublishedSources"} and stats["apt_requests"] == 0
-    # Removals take one more in every third, and the count may have begun or ended within a sweep.
-    assert stats["api_requests"] <= 2 * sweeps + sweeps // 3 + 2
+    assert set(stats["operations"]) <= {"getBuildCounters", "getPublishedSources", "getPublishedBinaries"}
+    assert stats["apt_requests"] == 0
+    # Removals take one more in every third, copied binaries in every sixth, and the count may begin within a sweep.
+    assert stats["api_requests"] <= 2 * sweeps + sweeps // 2 + 3
 
 
 def test_an_old_build_that_is_retried_or_removed_by_hand_is_found(stack):
@@ -66,6 +69,24 @@ def test_an_old_build_that_is_retried_or_removed_by_hand_is_found(stack):
     ppa.publish()
     for package, stage in (("mended", "smoke"), ("cancelled", "failed"), ("deleted", "gone")):
         assert run_of(sub, package=package)["spec"]["stage"] == stage
+
+
+@pytest.mark.parametrize("replaced", [True, False], ids=["binaries replaced", "binaries left behind"])
+def test_deleting_fifty_versions_that_were_superseded_long_ago_starts_nothing(stack, replaced):
+    name = f"tidy-{replaced}".lower()
+    ppa = stack.simulator.archive(f"ppa:{stack.namespace}/{name}")
+    for number in range(51):
+        date = ago(days=200 - number)
+        ppa.upload("old", str(number), binaries=["old" if replaced else f"old{number}"], date=date)
+        ppa.build("old", str(number), date=date)
+        ppa.publish(date=date)
+    sub = stack.subscribe(name, [job_stage("gone", "Removed")], **POLLING)
+    for number in range(51):
+        ppa.delete("old", str(number), date=ago(seconds=-2))
+    ppa.publish()
+    run_of(sub, version="50")
+    swept(sub, 3)
+    assert [run["spec"]["version"] for run in sub.runs()] == ["50"]
 
 
 def test_being_superseded_by_a_version_that_match_leaves_out_is_found(stack):

@@ -17,6 +17,10 @@ LONGEST_LINE = 500
 MOST_LOGS = 3
 
 
+class _LoginPage(Exception):
+    """Launchpad answers the request for a private log with one, and the status 200."""
+
+
 async def show_failures(screen: Screen, client: Client, standings: Sequence[Standing], lines: int) -> None:
     failed = [(s, build) for s in standings if s.code is Exit.FAILED for build in having(Outcome.FAILED, s.builds)]
     for index, (standing, build) in enumerate(failed):
@@ -29,8 +33,10 @@ async def show_failures(screen: Screen, client: Client, standings: Sequence[Stan
                 for line in (await _tail(client.http, build.log_url))[-lines:]:
                     # The bar also keeps a CI runner from reading a line as a command.
                     screen.verbatim(f"| {Text.from_ansi(line[: 4 * LONGEST_LINE]).plain[:LONGEST_LINE].expandtabs()}")
-            except (aiohttp.ClientError, TimeoutError):
+            except _LoginPage:
                 screen.line("Its log could not be read. A private PPA's needs a browser.")
+            except (aiohttp.ClientError, TimeoutError):
+                screen.line("Its log could not be read.")
         if link := build.log_url or build.url:
             screen.verbatim(link)
     if failed:
@@ -40,6 +46,8 @@ async def show_failures(screen: Screen, client: Client, standings: Sequence[Stan
 async def _tail(http: aiohttp.ClientSession, url: str) -> list[str]:
     kept = bytearray()
     async with http.get(url, raise_for_status=True) as response:
+        if response.content_type == "text/html":
+            raise _LoginPage
         async for chunk in response.content.iter_any():
             kept += chunk
             del kept[:-KEPT_BYTES]

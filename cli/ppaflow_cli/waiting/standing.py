@@ -54,7 +54,8 @@ def stand(target: Target, release: Release, selector: Selector, until: Until) ->
     if until is Until.ACCEPTED:
         return Standing(target, Exit.OK, "Accepted", "Launchpad has accepted it.", release, builds)
     verdict = (progress.built if until is Until.BUILT else progress.published)(release, builds)
-    unfinished = Exit.FAILED if progress.having(Outcome.FAILED, builds) else Exit.TIMED_OUT
+    has_failed = progress.having(Outcome.FAILED, builds)
+    unfinished = Exit.FAILED if has_failed else Exit.REMOVED if verdict.gone else Exit.TIMED_OUT
     return Standing(target, Exit.OK if verdict.holds else unfinished, verdict.reason, verdict.message, release, builds)
 
 
@@ -77,6 +78,8 @@ def check_architectures(release: Release, wanted: Sequence[str]) -> None:
 
 def word_for(build: Build) -> str:
     outcome = build_outcome(build.state)
+    if build.binaries_removed:
+        return build.binaries_removed.lower()
     if outcome is Outcome.SUCCEEDED:
         return "installable" if build.installable else "awaiting index" if build.published_at else "built"
     return _WORDS.get(BUILD_NAMES.get(build.state, "")) or _OUTCOME_WORDS.get(outcome, build.state)

@@ -86,6 +86,8 @@ class Build(Model):
     """When Launchpad marked the last of its binaries Published."""
     installable: bool | None = None
     """The apt index lists its binaries."""
+    binaries_removed: str | None = None
+    """Superseded or Deleted, if all its binaries have left the PPA although their source has not."""
 
 
 class Binary(Model):
@@ -117,6 +119,8 @@ class ReleaseFacts(Model):
     """The source's .dsc was read to settle archAllBuilder."""
     obstacle: Obstacle | None = None
     """What is known to keep it from being, or from being confirmed as, installable."""
+    private_url: str | None = None
+    """A private PPA's apt address, without a name or a password."""
     pruned: Literal["Release", "Group"] | None = None
     """This release, or another of its base version, was here before and its runs may have been pruned."""
 

@@ -6,8 +6,9 @@ import hashlib
 import io
 import lzma
 import zlib
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Hashable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from typing import IO, NamedTuple
 
 import aiohttp
@@ -16,9 +17,11 @@ from debian import deb822
 
 from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.downloads import Unreadable, download
+from ppaflow.launchpad.repository import Lookup, Repository
 
 MAX_UNPACKED = 256 << 20
 LONGEST_LINE = 1 << 20
+CACHED_LOOKUPS = 5_000
 CACHED_ROWS = 50_000
 """For each of the two caches: about 10 MiB."""
 _ROWS_PER_FILE = 100
@@ -43,10 +46,12 @@ class File(NamedTuple):
     size: int
 
 
-class Suite(NamedTuple):
+@dataclass(frozen=True)
+class Suite:
     """One series of one PPA, as its InRelease describes it."""
 
-    url: str
+    url: str = field(repr=False)
+    """With any password, so that what is cached by it serves nobody else."""
     files: dict[str, File]
     by_hash: bool
     validators: dict[str, str]
@@ -58,12 +63,14 @@ class AptIndexes:
         self._http = http
         self._suites: LRUCache[str, Suite] = LRUCache(CACHED_ROWS, lambda suite: _cost(suite.files))
         self._listed: LRUCache[str, tuple[File, Listed]] = LRUCache(CACHED_ROWS, lambda known: _cost(known[1]))
+        self.lookups: LRUCache[tuple[Hashable, Archive], Lookup] = LRUCache(CACHED_LOOKUPS)
+        """By token and archive."""
 
-    def source_line(self, archive: Archive, series: str) -> str:
-        return f"deb {self._root}{archive.apt_path} {series} main"
+    def public(self, archive: Archive) -> Repository:
+        return Repository(self._root + archive.apt_path)
 
-    async def suite(self, archive: Archive, series: str) -> Suite:
-        url = f"{self._root}{archive.apt_path}/dists/{series}"
+    async def suite(self, archive: Archive, series: str, repository: Repository | None = None) -> Suite:
+        url = (repository or self.public(archive)).place(f"dists/{series}")
         known = self._suites.get(url)
         try:
             fetched = await download(self._http, f"{url}/InRelease", "InRelease", known.validators if known else None)

@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from ppaflow.api.release import Binary, Build, Release, ReleaseKey, Source
+from ppaflow.launchpad.arch_all import NOMINATED_ARCHITECTURE, likely_builder
 from ppaflow.launchpad.archive import Archive
-from ppaflow.launchpad.rows import BinaryRow, BuildRow
+from ppaflow.launchpad.rows import BinaryRow, BuildRow, SourceRow
 from ppaflow.rules.progress import attempt_of
-from ppaflow.rules.status import BUILD_STATES, PUBLISHED, REMOVED, Outcome, build_outcome
+from ppaflow.rules.status import ACTIVE, BUILD_STATES, DELETED, PUBLISHED, REMOVED, Outcome, build_outcome
+from ppaflow.rules.versions import compare
 
-NOMINATED_ARCHITECTURE = "amd64"
-"""It builds the Architecture: all packages in every series since 15.04."""
 MAX_FAILURES = 50
+GUESSED = "IndexNotReadable"
+"""The obstacle in a stored record whose `installable` rests on no index."""
 
 
 def with_source(key: ReleaseKey, source: Source, known: Release | None) -> Release:
@@ -20,7 +23,26 @@ def with_source(key: ReleaseKey, source: Source, known: Release | None) -> Relea
     if known.source.id != source.id:
         # Copied back, so it has to be published all over again.
         return Release(key=key, source=source, pruned=known.pruned)
+    if source.status == DELETED and known.source.removed_at:
+        # It was superseded before it was deleted, which Launchpad's dates may no longer show.
+        source = source.but(removed_at=known.source.removed_at)
+    if source.status in ACTIVE and known.obstacle and known.obstacle.reason == GUESSED:
+        known = known.but(obstacle=None, builds=tuple(build.but(installable=None) for build in known.builds))
     return known.but(source=source)
+
+
+def with_first_removal(release: Release, publications: Iterable[SourceRow]) -> Release:
+    """A source is gone once a higher version is published, whatever date a later deletion gives it."""
+    key, source = release.key, release.source
+    if source.removed_at is None:
+        return release
+    higher: Iterable[datetime | None] = (
+        row.source.published_at
+        for row in publications
+        if row.key.series == key.series and compare(row.key.version, key.version) > 0
+    )
+    since = [time for time in higher if time and time >= source.created_at]
+    return release.but(source=source.but(removed_at=min([source.removed_at, *since])))
 
 
 def with_builds(release: Release, rows: Iterable[BuildRow], archive: Archive) -> Release:
@@ -38,8 +60,7 @@ def with_builds(release: Release, rows: Iterable[BuildRow], archive: Archive) ->
     if release.dsc_read or release.binaries:
         return release
     # The API does not say whether there are such packages until they are published, so assume so.
-    builder = NOMINATED_ARCHITECTURE if NOMINATED_ARCHITECTURE in builds else min(builds, default=None)
-    return release.but(arch_all_builder=builder)
+    return release.but(arch_all_builder=likely_builder(builds))
 
 
 def current(rows: Iterable[BinaryRow]) -> dict[int, list[BinaryRow]]:
@@ -61,22 +82,29 @@ def with_binaries(release: Release, rows: Iterable[BinaryRow]) -> Release:
             state = BUILD_STATES["FULLYBUILT"].title
             builds[build_id] = Build(id=build_id, architecture=architecture, state=state, copied=True)
         builds[build_id] = _with_publication(builds[build_id], binaries)
+        # Binaries can go without their source: deleted alone, or taken over by those of another upload.
         if release.source.status not in REMOVED and all(row.status in REMOVED for row in binaries):
-            # Binaries can go without their source: deleted alone, or replaced by those of a deleted upload.
-            builds[build_id] = builds[build_id].but(published_at=None, installable=None)
+            fate = max(binaries, key=lambda row: row.id).status
+            builds[build_id] = builds[build_id].but(published_at=None, installable=None, binaries_removed=fate)
+        elif builds[build_id].binaries_removed and release.source.status not in REMOVED:
+            builds[build_id] = builds[build_id].but(binaries_removed=None)
     # A build that came with a copy replaces one that had failed here.
     ranked = sorted(builds.values(), key=lambda build: (build.architecture, build.id in by_build))
     builder = next((builds[b].architecture for b, some in by_build.items() if any(r.for_all for r in some)), None)
-    if not builder and not {builds[b].architecture for b in by_build} & {
-        release.arch_all_builder,
-        NOMINATED_ARCHITECTURE,
-    }:
-        builder = release.arch_all_builder
+    shown = {builds[b].architecture for b in by_build}
     return release.but(
         builds=tuple({build.architecture: build for build in ranked}.values()),
         binaries=_summary([row for some in by_build.values() for row in some]),
-        arch_all_builder=builder,
+        arch_all_builder=builder or _possible_builder(release, shown),
     )
+
+
+def _possible_builder(release: Release, shown: set[str]) -> str | None:
+    """While the architectures in `shown` have binaries, and none of those is Architecture: all."""
+    builder = release.arch_all_builder
+    if NOMINATED_ARCHITECTURE in shown and not release.dsc_read:
+        return None
+    return likely_builder({build.architecture for build in release.builds} - shown) if builder in shown else builder
 
 
 def _with_publication(build: Build, rows: Sequence[BinaryRow]) -> Build:

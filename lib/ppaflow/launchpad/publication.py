@@ -1,23 +1,25 @@
 """Whether built releases are installable: their binaries in the API, then in the apt index."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from datetime import timedelta
+import functools
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from ppaflow.api.release import Build, Obstacle, Release, ReleaseKey
+from ppaflow.launchpad import arch_all
 from ppaflow.launchpad.apt import Listed, NoIndex, Suite
 from ppaflow.launchpad.assemble import current, with_binaries
 from ppaflow.launchpad.downloads import Unreadable
-from ppaflow.launchpad.reader import Reader
+from ppaflow.launchpad.reader import Info, Reader
 from ppaflow.launchpad.rows import ArchiveInfo, BinaryRow
 from ppaflow.launchpad.survey import Survey
 from ppaflow.rules.pipeline import Selector
-from ppaflow.rules.progress import UNCONFIRMED, awaits_publication, having
+from ppaflow.rules.progress import awaits_publication, having, served_architecture
 from ppaflow.rules.status import ACTIVE, PENDING, PUBLISHED, REMOVED, Outcome
 
-PRIVATE_WAIT = timedelta(minutes=5)
-
-Info = Callable[[], Awaitable[ArchiveInfo]]
+NO_SUBSCRIPTION = (
+    "The PPA is private, and the token's user has no subscription to it, which is needed to read its apt index. "
+    'The owner gives one, also to themselves, under "Manage access" on the PPA\'s page.'
+)
 
 
 async def observe(
@@ -30,60 +32,69 @@ async def observe(
 ) -> dict[ReleaseKey, Release]:
     """All that Launchpad shows of those of `keys` that exist. What `known` shows as final is not read again."""
     survey = survey or Survey(reader, {key.package for key in keys})
+    info = _once(info or reader.info)
     releases = await survey.with_builds(await survey.releases(keys, known))
-    releases = await with_arch_all(reader, releases, selectors)
-    return {each.key: each for each in await with_publication(survey, releases, info or reader.info)}
+    releases = await with_binaries_reread(survey, releases, lambda each: each.key not in known and _has_failed(each))
+    releases = await with_arch_all(reader, releases, selectors, info)
+    return {each.key: each for each in await with_publication(survey, releases, selectors, info)}
 
 
-async def with_arch_all(reader: Reader, releases: Sequence[Release], selectors: Sequence[Selector]) -> list[Release]:
-    """Reads the .dsc of a release that would otherwise wait for an excluded build, just in case it makes `all`."""
+def _has_failed(release: Release) -> bool:
+    """Binaries that were built elsewhere may since have been copied onto it."""
+    return release.source.status == PUBLISHED and bool(having(Outcome.FAILED, release.builds))
 
-    def is_in_doubt(release: Release) -> bool:
-        builder = release.arch_all_builder
-        if not builder or release.dsc_read or release.source.status not in ACTIVE:
-            return False
-        if any("all" in binary.architectures for binary in release.binaries):
-            return False
-        return any(not each.refusal(*release.key) and not each.requires(release.key, builder) for each in selectors)
 
-    async def settle(release: Release) -> Release:
-        makes_all = await reader.makes_arch_all(release.source.id)
-        if makes_all is None:
-            return release
-        return release.but(dsc_read=True, arch_all_builder=release.arch_all_builder if makes_all else None)
+def _once(info: Info) -> Info:
+    return functools.cache(lambda: asyncio.ensure_future(info()))
 
-    settled = {each.key: each for each in await asyncio.gather(*map(settle, filter(is_in_doubt, releases)))}
-    return [settled.get(each.key, each) for each in releases]
+
+def _updated(releases: Sequence[Release], newer: Iterable[Release]) -> list[Release]:
+    return list({each.key: each for each in (*releases, *newer)}.values())
+
+
+async def with_arch_all(
+    reader: Reader, releases: Sequence[Release], selectors: Sequence[Selector], info: Info
+) -> list[Release]:
+    held = (each for each in releases if arch_all.holds_back(each, selectors))
+    return _updated(releases, await arch_all.settled(reader, held, _once(info)))
 
 
 def was_installable(release: Release) -> bool:
     return release.source.status in ACTIVE and any(build.installable for build in release.builds)
 
 
-async def with_remaining_binaries(survey: Survey, releases: Sequence[Release]) -> list[Release]:
-    """Reads again the binaries of releases that were installable, before a stage rests on that."""
-    rows = await survey.binaries(list(filter(was_installable, releases)))
+async def with_binaries_reread(
+    survey: Survey, releases: Sequence[Release], is_wanted: Callable[[Release], bool]
+) -> list[Release]:
+    """Binaries can come and go after their source has finished."""
+    rows = await survey.binaries(list(filter(is_wanted, releases)))
     return [with_binaries(each, rows[each.key]) if each.key in rows else each for each in releases]
 
 
-async def with_publication(survey: Survey, releases: Sequence[Release], info: Info) -> list[Release]:
+async def with_publication(
+    survey: Survey, releases: Sequence[Release], selectors: Sequence[Selector], info: Info
+) -> list[Release]:
     # A superseded release that a person approves still goes, so it matters whether it had been published.
     due = [each for each in releases if awaits_publication(each, superseded_too=True)]
     rows = await survey.binaries(due)
-    index = _Index(survey.reader, info)
+    info = _once(info)
+    index = _Index(survey.reader, selectors, info)
 
     async def confirm(release: Release) -> Release:
         if release.key in rows:
             release = await index.confirm(with_binaries(release, rows[release.key]), rows[release.key])
-        elif release.obstacle and release.obstacle.reason != UNCONFIRMED:
+        elif release.obstacle:
             release = release.but(obstacle=None)
-        succeeded = having(Outcome.SUCCEEDED, release.builds)
-        unpublished = release.source.status == PENDING or not all(build.published_at for build in succeeded)
-        if release.source.status in ACTIVE and succeeded and unpublished and not release.obstacle:
-            return release.but(obstacle=_publisher_obstacle(await index.info()))
+        awaited = [build for build in having(Outcome.SUCCEEDED, release.builds) if not build.binaries_removed]
+        unpublished = release.source.status == PENDING or not all(build.published_at for build in awaited)
+        if release.source.status in ACTIVE and awaited and unpublished and not release.obstacle:
+            return release.but(obstacle=_publisher_obstacle(await info()))
         return release
 
-    return [await confirm(each) for each in releases]
+    releases = [await confirm(each) for each in releases]
+    partial = (each for each in releases if arch_all.may_be_missing(each, selectors))
+    settled = await arch_all.settled(survey.reader, partial, info)
+    return _updated(releases, await with_binaries_reread(survey, settled, lambda each: bool(each.arch_all_builder)))
 
 
 def _publisher_obstacle(info: ArchiveInfo) -> Obstacle | None:
@@ -95,18 +106,14 @@ def _publisher_obstacle(info: ArchiveInfo) -> Obstacle | None:
 
 
 class _Index:
-    """Asks for each file, and for the archive's settings, once."""
+    """Asks for each file once."""
 
-    def __init__(self, reader: Reader, info: Info) -> None:
+    def __init__(self, reader: Reader, selectors: Sequence[Selector], info: Info) -> None:
         self._reader = reader
-        self._read_info = info
-        self._info: ArchiveInfo | None = None
+        self._selectors = selectors
+        self._info = info
         self._suites: dict[str, asyncio.Task[Suite]] = {}
         self._listed: dict[tuple[str, str], asyncio.Task[Listed]] = {}
-
-    async def info(self) -> ArchiveInfo:
-        self._info = self._info or await self._read_info()
-        return self._info
 
     async def confirm(self, release: Release, rows: Sequence[BinaryRow]) -> Release:
         by_build = current(rows)
@@ -114,7 +121,7 @@ class _Index:
         builds = []
         for build in release.builds:
             if build.published_at and not build.installable:
-                build, found = await self._confirm(release.key.series, build, by_build[build.id])
+                build, found = await self._confirm(release, build, by_build[build.id])
                 obstacle = obstacle or found
             builds.append(build)
         unknown = {row.status for row in rows} - ACTIVE - REMOVED
@@ -122,27 +129,45 @@ class _Index:
             obstacle = Obstacle(reason="UnknownStatus", message=f"A binary has the unknown status {min(unknown)}.")
         return release.but(builds=tuple(builds), obstacle=obstacle)
 
-    async def _confirm(self, series: str, build: Build, rows: Sequence[BinaryRow]) -> tuple[Build, Obstacle | None]:
-        # An Architecture: all package has a row for every architecture, and one index is proof enough.
+    async def _confirm(
+        self, release: Release, build: Build, rows: Sequence[BinaryRow]
+    ) -> tuple[Build, Obstacle | None]:
+        # An Architecture: all package has a row for every architecture. Only the indexes that a stage uses count.
+        used = {each.architecture for each in release.builds}
+        used |= {served_architecture(release.key, each, build.architecture) for each in self._selectors}
         rows = [row for row in rows if row.status == PUBLISHED and not row.unindexed]
-        places = {row.name: row for row in sorted(rows, key=lambda row: row.architecture == build.architecture)}
+        placed = {row.name for row in rows if row.architecture in used}
         try:
-            for row in places.values():
-                if (row.name, row.version) not in await self._listing(series, row.architecture):
+            for row in (row for row in rows if row.architecture in used or row.name not in placed):
+                if (row.name, row.version) not in await self._listing(release.key.series, row.architecture):
                     return build, None
         except Unreadable as error:
-            if (await self.info()).private:
-                waited = bool(build.published_at and self._reader.client.clock() >= build.published_at + PRIVATE_WAIT)
-                message = "A private PPA's apt index cannot be read, so five minutes after publication stand in for it."
-                return build.but(installable=waited or None), Obstacle(reason=UNCONFIRMED, message=message)
             return build, None if isinstance(error, NoIndex) else Obstacle(reason=error.reason, message=error.message)
         return build.but(installable=True), None
 
     async def _listing(self, series: str, architecture: str) -> Listed:
-        apt = self._reader.client.apt
         if series not in self._suites:
-            self._suites[series] = asyncio.create_task(apt.suite(self._reader.archive, series))
+            self._suites[series] = asyncio.create_task(self._suite(series))
         suite = await self._suites[series]
         if (series, architecture) not in self._listed:
-            self._listed[series, architecture] = asyncio.create_task(apt.listed(suite, architecture))
+            self._listed[series, architecture] = asyncio.create_task(
+                self._reader.client.apt.listed(suite, architecture)
+            )
         return await self._listed[series, architecture]
+
+    async def _suite(self, series: str, is_retry: bool = False) -> Suite:
+        reader = self._reader
+        repository = await reader.repository(self._info)
+        if repository.is_locked:
+            raise Unreadable(NO_SUBSCRIPTION)
+        try:
+            suite = await reader.client.apt.suite(reader.archive, series, repository)
+        except Unreadable as error:
+            # The password was renewed or withdrawn, or another PPA has taken the name.
+            if error.status in (401, 403) or (error.status == 404 and not repository.private):
+                reader.note_repository(works=False)
+                if not is_retry and await reader.repository(self._info) != repository:
+                    return await self._suite(series, is_retry=True)
+            raise
+        reader.note_repository(works=True)
+        return suite

@@ -1,6 +1,6 @@
 """One archive, read with one token."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 
@@ -12,6 +12,7 @@ from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.downloads import Unreadable, download
 from ppaflow.launchpad.listing import FULL_PAGE, SMALL_PAGE, Listing, Row
+from ppaflow.launchpad.repository import Lookup, Repository
 from ppaflow.launchpad.rows import (
     REDACTED,
     ArchiveInfo,
@@ -23,9 +24,13 @@ from ppaflow.launchpad.rows import (
     UploadRow,
     parsed,
 )
-from ppaflow.launchpad.session import ANONYMOUS, Answer, Denied, Missing, Token
+from ppaflow.launchpad.session import ANONYMOUS, Answer, BadRequest, Denied, Missing, Token
 
 SUMMARIES_PER_REQUEST = 50
+DELETED_SUFFIX = "-deletedppa"
+"""Launchpad renames a PPA once it has deleted it."""
+
+Info = Callable[[], Awaitable[ArchiveInfo]]
 
 
 class Reader:
@@ -59,9 +64,51 @@ class Reader:
     async def info(self) -> ArchiveInfo:
         """Raises Stall with the cause if the archive cannot be followed."""
         entry = await self.load(self.archive.path)
-        if entry is None:
-            raise Stall("ArchiveNotFound", f"Launchpad has no {self.archive}. Check the owner and the name.")
-        return parsed(self._parse_info, entry)
+        if entry is not None:
+            return parsed(self._parse_info, entry)
+        if await self.load(self.archive.path + DELETED_SUFFIX):
+            raise Stall("ArchiveDeleted", f"{self.archive} has been deleted.")
+        hidden = "credentials are needed" if self.token is ANONYMOUS else "the credentials may not see it"
+        causes = f"It may also have been deleted, or belong to a private team, in which case {hidden}."
+        raise Stall("ArchiveNotFound", f"Launchpad has no {self.archive}. Check the owner and the name. {causes}")
+
+    async def repository(self, info: Info) -> Repository:
+        """Launchpad lets no PPA that has had a source change between public and private."""
+        apt, key, now = self.client.apt, (self.token, self.archive), self.client.clock()
+        if self.token is ANONYMOUS:
+            return apt.public(self.archive)
+        known = apt.lookups.get(key)
+        if known and not known.is_due(now):
+            return known.repository
+        is_private = (known and known.repository.private) or (await info()).private
+        found = await self._subscription() if is_private else apt.public(self.archive)
+        apt.lookups[key] = Lookup(found, now, known.failing_since if known else None)
+        if found.is_locked:
+            self.note_repository(works=False)
+        return found
+
+    def note_repository(self, works: bool) -> None:
+        if known := self.client.apt.lookups.get((self.token, self.archive)):
+            known.failing_since = None if works else known.failing_since or self.client.clock()
+
+    async def _subscription(self) -> Repository:
+        """This reads a subscription that the PPA's owner has given. It makes none."""
+        try:
+            person = await self._person()
+            link = self.client.root + self.archive.path
+            answer = await self.post(f"/~{person}", "getArchiveSubscriptionURL", archive=link)
+        except (Denied, Missing, BadRequest):
+            return Repository.unsubscribed(self.archive)
+        return parsed(Repository.subscribed, answer.body)
+
+    async def _person(self) -> str:
+        """Whose token it is. Launchpad answers with a redirect to that person."""
+        try:
+            return parsed(lambda entry: str(entry["name"]), (await self.get("/people/+me", {})).body)
+        except Stall as moved:
+            if moved.reason != "ArchiveMoved":
+                raise
+            return moved.message.removesuffix(".").rpartition("~")[2]
 
     def _parse_info(self, entry: Json) -> ArchiveInfo:
         if entry.get("status") in ("Deleting", "Deleted"):
@@ -93,6 +140,9 @@ class Reader:
     async def count_sources(self, **filters: object) -> tuple[int, datetime]:
         """With Launchpad's clock."""
         return await self._count("getPublishedSources", filters)
+
+    async def count_binaries(self, **filters: object) -> int:
+        return (await self._count("getPublishedBinaries", filters))[0]
 
     async def count_builds(self, **filters: object) -> int:
         return (await self._count("getBuildRecords", filters))[0]
@@ -140,15 +190,17 @@ class Reader:
         answer = await self.get(self._source(source_id), {"ws.op": "sourceFileUrls", "include_meta": True})
         return parsed(lambda files: [SourceFile.parse(each) for each in files], answer.body)
 
-    async def makes_arch_all(self, source_id: int) -> bool | None:
-        """Whether its .dsc lists Architecture: all packages. None if that cannot be read, as in a private PPA."""
+    async def makes_arch_all(self, source_id: int, pool: Repository | None = None) -> set[str] | None:
+        """Where its .dsc lets Architecture: all packages be built: nowhere if it has none. None if it is unreadable."""
         for file in await self.source_files(source_id):
             if file.name.endswith(".dsc"):
                 try:
-                    fetched = await download(self.client.http, file.url, file.name)
-                    return "all" in deb822.Dsc(fetched.content if fetched else b"")["Architecture"].split()
+                    fetched = await download(self.client.http, pool.pooled(file.name) if pool else file.url, file.name)
+                    dsc = deb822.Dsc(fetched.content if fetched else b"")
+                    named = dsc.get("Build-Indep-Architecture", "any") if "all" in dsc["Architecture"].split() else ""
                 except (Unreadable, KeyError, ValueError):
                     return None
+                return {each.rpartition("-")[2] for each in named.split()}
         return None
 
     def _source(self, source_id: int) -> str:

@@ -47,16 +47,17 @@ class SourceRow(NamedTuple):
     @classmethod
     def parse(cls, entry: Json) -> "SourceRow":
         series = entry["distro_series_link"].rpartition("/")[2]
-        # Deleting a superseded source renews date_superseded, but not the other two.
+        # Deleting a superseded source renews date_superseded, but not the other two, if they are set by then.
         removals = (date(entry.get(name)) for name in ("date_superseded", "date_made_pending", "date_removed"))
         upload = entry.get("packageupload_link")
+        is_known_upload = upload != REDACTED and not entry.get("copied_from_archive_link")
         source = Source(
             id=link_id(entry["self_link"]),
             status=one_line(entry["status"], 60),
             created_at=entry["date_created"],
             published_at=entry["date_published"],
             removed_at=min(filter(None, removals), default=None),
-            upload=link_id(upload) if upload and not entry.get("copied_from_archive_link") else None,
+            upload=link_id(upload) if upload and is_known_upload else None,
         )
         return cls(ReleaseKey(entry["source_package_name"], entry["source_package_version"], series), source)
 
@@ -99,6 +100,8 @@ class BinaryRow(NamedTuple):
     status: str
     published_at: datetime | None
     build: int
+    created_at: datetime
+    copied: bool
 
     @classmethod
     def parse(cls, entry: Json) -> "BinaryRow":
@@ -114,6 +117,8 @@ class BinaryRow(NamedTuple):
             one_line(entry["status"], 60),
             date(entry["date_published"]),
             link_id(entry["build_link"]),
+            datetime.fromisoformat(entry["date_created"]),
+            bool(entry.get("copied_from_archive_link")),
         )
 
 

@@ -9,11 +9,13 @@ from typing import NamedTuple
 from ppaflow.api.base import Model
 from ppaflow.launchpad.listing import FULL_PAGE, SMALL_PAGE
 from ppaflow.launchpad.reader import Reader
-from ppaflow.launchpad.rows import BuildRow, Counters, SourceRow
-from ppaflow.rules.status import BUILD_STATES, PENDING
+from ppaflow.launchpad.rows import BinaryRow, BuildRow, Counters, SourceRow
+from ppaflow.rules.status import ACTIVE, BUILD_STATES, PENDING
 
 OVERLAP = timedelta(hours=1)
 """A row is dated when its transaction began, so it can appear behind the cursor."""
+BINARY_OVERLAP = timedelta(minutes=10)
+"""Shorter, because binaries are many and a copy is one short transaction."""
 _WAITING = ("NEEDSBUILD", "BUILDING")
 _FAILED = ("FAILEDTOBUILD", "MANUALDEPWAIT", "CHROOTWAIT", "FAILEDTOUPLOAD")
 
@@ -28,6 +30,9 @@ class Marks(Model):
     blocked: int = 0
     """How many of the failed builds are in dependency wait."""
     removed: dict[str, int] = {}  # noqa: RUF012
+    binary_anchor: datetime | None = None
+    binaries: int = 0
+    """How many were created since `binary_anchor`."""
 
 
 class Swept(NamedTuple):
@@ -35,6 +40,7 @@ class Swept(NamedTuple):
     builds: list[BuildRow]
     marks: Marks
     date: datetime
+    binaries: Sequence[BinaryRow] = ()
 
 
 class Refailures(Enum):
@@ -103,6 +109,19 @@ async def _builds(
         return [row for row in rows if state in _WAITING or (row.build.built_at or row.created_at) >= oldest]
 
     return [row for rows in await asyncio.gather(*map(recent, states)) for row in rows], now, blocked
+
+
+async def with_copied_binaries(reader: Reader, swept: Swept) -> Swept:
+    """Copying binaries onto a source that is there already makes no new source and no new build."""
+    marks, rows = swept.marks, []
+    anchor = marks.binary_anchor or swept.date - BINARY_OVERLAP
+    count = await reader.count_binaries(created_since_date=anchor)
+    if marks.binary_anchor and count != marks.binaries:
+        rows = await reader.binaries(created_since_date=anchor, order_by_date_ascending=True).all()
+        anchor = max(anchor, swept.date - BINARY_OVERLAP)
+        count = len({row.id for row in rows if row.created_at >= anchor})
+    copied = [row for row in rows if row.copied and row.status in ACTIVE]
+    return swept._replace(marks=marks.but(binary_anchor=anchor, binaries=count), binaries=copied)
 
 
 async def removals(reader: Reader, marks: Marks, cursor: datetime | None, statuses: Sequence[str]) -> Swept:

@@ -74,6 +74,8 @@ def _stalled(facts: Facts, release: Release, builds: Sequence[Build], deadline: 
     published = progress.published(release, builds)
     if published.holds:
         return not_yet("NotStalled", "It is published.")
+    if published.gone:
+        return published
     if facts.now < deadline:
         return not_yet("NotStalled", f"It has until {stamp(deadline)}.")._replace(due=deadline)
     return Verdict(deadline, published.reason, published.message)

@@ -4,16 +4,15 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from ppaflow.api.base import Condition, condition
-from ppaflow.api.release import Build, Release, ReleasePhase
+from ppaflow.api.release import Build, Release, ReleaseKey, ReleasePhase
 from ppaflow.rules.facts import Verdict, not_yet
+from ppaflow.rules.match import is_literal
 from ppaflow.rules.pipeline import Selector
 from ppaflow.rules.status import ACTIVE, PENDING, PUBLISHED, REMOVED, SUPERSEDED, Outcome, build_outcome
 from ppaflow.rules.versions import compare
 from ppaflow.text import listing
 
-UNCONFIRMED = "IndexNotReadable"
-"""The obstacle that does not stop a release: a private PPA's index."""
-
+_COMMONEST = ("amd64", "arm64", "armhf", "ppc64el", "s390x", "riscv64", "i386", "amd64v3")
 _NOT_BUILT = (
     (Outcome.FAILED, "BuildFailed"),
     (Outcome.BLOCKED, "DependencyWait"),
@@ -26,6 +25,12 @@ _NOT_BUILT = (
 def required_builds(release: Release, selector: Selector) -> list[Build]:
     matching = [build for build in release.builds if selector.requires(release.key, build.architecture)]
     return [build for build in release.builds if build in matching or build.architecture == release.arch_all_builder]
+
+
+def served_architecture(key: ReleaseKey, selector: Selector, built_on: str) -> str:
+    """One that the selector allows: the single build of Architecture: all packages serves every architecture."""
+    named = (each for scope in selector.scopes for match in scope for each in match.architectures if is_literal(each))
+    return next((each for each in (built_on, *_COMMONEST, *named) if selector.requires(key, each)), built_on)
 
 
 def having(outcome: Outcome, builds: Iterable[Build]) -> list[Build]:
@@ -75,7 +80,19 @@ def source_published(release: Release) -> Verdict:
     return _held_up(release, "AwaitingPublisher", "Launchpad has not published the source yet.")
 
 
+def binaries_gone(builds: Sequence[Build]) -> Verdict | None:
+    gone = [build for build in builds if build.binaries_removed]
+    if not gone:
+        return None
+    fate = gone[0].binaries_removed
+    cause = "were taken over by another upload" if fate == SUPERSEDED else "have been deleted"
+    message = f"Its binaries for {listing(build.architecture for build in gone)} {cause}, so apt cannot install them."
+    return Verdict(None, "BinariesSuperseded" if fate == SUPERSEDED else "BinariesDeleted", message, gone=True)
+
+
 def published(release: Release, builds: Sequence[Build]) -> Verdict:
+    if gone := binaries_gone(builds):
+        return gone
     for verdict in (built(release, builds), source_published(release)):
         if not verdict.holds:
             return verdict
@@ -84,8 +101,8 @@ def published(release: Release, builds: Sequence[Build]) -> Verdict:
     if late := [build.architecture for build in builds if not build.installable]:
         return _held_up(release, "AwaitingIndex", f"The apt index does not list {listing(late)} yet.")
     time = dated_by(release, release.source.published_at, *(build.published_at for build in builds))
-    if release.obstacle and release.obstacle.reason == UNCONFIRMED:
-        return Verdict(time, release.obstacle.reason, release.obstacle.message)
+    if release.binaries and all(binary.architectures == ("all",) for binary in release.binaries):
+        return Verdict(time, "Installable", "The apt index lists its packages, which serve every architecture.")
     return Verdict(time, "Installable", f"The apt index lists {listing(build.architecture for build in builds)}.")
 
 
@@ -95,7 +112,7 @@ def _held_up(release: Release, reason: str, message: str) -> Verdict:
 
 def phase(release: Release, selector: Selector) -> ReleasePhase:
     builds = required_builds(release, selector)
-    if release.source.status in REMOVED:
+    if release.source.status in REMOVED or binaries_gone(builds):
         return ReleasePhase.REMOVED
     if having(Outcome.FAILED, builds):
         return ReleasePhase.FAILED
@@ -114,7 +131,8 @@ def conditions(release: Release, selector: Selector) -> list[Condition]:
 
 def awaits_publication(release: Release, superseded_too: bool = False) -> bool:
     succeeded = having(Outcome.SUCCEEDED, release.builds)
-    return not inactive(release, superseded_too) and any(not build.installable for build in succeeded)
+    awaited = (build for build in succeeded if not build.installable and not build.binaries_removed)
+    return not inactive(release, superseded_too) and any(awaited)
 
 
 def successors(release: Release, siblings: Iterable[Release]) -> list[Release]:
@@ -129,7 +147,7 @@ def successors(release: Release, siblings: Iterable[Release]) -> list[Release]:
 
 
 def poll_interval(release: Release, siblings: Iterable[Release], now: datetime) -> timedelta | None:
-    """How soon to look again, for Launchpad announces none of this. None: only a retry or a removal can change it."""
+    """How soon to look again, as Launchpad announces none of this. None: only a retry, copy or removal changes it."""
     if release.source.status in REMOVED:
         return None
     last_change = dated_by(release, release.source.published_at, *(build.built_at for build in release.builds))

@@ -6,7 +6,7 @@ from ppaflow.api.run import StageRun
 from ppaflow.clock import stamp
 from ppaflow.names import digest
 from ppaflow.rules.facts import Facts, Verdict
-from ppaflow.rules.progress import required_builds
+from ppaflow.rules.progress import required_builds, served_architecture
 from ppaflow_operator.services import Services
 
 
@@ -18,13 +18,17 @@ def describe(services: Services, facts: Facts, run: StageRun, verdict: Verdict) 
         own = [build for build in release.builds if build.architecture == run.spec.architecture]
         return own or required_builds(release, step.selector)
 
+    def apt_url(key: ReleaseKey) -> str:
+        known = (each.private_url for each in facts.history(key.package).releases.values())
+        return next(filter(None, known), services.launchpad.apt.public(archive).url)
+
     def member(key: ReleaseKey) -> Json:
         """A run about another run does not wait for Launchpad, so its release may have no record yet."""
         release = facts.release(key)
         return {
             **key._asdict(),
             "status": release.source.status if release else None,
-            "aptSource": services.launchpad.apt.source_line(archive, key.series),
+            "aptSource": f"deb {apt_url(key)} {key.series} main",
             "builds": [
                 build.model_dump(include={"architecture", "state", "url", "log_url", "dependencies"})
                 for build in (builds(release) if release else ())
@@ -32,6 +36,9 @@ def describe(services: Services, facts: Facts, run: StageRun, verdict: Verdict) 
             "binaries": [binary.dump() for binary in (release.binaries if release else ())],
         }
 
+    key = run.key
+    if key.architecture and run.members:
+        key = key._replace(architecture=served_architecture(run.members[0], step.selector, key.architecture))
     return {
         "namespace": run.metadata.namespace,
         "subscription": run.spec.subscription,
@@ -43,6 +50,6 @@ def describe(services: Services, facts: Facts, run: StageRun, verdict: Verdict) 
         "time": stamp(verdict.time or facts.now),
         "reason": verdict.reason,
         "message": verdict.message,
-        **run.key._asdict(),
-        "members": [member(key) for key in run.members],
+        **key._asdict(),
+        "members": list(map(member, run.members)),
     }

@@ -162,6 +162,10 @@ spec:
                     installable:
                       type: boolean
                       description: The apt index lists its binaries.
+                    binariesRemoved:
+                      type: string
+                      description: Superseded or Deleted, if all its binaries have left the PPA although their source has
+                        not.
                   required:
                   - id
                   - architecture
@@ -208,6 +212,9 @@ spec:
                 - message
                 type: object
                 description: What is known to keep it from being, or from being confirmed as, installable.
+              privateUrl:
+                type: string
+                description: A private PPA's apt address, without a name or a password.
               pruned:
                 enum:
                 - Release

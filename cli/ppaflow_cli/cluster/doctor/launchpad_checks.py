@@ -8,6 +8,7 @@ from datetime import timedelta
 
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.errors import Stall
+from ppaflow.launchpad.publication import NO_SUBSCRIPTION
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import ANONYMOUS, Denied
 from ppaflow.launchpad.webhooks import Delivery, Hook, Webhooks
@@ -44,6 +45,8 @@ async def archive_checks(followed: Followed, reader: Reader, ping: timedelta | N
         yield Check("Launchpad", "FAIL", "Publishing is switched off in the PPA's settings, so nothing gets Published.")
     elif not info.has_signing_key:
         yield Check("Launchpad", "warn", "The PPA has no signing key yet. Launchpad makes one after the first upload.")
+    elif info.private and (await reader.repository(reader.info)).is_locked:
+        yield Check("Launchpad", "FAIL", f"Nothing gets Published. {NO_SUBSCRIPTION}")
     else:
         yield Check("Launchpad", "ok", f"{reader.archive} is {'private' if info.private else 'public'}, and publishes.")
     if followed.subscription.spec.webhook:
