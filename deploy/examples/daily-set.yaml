@@ -1,6 +1,6 @@
 # Nine packages are built daily. Flaky builds are retried, and the nine are promoted together or not at all.
 #
-#   ppaflow login | kubectl apply -f -    # as an account that owns the daily PPA and may upload to tested
+#   ppaflow login | kubectl create -f -   # as an account that owns the daily PPA and may upload to tested
 #   kubectl create secret generic chat --from-literal=url=https://hooks.slack.com/services/...
 apiVersion: ppaflow.dev/v1alpha1
 kind: PPASubscription

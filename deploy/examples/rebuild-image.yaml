@@ -29,7 +29,6 @@ spec:
           activeDeadlineSeconds: 3600
           template:
             spec:
-              automountServiceAccountToken: false
               containers:
                 - name: build
                   image: moby/buildkit:v0.24.0

@@ -1,6 +1,6 @@
 # Upload to one series, copy to the other supported ones, smoke-test each, approve once, promote to stable.
 #
-#   ppaflow login | kubectl apply -f -    # as an account that owns the staging PPA and may upload to stable
+#   ppaflow login | kubectl create -f -   # as an account that owns the staging PPA and may upload to stable
 #   kubectl create secret generic chat --from-literal=url=https://hooks.slack.com/services/...
 apiVersion: ppaflow.dev/v1alpha1
 kind: PPASubscription
@@ -28,7 +28,6 @@ spec:
           activeDeadlineSeconds: 1800
           template:
             spec:
-              automountServiceAccountToken: false
               containers:
                 - name: smoke
                   # Your own image. A Job has one image for all series, so let it hold a chroot or a test for each.

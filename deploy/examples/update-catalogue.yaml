@@ -27,7 +27,6 @@ spec:
           activeDeadlineSeconds: 600
           template:
             spec:
-              automountServiceAccountToken: false
               containers:
                 - name: record
                   image: alpine:3.22
