@@ -26,15 +26,31 @@ launchpad:
   # Requests in flight at once.
   concurrency: 6
 
-# Loopback or link-local CIDRs that notify stages may reach.
+# The operator's way to Launchpad. The API server is always reached directly.
+proxy:
+  # Such as http://proxy.example.com:3128.
+  url: ""
+  # Further domains, addresses and CIDRs to reach directly.
+  noProxy: []
+
+# The CAs that the operator trusts for Launchpad and for notify stages, as PEM, in place of the image's bundle.
+caBundle:
+  # The name of one or the other, in the release's namespace.
+  configMap: ""
+  secret: ""
+  key: ca.crt
+
+# What notify stages may reach besides public addresses: CIDRs, and host names such as chat.example.com or *.chat.svc.
 notifyAllow: []
+# The proxy for notify stages, which never use `proxy`. Hosts that notifyAllow lists by name are reached directly.
+notifyProxy: ""
 
 receiver:
   replicas: 2
   resources:
     requests: {cpu: 20m, memory: 80Mi}
     limits: {memory: 256Mi}
-  # Further environment variables, volumes and mounts, as in a Pod: a proxy, say, or a CA bundle.
+  # Further environment variables, volumes and mounts, as in a Pod.
   env: []
   volumes: []
   volumeMounts: []
@@ -98,7 +114,7 @@ networkPolicy:
   webhooksFrom: []
   metricsFrom: []
   # NetworkPolicy egress rules. Empty: no limit. Both need the API server; the operator also needs DNS, Launchpad
-  # and whatever notify stages post to.
+  # and whatever notify stages post to, or the proxies for those.
   receiverEgress: []
   operatorEgress: []
 

@@ -317,6 +317,7 @@ metadata:
 spec:
   replicas: 2
   strategy:
+    type: RollingUpdate
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels:
@@ -419,6 +420,7 @@ metadata:
 spec:
   replicas: 2
   strategy:
+    type: RollingUpdate
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels:

@@ -105,3 +105,14 @@ def test_only_the_approval_of_a_run_can_change(kube):
             kube.patch("srun", name, {"spec": change})
     approval = {"by": "admin", "approved": True}
     assert kube.patch("srun", "full", {"spec": {"approval": approval}})["spec"]["approval"] == approval
+
+
+@each_crd
+def test_nothing_in_a_list_has_a_default(crd):
+    lists = [(path, field) for path, field in fields(schema_of(crd)) if "items" in field]
+    assert [path for top, each in lists for path, field in fields(each, top) if "default" in field] == []
+
+
+def test_a_default_in_a_list_is_described():
+    found = dict(fields(schema_of(crds.manifests()[0])))
+    assert found[".spec.stages.promote.timeout"]["description"].endswith("Default: 3h.")

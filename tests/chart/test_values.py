@@ -28,6 +28,11 @@ def settings(found):
         ({"watchNamespaces": ["team-*"]}, "watchNamespaces/0"),
         ({"image": {"repository": "example.com/ppaflow:1"}}, "image/repository"),
         ({"notifyAllow": ["10.0.0.300/8"]}, "notifyAllow/0"),
+        ({"notifyProxy": "proxy.example.com"}, "notifyProxy"),
+        ({"notifyProxy": "http://a:b@proxy.example.com"}, "from a Secret"),
+        ({"proxy": {"url": "http://a:b@proxy.example.com"}}, "from a Secret"),
+        ({"proxy": {"noProxy": ["example.com"]}}, "without proxy.url"),
+        ({"caBundle": {"configMap": "a", "secret": "b"}}, "not both"),
         ({"publicURL": "hooks.example.com"}, "publicURL"),
         ({"receiver": {"replicas": "two"}}, "receiver/replicas"),
         ({"launchpad": {"url": "https://api.example.com/"}}, "set both launchpad.url and launchpad.aptURL"),
@@ -60,7 +65,7 @@ def test_values_reach_the_operator():
         "ci",
         image={"repository": "example.com:5000/ppaflow", "tag": "1", "digest": digest},
         watchNamespaces=["b", "a"],
-        notifyAllow=["127.0.0.1/32", "::1/128"],
+        notifyAllow=["127.0.0.1/32", "::1/128", "*.chat.svc"],
         ingress=INGRESS,
         operator={"env": [{"name": "HTTPS_PROXY", "value": "http://proxy.example.com"}]},
     )
@@ -69,11 +74,33 @@ def test_values_reach_the_operator():
         "PPAFLOW_NAMESPACE": "ci",
         "PPAFLOW_LOG_LEVEL": "info",
         "PPAFLOW_WATCH_NAMESPACES": "a,b",
-        "PPAFLOW_NOTIFY_ALLOW": "127.0.0.1/32,::1/128",
+        "PPAFLOW_NOTIFY_ALLOW": "127.0.0.1/32,::1/128,*.chat.svc",
         "PPAFLOW_PUBLIC_URL": "https://hooks.example.com",
         "PPAFLOW_LAUNCHPAD_CONCURRENCY": "6",
         "HTTPS_PROXY": "http://proxy.example.com",
     }
+
+
+def test_proxies_are_the_operators_alone_and_spare_the_api_server():
+    proxy = {"url": "http://a.example.com:3128", "noProxy": ["10.0.0.0/8"]}
+    found = render(proxy=proxy, notifyProxy="http://b.example.com", caBundle={"secret": "ca"})
+    assert {name: value for name, value in settings(found).items() if "PROXY" in name} == {
+        "HTTP_PROXY": proxy["url"],
+        "HTTPS_PROXY": proxy["url"],
+        "NO_PROXY": "$(KUBERNETES_SERVICE_HOST),10.0.0.0/8",
+        "PPAFLOW_NOTIFY_PROXY": "http://b.example.com",
+    }
+    assert found["Deployment", "ppaflow-receiver"] == render()["Deployment", "ppaflow-receiver"]
+
+
+@pytest.mark.parametrize(("kind", "field"), [("configMap", "name"), ("secret", "secretName")])
+def test_the_ca_bundle_is_where_ssl_cert_file_points(kind, field):
+    found = render(caBundle={kind: "trust", "key": "all.pem"})
+    volume = found["Deployment", "ppaflow-operator"]["spec"]["template"]["spec"]["volumes"][-1]
+    (mount,) = (each for each in container(found, "operator")["volumeMounts"] if each["name"] == volume["name"])
+    (item,) = volume[kind]["items"]
+    assert (volume[kind][field], item["key"]) == ("trust", "all.pem")
+    assert settings(found)["SSL_CERT_FILE"] == f"{mount['mountPath']}/{item['path']}"
 
 
 def test_only_hooks_are_exposed():
@@ -85,17 +112,27 @@ def test_only_hooks_are_exposed():
     assert ingress["metadata"]["annotations"] == {"example.com/allow": "192.0.2.0/24,198.51.100.7/32"}
     (rule,) = found["HTTPRoute", "ppaflow-receiver"]["spec"]["rules"]
     assert rule["matches"] == [{"path": {"type": "PathPrefix", "value": "/hooks/"}}]
-    assert rule["backendRefs"] == [{"name": "ppaflow-receiver", "port": 80}]
+    assert rule["backendRefs"] == [
+        {"name": "ppaflow-receiver", "port": 80, "group": "", "kind": "Service", "weight": 1}
+    ]
+
+
+def test_a_route_states_what_the_gateway_api_would_default():
+    found = render(httpRoute={**INGRESS, "parentRefs": [{"name": "a"}, {"name": "b", "group": "", "kind": "Service"}]})
+    assert found["HTTPRoute", "ppaflow-receiver"]["spec"]["parentRefs"] == [
+        {"name": "a", "group": "gateway.networking.k8s.io", "kind": "Gateway"},
+        {"name": "b", "group": "", "kind": "Service"},
+    ]
 
 
 def test_network_policies_open_each_port_to_its_own_peers():
     ingress, prometheus = ([{"namespaceSelector": {"matchLabels": {"is": name}}}] for name in ("ingress", "prometheus"))
-    egress = [{"ports": [{"port": 443}]}]
+    egress = [{"ports": [{"port": 53, "protocol": "UDP"}]}]
     values = {"enabled": True, "webhooksFrom": ingress, "metricsFrom": prometheus, "receiverEgress": egress}
     found = render(networkPolicy=values)
     receiver, operator = (found["NetworkPolicy", f"ppaflow-{name}"]["spec"] for name in ("receiver", "operator"))
-    metrics = {"ports": [{"port": 9090}], "from": prometheus}
-    assert receiver["ingress"] == [{"ports": [{"port": 8080}], "from": ingress}, metrics]
+    metrics = {"ports": [{"port": 9090, "protocol": "TCP"}], "from": prometheus}
+    assert receiver["ingress"] == [{"ports": [{"port": 8080, "protocol": "TCP"}], "from": ingress}, metrics]
     assert (receiver["policyTypes"], receiver["egress"]) == (["Ingress", "Egress"], egress)
     assert (operator["policyTypes"], operator["ingress"]) == (["Ingress"], [metrics])
 

@@ -8,8 +8,10 @@ import yaml
 
 from harness.listener import Listener
 from harness.pipelines import CREDENTIALS, decide, publishing, requests
-from harness.records import checked, only, phases, run_of
+from harness.records import checked, only, phases, run_of, started_jobs
+from ppaflow_operator.memory import STATE_KEY
 from ppaflow_sandbox.cluster.images import BUSYBOX
+from ppaflow_sandbox.subscription import job_stage
 
 pytest_plugins = ["harness.chat"]
 
@@ -168,3 +170,31 @@ def test_an_image_is_rebuilt_once_a_strangers_version_is_installable(stack, even
     arguments = printed(stack, run_of(sub, "Succeeded"))
     assert "PACKAGE_VERSION=3.13.1-1+noble1 " in arguments
     assert "name=registry.example.org/acme/python:3.13.1-1-noble1_" in arguments
+
+
+def test_dropping_the_defaults_that_an_older_crd_stored_moves_and_repeats_nothing(stack, chat):
+    def stages(job, notify, retry):
+        smoke = job_stage("smoke", "SourceAccepted")
+        tell = {"urlSecretRef": {"name": "chat", "key": "url"}, **notify}
+        return [
+            smoke | {"job": smoke["job"] | job},
+            {"name": "tell", "when": "SourceAccepted", "notify": tell},
+            {"name": "retry", "retryBuild": retry},
+        ]
+
+    def horizons():
+        state = only(stack.kube.list("configmaps", labels="ppaflow.dev/subscription=older"))["data"][STATE_KEY]
+        return json.loads(state)["horizons"]
+
+    stored = stages({"startTimeout": "1h"}, {"format": "Slack"}, {"limit": 3, "delay": "1m"})
+    sub = stack.subscribe("older", stored, credentialsSecretRef={"name": "launchpad", "key": "credentials"})
+    events = sub.ppa.upload("hello", "1")
+    checked(sub, events)
+    run_of(sub, "Succeeded", stage="tell")
+    before = horizons(), [run["metadata"]["uid"] for run in sub.runs()], len(started_jobs(sub))
+    sub.edit(stages=stages({}, {}, {}))
+    sub.wait_ready()
+    checked(sub, events)
+    assert sub.get()["spec"]["stages"][2]["retryBuild"] == {}
+    assert (horizons(), [run["metadata"]["uid"] for run in sub.runs()], len(started_jobs(sub))) == before
+    assert len(chat.messages) == 1

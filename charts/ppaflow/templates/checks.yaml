@@ -12,6 +12,15 @@
 {{- if ne (empty .launchpad.url) (empty .launchpad.aptURL) }}
 {{- fail "set both launchpad.url and launchpad.aptURL: one Launchpad's releases never appear in another's apt index" }}
 {{- end }}
+{{- if and .caBundle.configMap .caBundle.secret }}
+{{- fail "set caBundle.configMap or caBundle.secret, not both" }}
+{{- end }}
+{{- if and .proxy.noProxy (not .proxy.url) }}
+{{- fail "proxy.noProxy would do nothing without proxy.url" }}
+{{- end }}
+{{- if contains "@" (print .proxy.url .notifyProxy) }}
+{{- fail "a password in proxy.url or notifyProxy would show in the Deployment; set HTTPS_PROXY or PPAFLOW_NOTIFY_PROXY from a Secret in operator.env" }}
+{{- end }}
 {{- with .networkPolicy }}
 {{- if and (not .enabled) (or .webhooksFrom .metricsFrom .receiverEgress .operatorEgress) }}
 {{- fail "the rules under networkPolicy would limit nothing without networkPolicy.enabled" }}

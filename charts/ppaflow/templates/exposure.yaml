@@ -49,13 +49,16 @@ metadata:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
+  # Each list states what the CRD would default, or every `kubectl apply` would find a change.
   parentRefs:
-    {{- toYaml .parentRefs | nindent 4 }}
+    {{- range .parentRefs }}
+    {{- mergeOverwrite (dict "group" "gateway.networking.k8s.io" "kind" "Gateway") . | list | toYaml | nindent 4 }}
+    {{- end }}
   hostnames: [{{ quote .host }}]
   rules:
     - matches:
         - path: {type: PathPrefix, value: /hooks/}
       backendRefs:
-        - {name: ppaflow-receiver, port: 80}
+        - {group: "", kind: Service, name: ppaflow-receiver, port: 80, weight: 1}
 {{- end }}
 {{- end }}

@@ -16,13 +16,15 @@ spec:
   policyTypes: [Ingress{{ if $egress }}, Egress{{ end }}]
   ingress:
     {{- range $port, $from := $peers }}
-    - ports: [{port: {{ eq $port "http" | ternary 8080 9090 }}}]
+    - ports: [{port: {{ eq $port "http" | ternary 8080 9090 }}, protocol: TCP}]
       {{- with $from }}
       from:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     {{- end }}
-  {{- with $egress }}
+  {{- with deepCopy ($egress | default list) }}
+  {{- /* Left to the API server, this default would make every `kubectl apply` find a change. */}}
+  {{- range . }}{{ range .ports }}{{ $_ := set . "protocol" (.protocol | default "TCP") }}{{ end }}{{ end }}
   egress:
     {{- toYaml . | nindent 4 }}
   {{- end }}

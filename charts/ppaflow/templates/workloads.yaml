@@ -6,11 +6,22 @@
 {{- $settings = merge $settings (dict
   "PPAFLOW_WATCH_NAMESPACES" ($.Values.watchNamespaces | sortAlpha | join ",")
   "PPAFLOW_NOTIFY_ALLOW" ($.Values.notifyAllow | join ",")
+  "PPAFLOW_NOTIFY_PROXY" $.Values.notifyProxy
   "PPAFLOW_PUBLIC_URL" (include "ppaflow.publicURL" $)
   "PPAFLOW_LAUNCHPAD_URL" $.Values.launchpad.url
   "PPAFLOW_APT_URL" $.Values.launchpad.aptURL
   "PPAFLOW_LAUNCHPAD_CONCURRENCY" $.Values.launchpad.concurrency
 ) }}
+{{- with $.Values.proxy.url }}
+{{- /* The kubelet fills in the API server's address. */}}
+{{- $direct := prepend ($.Values.proxy.noProxy | default list) "$(KUBERNETES_SERVICE_HOST)" | join "," }}
+{{- $settings = merge $settings (dict "HTTP_PROXY" . "HTTPS_PROXY" . "NO_PROXY" $direct) }}
+{{- end }}
+{{- end }}
+{{- $ca := $.Values.caBundle }}
+{{- $hasCA := and (not $isReceiver) (or $ca.configMap $ca.secret) }}
+{{- if $hasCA }}
+{{- $_ := set $settings "SSL_CERT_FILE" "/etc/ppaflow/ca/bundle.pem" }}
 {{- end }}
 ---
 apiVersion: v1
@@ -25,6 +36,7 @@ metadata:
 spec:
   replicas: {{ $values.replicas }}
   strategy:
+    type: RollingUpdate
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels:
@@ -115,12 +127,26 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            {{- if $hasCA }}
+            - {name: ppaflow-ca, mountPath: /etc/ppaflow/ca, readOnly: true}
+            {{- end }}
             {{- with $values.volumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
       volumes:
         - name: tmp
           emptyDir: {sizeLimit: 256Mi}
+        {{- if $hasCA }}
+        - name: ppaflow-ca
+          {{- if $ca.secret }}
+          secret:
+            secretName: {{ quote $ca.secret }}
+          {{- else }}
+          configMap:
+            name: {{ quote $ca.configMap }}
+          {{- end }}
+            items: [{key: {{ quote $ca.key }}, path: bundle.pem}]
+        {{- end }}
         {{- with $values.volumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -65,8 +65,11 @@ def _manifest(kind: type[Kind]) -> Json:
     }
 
 
-def _structural(node: Json, definitions: Json, keep_default: bool = False) -> Json:
-    """JSON Schema as Kubernetes takes it: no references, no null, and defaults only where people write."""
+def _structural(node: Json, definitions: Json, keep_default: bool = False, in_list: bool = False) -> Json:
+    """JSON Schema as Kubernetes takes it: no references, no null, and defaults only where people write.
+
+    In a list a default is only described: `kubectl apply` compares lists whole, and would find a change each time.
+    """
     node = dict(node)
     if "anyOf" in node:
         (choice,) = (each for each in node.pop("anyOf") if each.get("type") != "null")
@@ -79,7 +82,10 @@ def _structural(node: Json, definitions: Json, keep_default: bool = False) -> Js
     if "x-default" in node:
         node["default"] = node.pop("x-default")
     elif keep_default and default not in (None, []):
-        node["default"] = default
+        if not in_list:
+            node["default"] = default
+        elif "Default" not in node["description"]:
+            node["description"] += f" Default: {str(default).lower() if isinstance(default, bool) else default}."
     if "const" in node:
         node["enum"] = [node.pop("const")]
     if isinstance(node.get("additionalProperties"), bool):
@@ -87,10 +93,10 @@ def _structural(node: Json, definitions: Json, keep_default: bool = False) -> Js
     if "description" in node:
         node["description"] = " ".join(node["description"].split())
     if "items" in node:
-        node["items"] = _structural(node["items"], definitions)
+        node["items"] = _structural(node["items"], definitions, in_list=True)
     if "properties" in node:
         node["properties"] = {
-            name: _structural(child, definitions, is_written) for name, child in node["properties"].items()
+            name: _structural(child, definitions, is_written, in_list) for name, child in node["properties"].items()
         }
     return node
 

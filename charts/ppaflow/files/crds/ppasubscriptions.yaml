@@ -325,7 +325,7 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         startTimeout:
-                          description: The run fails if no Pod has started after this long.
+                          description: 'The run fails if no Pod has started after this long. Default: 1h.'
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -334,7 +334,6 @@ spec:
                           - message: must be 1s at least
                             rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || duration(self.trim().replace('d',\
                               \ 'h')) >= duration('1s')"
-                          default: 1h
                       required:
                       - spec
                       type: object
@@ -359,13 +358,13 @@ spec:
                           type: object
                           description: Where to POST.
                         format:
-                          description: A Slack-compatible message, or a structured CloudEvent (either spelling).
+                          description: 'A Slack-compatible message, or a structured CloudEvent (either spelling). Default:
+                            Slack.'
                           enum:
                           - Slack
                           - CloudEvents
                           - CloudEvent
                           type: string
-                          default: Slack
                         headersSecretRef:
                           properties:
                             name:
@@ -398,7 +397,7 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                           description: 'A list of series, or Supported. Default: the release''s own.'
                         timeout:
-                          description: The run fails if the copy is not installable after this long.
+                          description: 'The run fails if the copy is not installable after this long. Default: 3h.'
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -407,25 +406,22 @@ spec:
                           - message: must be 1s at least
                             rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || duration(self.trim().replace('d',\
                               \ 'h')) >= duration('1s')"
-                          default: 3h
                       type: object
                       description: Copy the version with its binaries, and wait until the copy is installable.
                     retryBuild:
                       properties:
                         limit:
-                          description: How often one build is retried.
+                          description: 'How often one build is retried. Default: 3.'
                           maximum: 20
                           minimum: 1
                           type: integer
-                          default: 3
                         delay:
-                          description: How long after the failure.
+                          description: 'How long after the failure. Default: 1m.'
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
                           - message: 'is not a duration: write a number and a unit (s, m, h or d), such as 90s, 1h30m or 30d'
                             rule: "self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$')"
-                          default: 1m
                       type: object
                       description: Retry a failed build.
                   required:
