@@ -72,7 +72,7 @@ async def test_writes_and_their_refusals(lp):
 async def test_a_redirect_is_neither_followed_nor_taken_for_an_answer(lp):
     with pytest.raises(Stall, match="redirects to") as raised:
         await lp.reader(token=token()).load("/~acme/+archive/nightly")
-    assert raised.value.reason == "ArchiveMoved"
+    assert (raised.value.reason, raised.value.location) == ("ArchiveMoved", lp.client.root + lp.reader().archive.path)
     assert (await lp.stats())["api_requests"] == 1
 
 
@@ -260,3 +260,21 @@ async def test_the_series_table_is_whole_after_an_outage(lp, monkeypatch):
     await lp.stats()
     assert (await lp.client.series(timedelta(0))).by_name == whole
     assert (await lp.stats())["api_requests"] > 2
+
+
+@pytest.mark.parametrize(("headers", "pause"), [({}, 60), ({"X-Lazr-OopsId": "OOPS-1"}, 0)], ids=["down", "timeout"])
+async def test_retry_after_counts_unless_one_query_timed_out(headers, pause):
+    async def answer(_):
+        return web.Response(status=503, headers={"Retry-After": "900", **headers})
+
+    async with client_of(answer) as client:
+        with pytest.raises(Unavailable) as raised:
+            await client.post(ANONYMOUS, "lane", "/thing", "change")
+    assert raised.value.retry_after == pause
+
+
+async def test_every_build_is_read_from_a_launchpad_that_times_out_on_large_pages(lp):
+    await lp.each("upload", [HELLO._replace(package=f"p{n}") for n in range(100)], architectures=["amd64"])
+    await lp.post("faults", {"timeout_above_rows": 80})
+    assert len({row.key for row in await lp.reader().builds().all()}) == 100
+    assert (await lp.stats())["operations"] == {"getBuildRecords": 4}

@@ -57,6 +57,14 @@ class BadRequest(Stall):
     """400, with Launchpad's explanation."""
 
 
+class Moved(Stall):
+    """3xx. It is never followed with a token."""
+
+    def __init__(self, location: str) -> None:
+        super().__init__("ArchiveMoved", f"Launchpad redirects to {one_line(location)}.")
+        self.location = location
+
+
 @dataclass(frozen=True)
 class Token:
     """Who asks. Answers are shared only between equal tokens."""
@@ -150,9 +158,10 @@ def _translated(response: aiohttp.ClientResponse, content: bytearray) -> Excepti
             return Denied("AccessDenied", "Launchpad does not allow this without a token.")
         return BadRequest("LaunchpadRefused", _said(content))
     if 300 <= status < 400:
-        place = response.headers.get("Location", "").split("?")[0]
-        return Stall("ArchiveMoved", f"Launchpad redirects to {one_line(place)}.")
-    retry_after = response.headers.get("Retry-After", "")
+        return Moved(response.headers.get("Location", "").split("?")[0])
+    # Launchpad's page for a query that timed out always says 15 minutes, though a smaller one would work at once.
+    is_timeout = status == 503 and "X-Lazr-OopsId" in response.headers
+    retry_after = "" if is_timeout else response.headers.get("Retry-After", "")
     return Unavailable(
         f"Launchpad answered {status}.", status, min(int(retry_after), 60) if retry_after.isdecimal() else 0
     )
