@@ -1,23 +1,28 @@
 """Bounds on what senders can hold before they have shown a signature: connections, bytes and time.
 
-When room runs out, the connection that has waited longest goes. Refusing the newest instead would let anybody shut
-Launchpad out by holding connections open; Launchpad sends its whole request at once, so it is never the oldest.
+When connections run out, the one that has waited longest goes, and when bytes do, the one that has sent most. Refusing
+the newest instead would let anybody shut Launchpad out by holding connections open. Launchpad sends a small request,
+all at once, so it is neither.
 """
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
+from operator import itemgetter
 
-from aiohttp import web
+from aiohttp import StreamReader, web
 
 from ppaflow_receiver.answers import Answer, Refusal
+from ppaflow_receiver.intake import Intake
 from ppaflow_receiver.settings import MAX_UNVERIFIED_BYTES, ReceiverSettings
 
 # Longer than proxies keep an idle connection, so that none sends a delivery into one that is closing.
 IDLE_SECONDS = 95
 # Closing with data unread resets the connection, and the sender might never see its answer.
 LINGER_SECONDS = 2
+MAX_HEADERS = 64
+# About what the objects of a parsed header take, however short it is.
+HEADER_BYTES = 256
 
 Handler = Callable[[web.BaseRequest, "Connection"], Awaitable[web.Response]]
 
@@ -26,8 +31,9 @@ class Server(web.Server):
     def __init__(self, handler: Handler, settings: ReceiverSettings) -> None:
         super().__init__(self._serve)
         self.settings = settings
+        self.intake = Intake()
         self._handler = handler
-        self._unverified: OrderedDict[Connection, int] = OrderedDict()
+        self._unverified: dict[Connection, int] = {}
         self._unverified_bytes = 0
         self._closing = False
         self._idle = asyncio.Event()
@@ -45,11 +51,12 @@ class Server(web.Server):
     def charge(self, connection: "Connection", size: int) -> None:
         self._unverified[connection] = self._unverified.get(connection, 0) + size
         self._unverified_bytes += size
-        while (
-            len(self._unverified) > self.settings.receiver_connections or self._unverified_bytes > MAX_UNVERIFIED_BYTES
-        ):
+        while len(self._unverified) > self.settings.receiver_connections:
             oldest = next(iter(self._unverified))
             oldest.cut(Refusal("Overloaded", "Too many requests are unfinished, and this was the slowest."))
+        while self._unverified_bytes > MAX_UNVERIFIED_BYTES:
+            largest, _ = max(self._unverified.items(), key=itemgetter(1))
+            largest.cut(Refusal("Overloaded", "Too many requests are unfinished, and this was the largest."))
 
     def release(self, connection: "Connection") -> None:
         self._unverified_bytes -= self._unverified.pop(connection, 0)
@@ -57,13 +64,16 @@ class Server(web.Server):
     async def _serve(self, request: web.BaseRequest) -> web.Response:
         connection = request.protocol
         assert isinstance(connection, Connection)
+        if not connection.transport:
+            # It was closed before its turn came, so there is nobody to read from or to answer.
+            return web.Response(status=503)
         self.in_flight += 1
         self._idle.clear()
         connection.begin(request)
         try:
             response = await self._handler(request, connection)
         finally:
-            connection.end()
+            connection.end(request)
             self.in_flight -= 1
             if not self.in_flight:
                 self._idle.set()
@@ -81,11 +91,13 @@ class Connection(web.RequestHandler):
             auto_decompress=False,
             keepalive_timeout=IDLE_SECONDS,
             lingering_time=LINGER_SECONDS,
-            max_headers=64,
+            max_headers=MAX_HEADERS,
         )
         self._server = server
         self._request: web.BaseRequest | None = None
+        self._refused_body: StreamReader | None = None
         self._header_timer: asyncio.TimerHandle | None = None
+        self._lines = 0
         self._has_sent = False
         self._verified = False
         self.refused = False
@@ -96,9 +108,12 @@ class Connection(web.RequestHandler):
         self._server.charge(self, 0)
 
     def connection_lost(self, exc: BaseException | None) -> None:
-        self._stop_timer()
-        self._server.release(self)
+        self._let_go()
         super().connection_lost(exc)
+        if self._refused_body:
+            # Or aiohttp would hold the request while it lingers for the rest.
+            self._refused_body.feed_eof()
+            self._refused_body = None
 
     def data_received(self, data: bytes) -> None:
         if self.refused:
@@ -110,6 +125,13 @@ class Connection(web.RequestHandler):
                 self._await_headers()
             self._has_sent = True
             self._server.charge(self, len(data))
+        if self.transport:
+            self._server.intake.feed(self._parse, data)
+
+    def _parse(self, data: bytes) -> None:
+        if not self._verified and (lines := min(data.count(b"\n"), MAX_HEADERS - self._lines)):
+            self._lines += lines
+            self._server.charge(self, lines * HEADER_BYTES)
         super().data_received(data)
 
     def begin(self, request: web.BaseRequest) -> None:
@@ -121,19 +143,22 @@ class Connection(web.RequestHandler):
         self._verified = True
         self._server.release(self)
 
-    def end(self) -> None:
+    def end(self, request: web.BaseRequest) -> None:
         """Only a verified sender keeps its connection, or pipelined requests could pile up uncharged."""
+        if error := request.content.exception():
+            # Through it the request holds itself, and its bytes would wait for a full garbage collection.
+            error.__traceback__ = None
         self.refused = not self._verified
         self._request = None
+        self._lines = 0
         self._has_sent = self._verified = False
-        self._server.release(self)
         if self.transport:
+            self._refused_body = request.content if self.refused else None
             self._server.charge(self, 0)
 
     def cut(self, refusal: Refusal) -> None:
         """Answers and closes at once, however much of the request has arrived."""
-        self._server.release(self)
-        self._stop_timer()
+        self._let_go()
         if self.transport and (self._has_sent or self._request):
             self.transport.write(_raw(refusal.answer))
             if self._request:
@@ -161,6 +186,11 @@ class Connection(web.RequestHandler):
         response = answer.response()
         response.force_close()
         return response
+
+    def _let_go(self) -> None:
+        self._stop_timer()
+        self._server.release(self)
+        self._server.intake.drop(self._parse)
 
     def _await_headers(self) -> None:
         if not self._header_timer:

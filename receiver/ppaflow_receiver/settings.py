@@ -7,7 +7,7 @@ from pydantic import Field
 from ppaflow.settings import ServiceSettings
 
 MAX_BODY = 64 * 1024
-MAX_UNVERIFIED_BYTES = 16 * 1024 * 1024
+MAX_UNVERIFIED_BYTES = 8 * 1024 * 1024
 CONCURRENT_WRITES = 40
 # Less than all, so that a namespace whose writes hang leaves some for the others.
 WRITES_PER_ROUTE = 32

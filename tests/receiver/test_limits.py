@@ -105,15 +105,18 @@ print(settings.receiver_queue, settings.receiver_connections, resource.getrlimit
     assert run(sys.executable, "-c", script).split() == [str(most), str(most), str(files)]
 
 
-def test_unverified_requests_share_a_bounded_buffer(new_hook, kube, connections):
+def test_unverified_requests_share_a_bounded_buffer_and_the_largest_give_way(new_hook, kube, connections):
     hook = started(new_hook(kube, PPAFLOW_RECEIVER_READ_TIMEOUT="30"))
+    oldest = connections.enter_context(hook.connect(hook.request("1")[:-1]))
+    hook.wait_in_flight(1)
     headers = b"POST / HTTP/1.1\r\n" + b"".join(b"X-%d: %b\r\n" % (n, b"a" * 8000) for n in range(60))
-    for _ in range(40):
+    for _ in range(22):
         connections.enter_context(hook.connect(headers))
-    too_many = 40 - 16 * 2**20 // len(headers)
-    hook.wait_until(lambda: hook.metric("ppaflow_deliveries_total", reason="Overloaded") >= too_many)
+    hook.wait_until(lambda: hook.metric("ppaflow_deliveries_total", reason="Overloaded") >= 6)
     assert hook.post().status == 202
-    assert hook.metric("ppaflow_deliveries_total", reason="Overloaded") == too_many == 6
+    oldest.sendall(b"}")
+    assert read_answer(oldest) == (202, "Stored")
+    assert hook.metric("ppaflow_deliveries_total", reason="Overloaded") == 6, "16 fit in 8 MiB"
 
 
 def test_an_endless_body_is_refused_and_its_connection_closed(hook):
