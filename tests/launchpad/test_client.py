@@ -1,6 +1,7 @@
 """Faults, retries and shared reads."""
 
 import asyncio
+import sys
 import time
 from datetime import timedelta
 from functools import partial
@@ -20,6 +21,7 @@ from ppaflow.launchpad.rows import REDACTED
 from ppaflow.launchpad.session import ANONYMOUS, BadRequest, Denied, Missing, Unavailable
 from ppaflow.launchpad.webhooks import Webhooks
 from ppaflow.settings import LaunchpadSettings
+from ppaflow_sandbox.commands import run
 
 
 @pytest.mark.parametrize(
@@ -278,3 +280,8 @@ async def test_every_build_is_read_from_a_launchpad_that_times_out_on_large_page
     await lp.post("faults", {"timeout_above_rows": 80})
     assert len({row.key for row in await lp.reader().builds().all()}) == 100
     assert (await lp.stats())["operations"] == {"getBuildRecords": 4}
+
+
+def test_launchpadlib_is_imported_only_for_a_token():
+    script = "import sys, ppaflow.launchpad.reader; print('launchpadlib' in sys.modules)"
+    assert run(sys.executable, "-c", script).strip() == "False"
