@@ -19,6 +19,7 @@ def context(*builds, trigger=Trigger.BUILD_FAILED, **more):
     release = {"package": "hello", "version": "1.0~rc1~ppa1", "series": "noble"}
     run = {"namespace": "release", "run": "page-1", "cause": None, "upload": None, "needs": [], "message": "Why."}
     members = [{**release, "builds": builds, "binaries": []}]
+    run["architecture"] = None
     return {**run, **release, "archive": "ppa:acme/nightly", "trigger": trigger, "members": members, **more}
 
 
@@ -36,6 +37,11 @@ def test_text_from_launchpad_is_never_markup():
         "• `hello 1.0~rc1~ppa1` in `noble` on `amd64`: `Dependency wait on &lt;!channel&gt; '*a*' &amp; b @\u200bhere`"
         " <https://lp.test/a%7Cb%3E%20%3C%21x|log>"
     )
+
+
+def test_a_run_for_one_architecture_names_that_and_not_the_builder():
+    built = context(build("amd64", "Successfully built"), trigger=Trigger.BUILT, architecture="arm64")
+    assert "in `noble`: `arm64`" in slack(built)["text"]
 
 
 def test_only_a_web_address_becomes_a_link():

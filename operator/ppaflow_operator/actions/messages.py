@@ -80,7 +80,7 @@ def _details(context: Json) -> Iterator[str]:
         where = f"{_code(member['package'] + ' ' + member['version'])} in {_code(member['series'])}"
         builds = [each for each in member["builds"] if build_outcome(each["state"]) in _WORTH_LISTING.get(trigger, ())]
         if not builds:
-            architectures = ", ".join(build["architecture"] for build in member["builds"])
+            architectures = context["architecture"] or ", ".join(build["architecture"] for build in member["builds"])
             yield f"• {where}" + (f": {_code(architectures)}" if architectures else "")
         for build in builds:
             state = build["state"] + (f" on {build['dependencies']}" if build["dependencies"] else "")
