@@ -48,9 +48,22 @@ def test_only_a_web_address_becomes_a_link():
     assert "<" not in slack(context(build(url=None, logUrl="!channel")))["text"]
 
 
+def failures(releases):
+    log = f"https://lp.test/{'x' * 150}"
+    one = context(*(build(name, logUrl=log) for name in ("amd64", "arm64", "armhf", "s390x")))
+    members = [one["members"][0] | {"series": f"series{number}"} for number in range(releases)]
+    return slack(one | {"members": members})["text"]
+
+
+@pytest.mark.parametrize(("releases", "lines", "links"), [(1, 4, 4), (5, 5, 5), (15, 15, 0)])
+def test_links_give_way_before_failures_do(releases, lines, links):
+    text = failures(releases)
+    assert (text.count("•"), text.count("|log>"), text.count("s390x")) == (lines, links, releases)
+
+
 def test_a_huge_failure_fits_a_chat_message_and_counts_what_it_leaves_out():
-    text = slack(context(*(build(f"arch{number}") for number in range(500))))["text"]
-    assert len(text) < 1900 and f"and {500 - text.count('•')} more" in text and "arch9`" in text
+    text = failures(500)
+    assert len(text) < 1900 and f"and {500 - text.count('•')} more" in text and "series9`" in text
 
 
 @pytest.mark.parametrize("trigger", Trigger)

@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 from urllib.parse import quote
 
 from ppaflow.api.base import Json
@@ -52,15 +53,16 @@ def cloud_event(context: Json) -> Json:
 
 def slack(context: Json) -> Json:
     headline = f"{_code(_subject(context))} {_HEADLINES[context['trigger']]} in {_code(context['archive'])}"
-    lines = list(_details(context))
     footer = _code(f"kubectl -n {context['namespace']} describe stagerun {context['cause'] or context['run']}", 400)
-    shown: list[str] = []
-    for line in lines:
-        if _length("\n".join([headline, *shown, line, footer])) > MAX_TEXT:
-            shown.append(f"and {len(lines) - len(shown)} more")
+    room = MAX_TEXT - _length(headline + footer)
+    # It is better to name every failure than to link to every log.
+    for merged, linked in ((False, True), (True, True), (True, False)):
+        lines = list(_details(context, merged, linked))
+        shown = sum(used <= room for used in accumulate(_length(line) + 1 for line in lines))
+        if shown == len(lines):
             break
-        shown.append(line)
-    return {"text": "\n".join([headline, *shown, footer]), "unfurl_links": False}
+    more = [f"and {len(lines) - shown} more"] if shown < len(lines) else []
+    return {"text": "\n".join([headline, *lines[:shown], *more, footer]), "unfurl_links": False}
 
 
 def _subject(context: Json) -> str:
@@ -68,7 +70,8 @@ def _subject(context: Json) -> str:
     return " ".join(filter(None, (package, context["version"]))) or f"Upload {context['upload']}"
 
 
-def _details(context: Json) -> Iterator[str]:
+def _details(context: Json, merged: bool, linked: bool) -> Iterator[str]:
+    """`merged`: a release's builds in one state share a line, and the link of the first."""
     trigger = context["trigger"]
     if trigger == Trigger.UPLOAD_REJECTED and not context["cause"]:
         yield "Launchpad gives the reason only in its e-mail to the uploader."
@@ -82,10 +85,14 @@ def _details(context: Json) -> Iterator[str]:
         if not builds:
             architectures = context["architecture"] or ", ".join(build["architecture"] for build in member["builds"])
             yield f"• {where}" + (f": {_code(architectures)}" if architectures else "")
-        for build in builds:
+        alike: dict[tuple[str, int], list[Json]] = {}
+        for index, build in enumerate(builds):
             state = build["state"] + (f" on {build['dependencies']}" if build["dependencies"] else "")
-            link = _link(build["logUrl"], "log") or _link(build["url"], "build")
-            yield f"• {where} on {_code(build['architecture'])}: {_code(state)} {link}".rstrip()
+            alike.setdefault((state, 0 if merged else index), []).append(build)
+        for (state, _), same in alike.items():
+            architectures = listing((build["architecture"] for build in same), 12)
+            link = (_link(same[0]["logUrl"], "log") or _link(same[0]["url"], "build")) if linked else ""
+            yield f"• {where} on {_code(architectures)}: {_code(state)} {link}".rstrip()
 
 
 def _length(text: str) -> int:
