@@ -14,9 +14,9 @@ from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import BinaryRow, SourceRow
 from ppaflow.launchpad.survey import Survey
 from ppaflow.rules.pipeline import Pipeline
-from ppaflow.rules.series import SeriesTable
+from ppaflow.rules.schemes import Scheme
 from ppaflow.rules.status import ACTIVE, PENDING, PUBLISHED, REMOVED
-from ppaflow.rules.versions import by_version, compare
+from ppaflow.rules.versions import by_version
 from ppaflow_cli import launchpad
 from ppaflow_cli.running import Stop
 
@@ -71,15 +71,19 @@ def _followed(pipeline: Pipeline, rows: Iterable[SourceRow]) -> list[SourceRow]:
 
 async def read_past(reader: Reader, pipeline: Pipeline, uploads: Uploads, also: Iterable[ReleaseKey] = ()) -> Past:
     sources = uploads.sources
-    series = await reader.client.series()
+    scheme = Scheme(await reader.client.series(), pipeline.spec.series_suffix)
     keys = {*(row.key for row in sources), *also}
     survey = Survey(reader, {key.package for key in keys}, uploads.newest)
     survey.learn(sources)
     if sources:
         await survey.list_binaries(sources)
+    if pipeline.snapshots:
+        await survey.read_active(None)
+        listed = [row for package in list(survey.publications) for row in survey.rows_of(package)]
+        keys |= {row.key for row in _followed(pipeline, listed) if row.source.status in ACTIVE}
     if pipeline.needs_predecessors:
-        await survey.read_history(keys, series)
-        kin = list(with_predecessors(keys, survey.publications, series))
+        await survey.read_history(keys, scheme)
+        kin = list(with_predecessors(keys, survey.publications, scheme))
         keys |= {key for key in kin if not pipeline.whole.refusal(*key)}
     now = await observe(reader, keys, {}, pipeline.selectors, survey=survey)
     rows = await survey.binaries([each for each in now.values() if each.source.status in REMOVED])
@@ -91,17 +95,10 @@ async def read_past(reader: Reader, pipeline: Pipeline, uploads: Uploads, also: 
 
 
 def with_predecessors(
-    keys: Iterable[ReleaseKey], known: Mapping[str, Collection[ReleaseKey]], series: SeriesTable
+    keys: Iterable[ReleaseKey], known: Mapping[str, Collection[ReleaseKey]], scheme: Scheme
 ) -> Iterator[ReleaseKey]:
-    """Of each package's `known` releases, those of its lowest base version in `keys` and of the one before that."""
     for package, some in groupby(sorted(keys), lambda key: key.package):
-        lowest = min(map(series.base, some), key=by_version)
-        before: dict[str, str] = {}
-        for key in known[package]:
-            base = series.base(key)
-            if compare(base, lowest) < 0:
-                before[key.series] = max(base, before.get(key.series, base), key=by_version)
-        yield from (key for key in known[package] if series.base(key) in (lowest, *before.values()))
+        yield from scheme.with_predecessors(set(some), known[package])
 
 
 def _as_once_published(release: Release, rows: Sequence[BinaryRow]) -> Release:

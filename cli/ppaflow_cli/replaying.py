@@ -11,7 +11,7 @@ from ppaflow.api.stage import Mode, Trigger
 from ppaflow.api.subscription import SubscriptionSpec
 from ppaflow.names import DONE_LABEL
 from ppaflow.rules.compiler import compile_pipeline
-from ppaflow.rules.facts import Facts, History
+from ppaflow.rules.facts import Facts, History, listing_of
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.plan import decide
 from ppaflow.rules.progress import dated_by
@@ -50,16 +50,17 @@ def replay(
     state = State(subscription="replay", archive=str(pipeline.archive), uid="", retention=timedelta(), started_at=since)
     state = with_horizons(state, pipeline, since)
     histories: dict[str | None, History] = defaultdict(History)
+    fresh = {*releases, *map(listing_of, {None, *pipeline.set_packages, *(key.package for key in releases)})}
     moments = sorted((time, key) for key, each in releases.items() for time in _moments(each, pipeline, now))
     for time, changes in groupby(moments, lambda moment: moment[0]):
         keys = [key for _, key in changes]
         for key in keys:
             histories[key.package].releases[key] = _as_it_was(releases[key], time)
-        facts = Facts(pipeline, state, series, histories, time, fresh=releases)
+        facts = Facts(pipeline, state, series, histories, time, fresh=fresh)
         packages = {None, *(key.package for key in keys)}
-        if packages & pipeline.set_packages:
+        if any(pipeline.is_joint(key.package) for key in keys):
             # A run of any package of a set may be waiting for the set's.
-            packages |= pipeline.set_packages
+            packages |= set(filter(pipeline.is_joint, histories))
         # Each round settles one more link of a chain of needs.
         for _ in pipeline.steps:
             plan = decide(facts, "", packages, keys)

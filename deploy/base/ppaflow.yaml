@@ -522,6 +522,7 @@ spec:
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [stageruns]
+        scope: "*"
   matchConditions:
     - name: not-the-operator
       expression: request.userInfo.username != 'system:serviceaccount:ppaflow:ppaflow-operator'
@@ -573,6 +574,7 @@ spec:
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [packageuploadevents, packagereleases]
+        scope: "*"
   matchConditions:
     - name: not-the-operator
       expression: request.userInfo.username != 'system:serviceaccount:ppaflow:ppaflow-operator'
@@ -614,6 +616,7 @@ spec:
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [stageruns]
+        scope: "*"
   matchConditions:
     - name: not-the-operator
       expression: request.userInfo.username != 'system:serviceaccount:ppaflow:ppaflow-operator'
@@ -654,6 +657,7 @@ spec:
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [ppasubscriptions]
+        scope: "*"
   matchConditions:
     - name: the-spec-is-new
       expression: oldObject == null || object.spec != oldObject.spec

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from ppaflow.api.event import EventStatus
 from ppaflow.api.release import ReleaseKey
+from ppaflow.rules.occurrences import Waiting
 
 
 @dataclass
@@ -17,7 +18,8 @@ class Agenda:
     """Base versions, with no series, whose members a backfill wants looked up."""
     wake: dict[str | None, datetime] = field(default_factory=dict)
     timed: set[ReleaseKey] = field(default_factory=set)
-    """Releases that may yet stall."""
+    """Releases that may yet stall, or whose group waits."""
+    waiting: list[Waiting] = field(default_factory=list)
     decided: set[str | None] = field(default_factory=set)
     """Packages whose runs are stored and whose releases are not yet."""
     statuses: dict[str, EventStatus] = field(default_factory=dict)

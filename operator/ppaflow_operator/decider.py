@@ -40,6 +40,7 @@ class Decider:
         agenda.recheck |= plan.recheck
         agenda.wake = {package: time for package, time in agenda.wake.items() if package not in packages} | plan.wake
         agenda.timed = {key for key in agenda.timed if key.package not in packages} | plan.timed
+        agenda.waiting = [each for each in agenda.waiting if each.key.package not in packages] + plan.waiting
         if not has_conflict:
             waiting = {key.package for key in agenda.recheck}
             await self._runner.close_runs(
@@ -56,15 +57,20 @@ class Decider:
         ]
 
     def _rung_packages(self) -> set[str | None]:
-        """A set is decided together with all of its packages."""
-        packages, in_set = set(self._desk.inbox.packages), {None, *self._pipeline.set_packages}
-        return packages | in_set if self._pipeline.set_packages and packages & in_set else packages
+        """A set or a snapshot is decided together with all of its packages."""
+        packages, pipeline = set(self._desk.inbox.packages), self._pipeline
+        if any(map(pipeline.is_joint, packages)):
+            packages |= {None, *pipeline.set_packages, *filter(pipeline.is_joint, self._desk.ledger.histories)}
+        return packages
 
     async def _load(self, packages: set[str | None], fresh: Collection[ReleaseKey]) -> list[StageRun]:
         """Returns the runs that have ended and whose consequences are still open."""
         agenda = self._desk.agenda
-        agenda.decided |= packages
+        # A set's runs are stored under None, and share lanes with any package's, also after `per` was edited.
+        await self._desk.ledger.load({None, *packages})
+        packages.update(key.package for run in self._open_runs(packages & {None}) for key in run.members)
         await self._desk.ledger.load(packages)
+        agenda.decided |= packages
         ended = [run for run in self._open_runs(packages) if run.phase.final]
         agenda.recheck |= {key for run in ended if run.status.is_retry for key in run.members if key not in fresh}
         return ended

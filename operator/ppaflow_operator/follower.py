@@ -6,13 +6,17 @@ from typing import Self
 
 from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import RunPhase, StageRun
-from ppaflow.api.subscription import PPASubscription, SubscriptionStatus
+from ppaflow.api.subscription import PPASubscription, SubscriptionStatus, WaitingGroup
 from ppaflow.launchpad.archive import Archive
 from ppaflow.names import NOT_DONE
 from ppaflow.records import Records
 from ppaflow.routes import webhook_path
+from ppaflow.rules.facts import Facts
+from ppaflow.rules.pipeline import Pipeline
+from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import with_horizons
 from ppaflow.rules.status import ACTIVE
+from ppaflow.rules.upgrade import carried_over
 from ppaflow_operator.access import Access
 from ppaflow_operator.audit import Audit
 from ppaflow_operator.conditions import reachability, readiness
@@ -81,7 +85,7 @@ class Follower:
         if not desk.access.is_resting:
             await self._see_to_webhook()
         await self.retention.step(pipeline)
-        desk.ledger.evict_idle()
+        desk.ledger.evict_idle(lambda package: bool(pipeline.snapshots) and pipeline.is_joint(package))
 
     async def wind_down(self) -> None:
         """Sees to what has started. This goes on when the spec is wrong, or the subscription gone."""
@@ -96,6 +100,7 @@ class Follower:
             state = desk.memory.state
             is_first = subscription.metadata.generation == 1 and not state.horizons and not state.cursor
             await desk.memory.save(with_horizons(state, pipeline, state.started_at if is_first else desk.inbox.seen_at))
+            await self._carry_over(pipeline, setup.series)
             if (pipeline, setup.blocked) != (before.pipeline, before.blocked):
                 desk.inbox.packages.update(desk.ledger.histories)
                 # A release that failed long ago can still stall under a new stage.
@@ -109,6 +114,17 @@ class Follower:
         wait = min(self._repair_after if setup.problems else REREAD_SECRETS, self._sweeper.interval)
         # Subscriptions that began together would otherwise hold up a delivery together, twice a minute.
         self._setup_due = self._clock() + wait * random.uniform(0.7, 1)
+
+    async def _carry_over(self, pipeline: Pipeline, series: SeriesTable) -> None:
+        desk, state = self.desk, self.desk.memory.state
+        if state.exact_groups:
+            return
+        records = [each async for each in desk.ledger.records.each(PackageRelease)]
+        await desk.ledger.load({None, *(each.spec.package for each in records)})
+        facts = Facts(pipeline, state, series, desk.ledger.histories, self._clock())
+        for run, status, _ in carried_over(facts, desk.subscription.namespace, records):
+            await desk.ledger.save_run(run, status, done=True)
+        await desk.memory.save(state.but(exact_groups=True))
 
     async def _recall_open_work(self) -> None:
         """No watch shows releases, or runs that have started. Another operator may have left some."""
@@ -169,4 +185,9 @@ class Follower:
             event_types=pipeline.event_types if pipeline else None,
             last_sweep_time=self._sweeper.last,
             last_delivery_time=self.audit.last_delivery,
+            waiting_groups=tuple(
+                WaitingGroup(stage=key.stage, subject=key._replace(members=()).subject, message=message)
+                for key, message, *_ in sorted(desk.agenda.waiting, key=lambda each: str(each.key[:3]))[:50]
+            )
+            or None,
         )

@@ -22,7 +22,9 @@ _GAUGES = {
     "releases": ("Active releases that are not Published and that no newer version follows.", "phase"),
     "oldest_unpublished_release_timestamp_seconds": ("When the oldest of those that has not failed was accepted.",),
     "runs": ("Open runs, and failed ones that no later run made good.", "stage", "phase"),
+    "groups_waiting": ("Groups that have no run, since some members are ready and others are not.", "stage"),
 }
+_ENDED = (ReleasePhase.PUBLISHED, ReleasePhase.FAILED, ReleasePhase.REMOVED)
 _SUBSCRIPTION = ("subscription_namespace", "subscription")
 
 Sample = tuple[str, float, *tuple[str, ...]]
@@ -79,9 +81,11 @@ def _work(worker: Worker) -> Iterator[Sample]:
     phases = Counter(release.phase for release in releases)
     for phase in (ReleasePhase.BUILDING, ReleasePhase.PUBLISHING, ReleasePhase.BLOCKED, ReleasePhase.FAILED):
         yield "releases", phases[phase], phase
-    if late := [each for each in releases if each.phase not in (ReleasePhase.PUBLISHED, ReleasePhase.FAILED)]:
+    if late := [each for each in releases if each.phase not in _ENDED]:
         yield "oldest_unpublished_release_timestamp_seconds", min(each.source.created_at for each in late).timestamp()
     stages = {stage.name for stage in follower.desk.subscription.spec.stages}
+    for stage, count in Counter(each.key.stage for each in follower.desk.agenda.waiting).items():
+        yield "groups_waiting", count, stage
     runs = Counter((run.spec.stage, run.phase) for history in histories for run in unresolved_runs(history))
     for (stage, run_phase), count in runs.items():
         if stage in stages:

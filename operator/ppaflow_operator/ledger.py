@@ -1,6 +1,6 @@
 """One subscription's releases and runs: a cache of the packages in use, and the conditional writes behind it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TypeVar
@@ -16,6 +16,7 @@ from ppaflow.rules.attention import current_releases, unresolved_runs
 from ppaflow.rules.facts import History
 
 KEEP_IDLE = timedelta(minutes=2)
+_AT_REST = (ReleasePhase.PUBLISHED, ReleasePhase.REMOVED)
 NO_MANAGED_FIELDS: Json = {"managedFields": [{}]}
 """They are half of a small object's size, and only the operator writes these."""
 
@@ -92,7 +93,7 @@ class Ledger:
         labels = self._labels(run.spec.package, done) | {STAGE_LABEL: run.spec.stage}
         self.doubtful.add(run.name)
         try:
-            saved = await self._write(run, run.but(status=status), labels)
+            saved = await self._write(run, run.with_status(status), labels)
         except (Conflict, NotFound) as error:
             await self.refresh(run.name)
             raise Conflict(error.reason, error.message) from None
@@ -125,12 +126,12 @@ class Ledger:
         with suppress(KeyError):
             del self.histories[key.package].releases[key]
 
-    def evict_idle(self) -> None:
+    def evict_idle(self, is_kept: Callable[[str | None], bool]) -> None:
         """Memory follows the work in flight, and the failures that alerts report."""
         now = self._clock()
         for package in [package for package, used in self._used.items() if now - used > KEEP_IDLE]:
             history = self.histories[package]
-            if self._is_of_concern(history):
+            if is_kept(package) or self._is_of_concern(history):
                 self._used[package] = now
                 continue
             for name in list(history.runs):
@@ -143,7 +144,7 @@ class Ledger:
         return (
             any(not run.done for run in history.runs.values())
             or any(key not in self.stored or not self.stored[key].done for key in history.releases)
-            or any(self.stored[each.key].status.phase != ReleasePhase.PUBLISHED for each in current_releases(history))
+            or any(self.stored[each.key].status.phase not in _AT_REST for each in current_releases(history))
             or bool(unresolved_runs(history))
         )
 
@@ -175,6 +176,8 @@ class Ledger:
             # A run that a person made may have no status, and then its default phase is in no diff.
             status = merge_patch(old.status.dump(), new.status.dump()) | {"phase": new.status.phase}
             patch = {"metadata": metadata, "status": status}
+            if new.spec is not old.spec:
+                patch["spec"] = merge_patch(old.spec.dump(), new.spec.dump())
             body = await kube.patch(old.resource, namespace, old.name, patch)
         else:
             metadata = {"name": new.name, "labels": {name: value for name, value in labels.items() if value}}

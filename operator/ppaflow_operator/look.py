@@ -9,14 +9,15 @@ from ppaflow.api.stage import Trigger
 from ppaflow.launchpad.publication import was_installable
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import link_id
-from ppaflow.launchpad.survey import Survey, needs_builds
+from ppaflow.launchpad.survey import FEW, Survey, needs_builds
 from ppaflow.launchpad.sweep import Swept
 from ppaflow.rules.deliveries import Sighting, claimed_key
+from ppaflow.rules.facts import listing_of
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.retention import flagged, is_below
+from ppaflow.rules.schemes import Scheme
 from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.status import ACTIVE, REMOVED, Outcome, build_outcome
-from ppaflow.rules.versions import by_version, compare
 from ppaflow_operator.ledger import Ledger
 from ppaflow_operator.memory import Memory
 
@@ -29,7 +30,7 @@ class Look:
         self._ledger = ledger
         self._memory = memory
         self._pipeline = pipeline
-        self._series = series
+        self._scheme = Scheme(series, pipeline.spec.series_suffix)
         self.survey = Survey(reader, ())
         self.has_asked = False
         self.keys: set[ReleaseKey] = set()
@@ -47,9 +48,10 @@ class Look:
         """`groups` are base versions, with no series, whose members are wanted."""
         self.sightings = {event.name: seen for event in events if (seen := self._already_seen(event))}
         events = [event for event in events if event.name not in self.sightings]
-        self.keys = set(keys) | await self._news(swept)
+        listings = {key for key in keys if not key.version}
+        self.keys = (set(keys) - listings) | await self._news(swept)
         named = {event.spec.package_name for event in events if event.spec.package_name}
-        packages = named | {key.package for key in (*self.keys, *groups)}
+        packages = named | {key.package for key in (*self.keys, *groups, *listings)}
         if not events and not packages:
             return []
         self.has_asked = True
@@ -68,6 +70,7 @@ class Look:
         claimed = {event.name: key for event in events if (key := claimed_key(event))}
         sighted = {seen.key for event in events if (seen := self.sightings.get(event.name)) and seen.key}
         self.keys |= {key for key in (*claimed.values(), *sighted) if self._follows(key)}
+        listings = await self._list(listings, packages)
         releases = await self._releases(self.keys)
         # A sweep's overlap, or a replay, leads to what was pruned. Only a run that asks brings such a record back.
         floor = self._memory.state.floor
@@ -77,7 +80,32 @@ class Look:
         for name, key in claimed.items():
             source = survey.source(key)
             self.sightings[name] = Sighting(key, None, source.status) if source else None
-        return await self._with_history(releases, groups)
+        releases = await self._with_history(releases, groups)
+        self.keys |= listings
+        return releases
+
+    async def _list(self, wanted: set[ReleaseKey], packages: set[str]) -> set[ReleaseKey]:
+        """Adds to `keys` whatever a listing shows to differ from the records. Returns the listings that are whole."""
+        survey, ledger = self.survey, self._ledger
+        if not any(step.selector.grouped for step in self._pipeline.steps.values()):
+            return wanted
+        is_all = listing_of(None) in wanted
+        # One or two packages are listed by name anyway.
+        names = {key.package for key in wanted} | (packages if len(packages) <= FEW else set())
+        await survey.read_active(None if is_all else names)
+        whole = {name for name in packages if survey.knows_active(name)}
+        if is_all:
+            whole |= {
+                name for name in (*survey.publications, *ledger.histories) if name and self._pipeline.is_joint(name)
+            }
+        await ledger.load(whole)
+        for package in whole:
+            for key in {*survey.publications[package], *ledger.histories[package].releases}:
+                now, known = survey.source(key), ledger.release(key)
+                is_active = any(each and each.status in ACTIVE for each in (now, known and known.source))
+                if is_active and now != (known and known.source) and self._follows(key):
+                    self.keys.add(key)
+        return wanted | set(map(listing_of, whole - {"*"}))
 
     def _follows(self, key: ReleaseKey) -> bool:
         return not self._pipeline.whole.refusal(*key)
@@ -142,26 +170,28 @@ class Look:
         # Launchpad never takes the same version twice as an upload, so only a copy can bring a pruned one back.
         curious = [release.key for release in new if wide or (floor and release.source.upload is None)]
         if curious or groups:
-            await self.survey.read_history([*curious, *groups], self._series)
+            await self.survey.read_history([*curious, *groups], self._scheme)
         if wide:
-            kin = {other for key in (*curious, *groups) for other in self._kin(key)} - self.keys
+            kin = self._kin([*curious, *groups]) - self.keys
             self.keys |= kin
             releases = releases + await self._releases(kin)
         return [each if self._ledger.release(each.key) else self._flagged(each) for each in releases]
 
-    def _kin(self, key: ReleaseKey) -> list[ReleaseKey]:
-        """The unrecorded releases of its base version, and in each series the one before."""
-        base = self._series.base(key) if key.series else key.version
-        others = [other for other in self.survey.publications[key.package] if self._follows(other)]
-        earlier = [other for other in others if compare(self._series.base(other), base) < 0]
-        previous = {other.series: other for other in sorted(earlier, key=lambda other: by_version(other.version))}
-        active = [other for other in earlier if (source := self.survey.source(other)) and source.status in ACTIVE]
-        same = [other for other in others if self._series.base(other) == base]
-        return [other for other in (*same, *previous.values(), *active) if not self._ledger.release(other)]
+    def _kin(self, keys: Iterable[ReleaseKey]) -> set[ReleaseKey]:
+        """The unrecorded uploads of their releases, of the ones before, and of earlier ones that are still active."""
+        by_package: dict[str, set[ReleaseKey]] = {}
+        for key in keys:
+            by_package.setdefault(key.package, set()).add(key)
+        kin: set[ReleaseKey] = set()
+        for package, some in by_package.items():
+            others = [other for other in self.survey.publications[package] if self._follows(other)]
+            kin |= self._scheme.with_predecessors(some, others)
+            kin.update(other for other in others if (source := self.survey.source(other)) and source.status in ACTIVE)
+        return {key for key in kin if not self._ledger.release(key)}
 
     def _flagged(self, release: Release) -> Release:
         if (floor := self._memory.state.floor) is None:
             return release
         package = release.key.package
         publications = {key: list(sources.values()) for key, sources in self.survey.publications[package].items()}
-        return flagged(release, publications, self._ledger.histories[package].releases.values(), floor, self._series)
+        return flagged(release, publications, self._ledger.histories[package].releases.values(), floor, self._scheme)

@@ -66,6 +66,7 @@ class Memory:
             retention=parse_duration(subscription.spec.retention),
             started_at=max(created_at, last_sweep or created_at),
             floor=last_sweep,
+            exact_groups=True,
         )
         memory = cls(records, state, Bookmarks(), None)
         await memory.save()

@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease, ReleaseKey
 from ppaflow.api.run import StageRun
-from ppaflow.names import DONE_LABEL
+from ppaflow.names import DONE_LABEL, package_selector
 from ppaflow.records import Records
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.retention import is_below, is_prunable, keepers, next_floor, with_pruned_uploads
-from ppaflow.rules.series import SeriesTable
+from ppaflow.rules.schemes import Scheme
 from ppaflow_operator.inbox import Inbox
 from ppaflow_operator.ledger import Ledger
 from ppaflow_operator.memory import Memory
@@ -33,7 +33,7 @@ class Expired:
         return bool(self.releases or self.runs or self.events)
 
 
-async def _find_expired(records: Records, floor: datetime, series: SeriesTable) -> Expired:
+async def _find_expired(records: Records, floor: datetime, scheme: Scheme) -> Expired:
     expired = Expired(floor)
     kept: dict[str | None, list[ReleaseKey]] = {None: []}
     async for release in records.each(PackageRelease):
@@ -42,8 +42,9 @@ async def _find_expired(records: Records, floor: datetime, series: SeriesTable) 
         else:
             kept.setdefault(release.spec.package, []).append(release.key)
             kept[None].append(release.key)
+    snapshots = await records.cached(StageRun, package_selector([None]))
     async for run in records.each(StageRun, DONE_LABEL):
-        if is_prunable(run, keepers(run, kept.get(run.spec.package, ()), series), floor):
+        if is_prunable(run, (), floor) and not keepers(run, kept.get(run.spec.package, ()), scheme, snapshots):
             expired.runs.append(run)
     selector = f"{records.selector},{DONE_LABEL}"
     async for event in records.kube.each(PackageUploadEvent.resource, records.namespace, labelSelector=selector):
@@ -83,15 +84,15 @@ class Retention:
         is_idle = not self.scan and not self._expired
         if is_idle and floor and floor > state.started_at and abs(now - self._scanned_at) >= interval:
             self._scanned_at = now
-            self.scan = asyncio.create_task(self._scan(floor))
+            self.scan = asyncio.create_task(self._scan(floor, pipeline))
             self.scan.add_done_callback(lambda _: self._inbox.ring())
         self.due = now if self._expired else None
 
-    async def _scan(self, floor: datetime) -> Expired:
+    async def _scan(self, floor: datetime, pipeline: Pipeline) -> Expired:
         # Groups are known by base versions, even if no stage has one any more.
-        series = await self._services.launchpad.series()
+        scheme = Scheme(await self._services.launchpad.series(), pipeline.spec.series_suffix)
         async with self._services.scanning:
-            return await _find_expired(self._ledger.records, floor, series)
+            return await _find_expired(self._ledger.records, floor, scheme)
 
     async def _prune(self, expired: Expired, pipeline: Pipeline) -> None:
         kube, namespace, ledger = self._services.kube, self._ledger.records.namespace, self._ledger
@@ -110,12 +111,12 @@ class Retention:
                 await kube.delete(release.resource, namespace, release.name, resourceVersion=version)
                 ledger.forget_release(key)
 
-        async def prune_run(run: StageRun, series: SeriesTable) -> None:
+        async def prune_run(run: StageRun, scheme: Scheme) -> None:
             # A release may have been recorded since the scan.
-            recorded = (key for package in packages_of(run) for key in ledger.histories[package].releases)
+            recorded = [key for package in packages_of(run) for key in ledger.histories[package].releases]
             # Its name would be free for a backfill, whose failure that handler would seem to have answered.
             has_handler = any(each.spec.cause == run.name for each in ledger.histories[run.spec.package].runs.values())
-            if not has_handler and not keepers(run, recorded, series):
+            if not has_handler and not keepers(run, recorded, scheme, ledger.histories[None].runs.values()):
                 await kube.delete(
                     run.resource, namespace, run.name, resourceVersion=run.metadata.resource_version or ""
                 )
@@ -132,9 +133,9 @@ class Retention:
             await in_parallel(map(prune_release, releases))
         elif expired.runs:
             runs, expired.runs = expired.runs[:BATCH], expired.runs[BATCH:]
-            await ledger.load({package for run in runs for package in packages_of(run)})
-            series = await self._services.launchpad.series()
-            await in_parallel(prune_run(run, series) for run in runs)
+            await ledger.load({None, *(package for run in runs for package in packages_of(run))})
+            scheme = Scheme(await self._services.launchpad.series(), pipeline.spec.series_suffix)
+            await in_parallel(prune_run(run, scheme) for run in runs)
         else:
             names, expired.events = expired.events[:BATCH], expired.events[BATCH:]
             await in_parallel(kube.delete(PackageUploadEvent.resource, namespace, name) for name in names)

@@ -10,7 +10,6 @@ import structlog
 
 from ppaflow.api.base import Json
 from ppaflow.api.run import RunPhase, StageRun
-from ppaflow.api.stage import Per
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.errors import Problem
 from ppaflow.kube import Conflict
@@ -36,8 +35,7 @@ log = structlog.get_logger()
 
 def _lane_packages(start: Start) -> set[str | None]:
     """Where the runs that share a lane with this one are filed."""
-    packages: set[str | None] = {member.package for member in start.status.members}
-    return packages | {None} if start.step.selector.per is Per.SET else packages
+    return {None, *(member.package for member in start.status.members)}
 
 
 class Runner:

@@ -93,13 +93,16 @@ def test_a_release_is_fixed(kube):
 
 def test_only_the_approval_of_a_run_can_change(kube):
     optional = dict.fromkeys(["archive", "requestedBy", *RunKey._fields[1:]], "a") | {"trigger": "Built"}
+    optional["members"] = [member := dict.fromkeys(["package", "version", "series"], "a")]
     create(kube, "StageRun", RUN, "bare")
     create(kube, "StageRun", RUN | optional, "full")
     changes = [
         *(("bare", {field: value}) for field, value in optional.items()),
         *(("full", {field: None}) for field in optional),
-        *(("full", {field: "Published" if field == "trigger" else "b"}) for field in RUN | optional),
+        *(("full", {field: "Published" if field == "trigger" else "b"}) for field in RUN | optional if field != "members"),
     ]
+    with pytest.raises(KubeError, match="members cannot be changed"):
+        kube.patch("srun", "full", {"spec": {"members": [member | {"version": "b"}]}})
     for name, change in changes:
         with pytest.raises(KubeError, match=r"only spec\.approval can be changed"):
             kube.patch("srun", name, {"spec": change})

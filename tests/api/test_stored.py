@@ -1,5 +1,6 @@
 """What each release stored must open whole, and must lead to no second run. Add a file for every new format."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from ppaflow.kube import merge_patch
 from ppaflow.names import PACKAGE_LABEL, package_label, state_name
 from ppaflow.records import STATE_KEY, histories
 from ppaflow.rules.compiler import compile_pipeline
-from ppaflow.rules.facts import Facts
+from ppaflow.rules.facts import Facts, listing_of
 from ppaflow.rules.plan import decide
 from ppaflow.rules.series import Series, SeriesTable
 from ppaflow.rules.state import State, with_horizons
@@ -62,7 +63,7 @@ def test_records_open_whole(stored, kind):
 def test_the_state_opens_whole(stored):
     state, bookmarks = (stored.config_map["data"][key] for key in (STATE_KEY, BOOKMARKS_KEY))
     assert stored.state.model_dump_json(exclude_defaults=True) == state
-    assert Bookmarks.model_validate_json(bookmarks).model_dump_json() == bookmarks
+    assert lost_or_changed(json.loads(bookmarks), Bookmarks.model_validate_json(bookmarks).dump()) == {}
 
 
 def test_each_object_is_found_where_it_was_stored(stored):
@@ -78,10 +79,12 @@ def test_no_horizon_moves_and_no_run_is_made_again(stored):
     assert with_horizons(stored.state, pipeline, now).horizons == stored.state.horizons
     releases, runs = stored.parsed(PackageRelease), stored.parsed(StageRun)
     keys = [release.key for release in releases]
+    fresh = {*keys, *(listing_of(key.package) for key in keys)}
 
     def changed_runs(runs):
-        facts = Facts(pipeline, stored.state, SERIES, histories(releases, runs), now, fresh=keys)
-        return {change.run.name for change in decide(facts, "default", facts.histories.keys(), keys).changes}
+        facts = Facts(pipeline, stored.state, SERIES, histories(releases, runs), now, fresh=fresh)
+        changes = decide(facts, "default", facts.histories.keys(), keys).changes
+        return {(*run.key[:8], status.phase, status.reason) for run, status, _ in changes}
 
-    assert changed_runs(runs) == set()
-    assert changed_runs([]) == {run.name for run in runs if not run.spec.upload}
+    assert changed_runs(runs) <= {(*run.key[:8], run.phase, run.status.reason) for run in runs}
+    assert {each[:8] for each in changed_runs([])} == {run.key[:8] for run in runs if not run.spec.upload}

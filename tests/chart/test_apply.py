@@ -10,7 +10,6 @@ from chart.programs import ROOT, render
 from ppaflow_sandbox.cluster.control_plane import ControlPlane
 
 EVERYTHING = {
-    "admission": {"enabled": False},
     "ingress": {"enabled": True, "host": "hooks.example.com"},
     "networkPolicy": {"enabled": True, "operatorEgress": [{"ports": [{"port": 443}]}, {"to": [{"podSelector": {}}]}]},
     "monitoring": {"dashboard": {"enabled": True}},

@@ -11,6 +11,7 @@ from ppaflow.launchpad.publication import observe
 from ppaflow.launchpad.rows import BuildRow, link_id
 from ppaflow.launchpad.session import ANONYMOUS, Token
 from ppaflow.launchpad.survey import Survey
+from ppaflow.rules.schemes import Scheme
 
 
 def many(count, version="1.0"):
@@ -144,6 +145,6 @@ async def test_history_reaches_the_previous_base_version_in_every_series(lp):
     await lp.each("upload", keys, architectures=["amd64"])
     survey = Survey(lp.reader(), ["hello"])
     await lp.stats()
-    await survey.read_history([keys[-1]], await lp.client.series())
+    await survey.read_history([keys[-1]], Scheme(await lp.client.series()))
     assert set(keys[-4:]) <= survey.publications["hello"].keys()
     assert (await lp.stats())["operations"]["getPublishedSources"] == 1

@@ -8,7 +8,7 @@ from ppaflow.api.run import Approval, RunKey, RunPhase
 from ppaflow.api.subscription import SubscriptionSpec
 from ppaflow.names import DONE_LABEL
 from ppaflow.rules.compiler import compile_pipeline
-from ppaflow.rules.facts import Facts, History
+from ppaflow.rules.facts import Facts, History, listing_of
 from ppaflow.rules.plan import decide, new_run, repeat_name
 from ppaflow.rules.progress import attempt_of
 from ppaflow.rules.series import Series, SeriesTable
@@ -81,6 +81,7 @@ class Bench:
         self.histories = defaultdict(History)
         self.launchpad = {}
         self.blocked = {}
+        self.held = set()
         self.started = []
         self.writes = []
         self.edit(*stages, **spec)
@@ -99,16 +100,20 @@ class Bench:
     def see(self, *releases, notices=()):
         """Decides in rounds until nothing changes."""
         self.unseen(*releases)
-        keys = [each.key for each in releases]
-        fresh, wanted = set(), set(keys)
+        keys = [*(each.key for each in releases), *self.held]
+        fresh, wanted = set(), {each.key for each in releases}
         for _ in range(20):
+            listings = {key for key in self.launchpad if {listing_of(None), listing_of(key.package)} & wanted}
+            news = {key for key in listings if self.histories[key.package].releases.get(key) != self.launchpad[key]}
+            wanted |= news
+            keys += news
             for key in wanted & self.launchpad.keys():
                 self.histories[key.package].releases[key] = self.launchpad[key]
             fresh |= wanted
             ended = [run for run in self.runs() if run.phase.final and not run.done]
             facts = Facts(self.pipeline, self.state, SERIES, self.histories, self.now, fresh, (), self.blocked)
             self.plan = decide(facts, "release", list(self.histories), keys, notices)
-            wanted = self.plan.recheck
+            wanted, self.held = self.plan.recheck, self.plan.timed
             for run in ended if not wanted else ():
                 self.store(run.but(metadata=run.metadata.but(labels={DONE_LABEL: "true"})))
             for run, status, start in self.plan.changes:
@@ -116,7 +121,7 @@ class Bench:
                 if start:
                     status = status.but(phase=RunPhase.RUNNING, reason="Running", started_at=self.now)
                     self.started.append(f"{run.spec.stage} {run.key.subject}")
-                self.store(run.but(status=status, metadata=run.metadata.but(labels=None)))
+                self.store(run.with_status(status).but(metadata=run.metadata.but(labels=None)))
             if not (wanted or self.plan.changes):
                 return self
         raise AssertionError("the decision never settled")
@@ -148,14 +153,14 @@ class Bench:
         return self.see()
 
     def approve(self, stage=None, approved=True, **spec):
-        run = self.run(stage, **spec)
+        (run,) = (each for each in self.runs(stage, **spec) if each.phase is RunPhase.WAITING)
         self.store(run.but(spec=run.spec.but(approval=Approval(by="ada", approved=approved))))
         return self.see()
 
-    def request(self, *key):
+    def request(self, *key, trigger=None, **more):
         """A rerun or a backfill."""
         self.now += timedelta(seconds=1)
-        run = new_run("sub", "release", ARCHIVE, None, RunKey(*key))
+        run = new_run("sub", "release", ARCHIVE, trigger, RunKey(*key, **more))
         name = repeat_name(run.name, [each.name for each in self.histories[run.key.package].runs_of(run.key)])
         self.store(run.but(metadata=run.metadata.but(name=name), spec=run.spec.but(requested_by="ada")))
         return self.see()

@@ -50,9 +50,10 @@ def test_every_member_is_read_again_before_the_group_starts():
 
 
 @pytest.mark.parametrize("late", [member("jammy"), member("noble", upload=2)], ids=["a series", "a further upload"])
-def test_a_late_member_gets_a_run_for_itself(late):
-    bench = Bench(stage(per="Version")).see(member("noble")).finish().see(late).see(late, member("noble"))
-    assert bench.started == ["smoke hello 2.0", f"smoke {' '.join(late.key)}"]
+def test_a_late_member_gets_a_run_of_the_whole_group(late):
+    bench = Bench(stage(per="Version")).see(member("focal"), member("noble")).finish().see(late).see(late)
+    assert bench.started == ["smoke hello 2.0"] * 2
+    assert {member("focal").key, late.key} <= set(bench.runs()[-1].members)
 
 
 def test_a_member_that_was_replaced_before_the_start_is_not_late():
@@ -60,11 +61,11 @@ def test_a_member_that_was_replaced_before_the_start_is_not_late():
     assert bench.see(member("noble")).started == ["smoke hello 2.0"]
 
 
-def test_a_member_that_arrives_before_the_start_joins_the_group():
-    bench = Bench(stage(per="Version", approval="Manual")).see(member("noble")).see(member("jammy", building()))
-    assert bench.approve().reasons() == ["WaitingForMembers"]
-    assert len(bench.see(member("jammy")).run().members) == 2
-    assert bench.started == ["smoke hello 2.0"]
+def test_a_member_that_arrives_before_the_start_makes_a_new_run_that_needs_its_own_approval():
+    bench = Bench(stage(per="Version", approval="Manual")).see(member("noble")).unseen(member("jammy", building()))
+    assert bench.approve().reasons() == ["Replaced"]
+    assert bench.see(member("jammy")).reasons() == ["Replaced", "AwaitingApproval"]
+    assert (bench.started, len(bench.runs()[-1].members)) == ([], 2)
 
 
 @pytest.mark.parametrize("exists", [True, False], ids=["in Launchpad", "nowhere"])
@@ -74,8 +75,7 @@ def test_a_member_whose_record_a_crash_lost_is_looked_up_before_it_is_dropped(ex
     del bench.histories["hello"].releases[jammy.key]
     if not exists:
         del bench.launchpad[jammy.key]
-    run = bench.see().approve().run()
-    assert (run.phase, jammy.key in run.members) == ("Running", exists)
+    assert bench.approve().reasons() == (["Running"] if exists else ["Replaced", "AwaitingApproval"])
 
 
 def test_twenty_failures_are_one_message_and_the_fix_is_one_more():
@@ -128,7 +128,7 @@ def test_a_group_waits_for_every_run_that_it_covers():
     assert bench.finish(architecture="arm64").reasons("ship") == ["Running"]
 
 
-def test_a_late_member_waits_for_its_own_run_and_not_its_groups():
+def test_a_late_member_waits_for_a_run_that_has_it():
     bench = Bench(stage(per="Version"), after("smoke")).see(member("noble")).finish("smoke").see(member("jammy"))
     assert bench.reasons("ship") == ["Running", "WaitingForNeed"]
 
@@ -142,5 +142,5 @@ def test_a_group_counts_the_series_that_the_stage_it_needs_has_just_copied_to():
     copy = Copy(**upload.key._asdict(), archive=ARCHIVE, to_series="noble", state="Installable")
     bench.store(run.but(status=run.status.but(phase=RunPhase.SUCCEEDED, copies=(copy,))))
     bench.see(upload)
-    assert bench.reasons("ship") == ["WaitingForNeed"]
-    assert [each.series for each in bench.run("ship").members] == ["jammy", "noble"]
+    assert bench.reasons("ship") == ["Replaced", "WaitingForNeed"]
+    assert [each.series for each in bench.runs("ship")[-1].members] == ["jammy", "noble"]

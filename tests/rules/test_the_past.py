@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from ppaflow.rules import retention
+from ppaflow.rules.schemes import Scheme
 from ppaflow.rules.state import State, adopted, first_horizon
 from rules.bench import SERIES, Bench, at, build, building, release, stage
 
@@ -104,7 +105,7 @@ def test_the_floor(cursor, removals, floor, raised):
 def test_after_pruning(version, floor, stages):
     gone = release(build(), version="1.0+noble1", status="Deleted")
     new = release(build(), version=version, accepted=50)
-    new = retention.flagged(new, {gone.key: [gone.source]}, [], at(floor), SERIES)
+    new = retention.flagged(new, {gone.key: [gone.source]}, [], at(floor), Scheme(SERIES))
     assert [run.spec.stage for run in Bench(stage("each"), stage("group", per="Version")).see(new).runs()] == stages
 
 
@@ -112,7 +113,7 @@ def test_a_run_is_kept_by_its_release_and_a_groups_by_any_member():
     noble, jammy = release(build(), version="1.0+noble1"), release(build(), version="1.0+jammy1", series="jammy")
     bench = Bench(stage("each"), stage("group", per="Version")).see(noble, jammy).finish()
     each, group = bench.run("each", series="noble"), bench.run("group")
-    assert [retention.keepers(run, [jammy.key], SERIES) for run in (each, group)] == [[], [jammy.key]]
+    assert [retention.keepers(run, [jammy.key], Scheme(SERIES)) for run in (each, group)] == [[], [jammy.key]]
     cases = [([], at(60)), ([], at(59)), ([noble.key], at(60))]
     assert [retention.is_prunable(each, *case) for case in cases] == [True, False, False]
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Obstacle
-from ppaflow.rules.plan import INTERRUPTED, WITHDRAWN
 from rules.bench import Bench, after, at, build, listed, release, stage
 
 LISTED = release(listed())
@@ -15,16 +15,16 @@ UNREADABLE = UNLISTED.but(obstacle=Obstacle(reason="IndexUnreadable", message="I
 def test_a_waiting_run_goes_on_waiting_and_so_does_one_that_needs_it(per, reason):
     stages = stage("smoke", "Published", per=per, approval="Manual"), stage("ship", "Built", needs=["smoke"])
     bench = Bench(*stages).see(LISTED).see(UNREADABLE)
-    assert bench.reasons() == [reason, "WaitingForNeed"]
+    assert bench.reasons("smoke") + bench.reasons("ship") == [reason, "WaitingForNeed"]
     bench.see(LISTED).approve("smoke").finish("smoke")
-    assert bench.reasons() == ["Succeeded", "Running"]
+    assert bench.reasons("smoke") + bench.reasons("ship") == ["Succeeded", "Running"]
 
 
-@pytest.mark.parametrize(("shown", "reason"), [(UNREADABLE, INTERRUPTED), (UNLISTED, WITHDRAWN)])
+@pytest.mark.parametrize(("shown", "reason"), [(UNREADABLE, Reason.INTERRUPTED), (UNLISTED, Reason.WITHDRAWING)])
 def test_an_interrupted_start_is_withdrawn_only_on_an_answer(shown, reason):
     bench = Bench(stage("smoke", "Published"), after("smoke")).see(LISTED)
     run = bench.run("smoke")
-    bench.store(run.but(status=run.status.but(reason=INTERRUPTED)))
+    bench.store(run.but(status=run.status.but(reason=Reason.INTERRUPTED)))
     assert bench.see(shown).reasons("smoke") == [reason]
 
 

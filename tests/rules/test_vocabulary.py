@@ -1,63 +1,13 @@
 """Versions, series, match and Launchpad's states."""
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from ppaflow.api.fields import Match
-from ppaflow.api.release import ReleaseKey
 from ppaflow.errors import Stall
 from ppaflow.rules.match import mismatch, normalise
 from ppaflow.rules.status import BUILD_STATES, UPLOAD_STATES, Outcome, build_outcome, can_follow, name_of
-from ppaflow.rules.versions import base_version, by_version, compare
-from rules.bench import NUMBERS, SERIES
-
-
-@pytest.mark.parametrize(
-    ("version", "series", "base"),
-    [
-        ("3.12.8-1+noble1", "noble", "3.12.8-1"),
-        ("3.12.8-1+jammy2", "jammy", "3.12.8-1"),
-        ("1.2-1~ubuntu24.04.1", "noble", "1.2-1"),
-        ("1.2-1~bpo22.04.1", "jammy", "1.2-1"),
-        ("8.3.17-1+ubuntu24.04.1+deb.example.org+1", "noble", "8.3.17-1"),
-        ("7.0~ppa1~jammy1", "jammy", "7.0~ppa1"),
-        ("1.2-1ubuntu0.24.04.1", "noble", "1.2-1"),
-        ("1.2-1ppa1.24.04", "noble", "1.2-1ppa1"),
-        ("1.2-1ppa12.24.04", "noble", "1.2-1ppa12"),
-        ("1.2-0ubuntu10.24.04.1", "noble", "1.2-0ubuntu10"),
-        ("1.2-1noble1", "noble", "1.2-1"),
-        ("0.19.3-0ubuntu1", "noble", None),
-        ("24.04.2-1", "noble", None),
-        ("1:24.04.2-1", "noble", None),
-        ("1.24.04-1", "noble", None),
-        ("1.0+jammy1", "noble", None),
-        ("1.0+nobleman1", "noble", None),
-    ],
-)
-def test_base_version(version, series, base):
-    assert SERIES.base(ReleaseKey("hello", version, series)) == (base or version)
-
-
-versions = st.from_regex(r"([1-9]:)?[0-9]([.][0-9]){0,2}([~+](rc|git)[0-9])?(-[0-9](ubuntu[0-9])?)?", fullmatch=True)
-suffixes = st.sampled_from(["+{name}1", "~{name}", "~ubuntu{number}.1", "~bpo{number}+2", "+{number}", "~{name}~ppa1"])
-
-
-@settings(max_examples=60, deadline=None, database=None)
-@given(versions, suffixes, st.sampled_from(sorted(NUMBERS.items())))
-def test_every_series_gives_back_the_version_that_was_suffixed(version, suffix, series):
-    assert base_version(version + suffix.format(name=series[0], number=series[1]), *series) == version
-    assert base_version(version, *series) == version
-
-
-@settings(max_examples=60, deadline=None, database=None)
-@given(st.lists(st.sampled_from(["1", "0", ".", "~", "+", "-", ":", "noble", "24.04", "ubuntu"]), max_size=8))
-def test_a_base_version_is_a_prefix_that_is_its_own_base_and_can_be_compared(parts):
-    version = "1" + "".join(parts)
-    base = base_version(version, "noble", "24.04")
-    assert base and version.startswith(base)
-    assert base_version(base, "noble", "24.04") == base
-    assert compare(base, version) == -compare(version, base)
+from ppaflow.rules.versions import by_version
+from rules.bench import SERIES
 
 
 def test_versions_sort_as_dpkg_sorts_them():

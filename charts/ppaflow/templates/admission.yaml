@@ -122,6 +122,7 @@ spec:
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [{{ $resources }}]
+        scope: "*"
   {{- include (print "ppaflow.policy." $policy) $ | nindent 2 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1

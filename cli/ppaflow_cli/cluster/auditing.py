@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ppaflow.api.base import Json
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.run import RunPhase, StageRun
-from ppaflow.api.stage import Trigger
+from ppaflow.api.stage import Per, Trigger
 from ppaflow.clock import stamp
 from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.reader import Reader
@@ -17,8 +17,9 @@ from ppaflow.launchpad.session import Token
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.facts import Facts
 from ppaflow.rules.judge import judge
-from ppaflow.rules.occurrences import keys_for, release_occurrence
+from ppaflow.rules.occurrences import keys_for, release_occurrence, run_of
 from ppaflow.rules.retention import is_below
+from ppaflow.rules.schemes import Scheme
 from ppaflow.rules.status import ACTIVE, PENDING, PUBLISHED
 from ppaflow.rules.triggers import TRAITS, Family
 from ppaflow_cli import launchpad, past
@@ -86,7 +87,9 @@ async def _audit(followed: Followed, client: Client, token: Token, since: dateti
     history = await past.read_past(
         reader, pipeline, await past.uploads_since(reader, pipeline, max(since, started)), also
     )
-    shown = ledger.with_floor(history.now, recorded, history.publications, state, series)
+    shown = ledger.with_floor(
+        history.now, recorded, history.publications, state, Scheme(series, pipeline.spec.series_suffix)
+    )
     facts = ledger.facts_of(followed, pipeline, state, series, (recorded | shown).values(), runs)
     lasting = {key: _unremoved(each).but(pruned=shown[key].pruned) for key, each in history.reached.items()}
     once = replace(
@@ -123,10 +126,11 @@ def _missing(
         if is_below(release.source, facts.state.floor):
             continue
         for step in facts.pipeline.steps.values():
-            is_ended = release.source.status not in ACTIVE and step.selector.family is Family.SUCCESS
+            is_success = step.selector.family is Family.SUCCESS and step.selector.per is not Per.SNAPSHOT
+            is_ended = release.source.status not in ACTIVE and is_success
             view = once if is_ended else facts
             for run_key in keys_for(view, step, view.release(key) or release):
-                if facts.latest_run(run_key):
+                if run_of(view, step, run_key):
                     continue
                 _, _, verdict, too_old = release_occurrence(view, step, run_key)
                 if not verdict.time or verdict.time < since or too_old:
@@ -172,10 +176,12 @@ def _unfounded(facts: Facts, once: Facts, run: StageRun) -> Iterator[Finding]:
 
 
 def _repeated(runs: Sequence[StageRun], recent: Sequence[StageRun]) -> Iterator[Finding]:
-    times = Counter(run.key for run in runs if not run.spec.requested_by)
+    times = Counter((run.key, run.members) for run in runs if not run.spec.requested_by)
     for run in recent:
-        if times[run.key] > 1:
-            yield Finding("Repeated", run.spec.stage, run.key.subject, f"{times[run.key]} runs, and nobody asked.")
+        if times[run.key, run.members] > 1:
+            yield Finding(
+                "Repeated", run.spec.stage, run.key.subject, f"{times[run.key, run.members]} runs, and nobody asked."
+            )
 
 
 def _lacks_record(facts: Facts, release: Release, recorded: Mapping[ReleaseKey, Release]) -> bool:

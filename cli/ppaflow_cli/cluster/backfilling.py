@@ -16,8 +16,9 @@ from ppaflow.launchpad.session import Token
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.facts import Facts
 from ppaflow.rules.match import mismatch, normalise
-from ppaflow.rules.occurrences import release_occurrences
+from ppaflow.rules.occurrences import release_occurrences, run_of
 from ppaflow.rules.pipeline import Step
+from ppaflow.rules.schemes import Scheme
 from ppaflow.rules.versions import by_version
 from ppaflow.text import listing
 from ppaflow_cli import inputs, launchpad, past
@@ -45,6 +46,7 @@ class Proposal(NamedTuple):
 
     def dump(self) -> Json:
         key = {name: value for name, value in self.key._asdict().items() if value}
+        key |= {"members": [each._asdict() for each in self.key.members]} if self.key.members else {}
         return key | {"action": self.step.action, "live": self.step.selector.live, "note": self.note}
 
 
@@ -84,7 +86,9 @@ async def propose(followed: Followed, reader: Reader, wanted: Wanted) -> list[Pr
         raise Stop(f"--package: none of the {count(len(sources), 'release')} in question matches.{near}")
     history = await past.read_past(reader, pipeline, uploads)
     state, recorded, runs = await ledger.everything(followed)
-    releases = recorded | ledger.with_floor(history.now, recorded, history.publications, state, series)
+    releases = recorded | ledger.with_floor(
+        history.now, recorded, history.publications, state, Scheme(series, pipeline.spec.series_suffix)
+    )
     facts = ledger.facts_of(followed, pipeline, state, series, releases.values(), runs)
     # A removal is later than the upload, which may be of any age.
     keys = history.now.keys() if wanted.since else {row.key for row in sources}
@@ -103,9 +107,7 @@ def _proposals(facts: Facts, release: Release, wanted: Wanted, match: list[Match
         for _, key, verdict, too_old in release_occurrences(facts, step, release):
             if not verdict.time or (wanted.since and verdict.time < wanted.since) or not is_wanted(verdict.members):
                 continue
-            last = facts.latest_run(key)
-            if too_old and too_old.reason == "Replaced":
-                continue
+            last = run_of(facts, step, key)
             if last and not (step.selector.live and last.phase is RunPhase.SHADOWED):
                 continue
             notes = {

@@ -101,6 +101,7 @@ def check_unambiguous(candidates: Sequence[Candidate], choice: Choice, state: st
         ({each.followed.name for each in candidates}, "Choose one with --subscription"),
         ({each.run.spec.stage for each in candidates}, "Choose one with --stage"),
         ({each.run.spec.version or "" for each in candidates if "=" not in choice.subject}, "Write PACKAGE=VERSION"),
+        ({each.run.name for each in candidates if not each.run.spec.version}, "Name one of these runs"),
     ):
         if len(values) > 1:
             raise Stop(f"{choice.subject} could mean {listing(sorted(values))}. {remedy}.")

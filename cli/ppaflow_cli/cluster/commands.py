@@ -105,6 +105,7 @@ def approve(
     where: Where,
     subject: RunArgument,
     reject: Annotated[bool, Option("--reject", help="Skip the run instead.")] = False,
+    reason: Annotated[str | None, Option(metavar="TEXT", help="Why, for the record.")] = None,
     stage: Stage = None,
     series: Series = None,
     subscription: Subscription = None,
@@ -115,7 +116,7 @@ def approve(
     from ppaflow_cli.cluster import approving, choosing
 
     choice = choosing.Choice(subject, stage, inputs.words(series))
-    return approving.approve(where.only(subscription), choice, not reject, output)
+    return approving.approve(where.only(subscription), choice, not reject, reason, output)
 
 
 @app.command()

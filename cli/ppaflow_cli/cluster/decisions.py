@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ppaflow.api.base import Json
+from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Release
 from ppaflow.api.run import RunKey, StageRun
 from ppaflow.api.stage import Per
 from ppaflow.rules.facts import Facts
-from ppaflow.rules.occurrences import keys_for, release_occurrence
+from ppaflow.rules.occurrences import keys_for, release_occurrence, run_of
 from ppaflow.rules.pipeline import Step
 from ppaflow.rules.retention import is_below
 from ppaflow.rules.triggers import Family
@@ -47,16 +48,29 @@ def decisions(facts: Facts, release: Release, runs: Sequence[StageRun], idle: st
     for step in (facts.pipeline.steps[stage.name] for stage in facts.pipeline.spec.stages):
         keys = keys_for(facts, step, release)
         own = [run for run in covering if run.spec.stage == step.name]
-        # A group's run takes in its members only when the operator next looks at it.
-        own += [run for key in keys if (run := facts.latest_run(key)) and run not in own]
+        answers = {key: run_of(facts, step, key) for key in keys}
+        own += [run for run in answers.values() if run and run not in own and not run.members]
         yield from map(Decision.of, own)
-        decided = {run.spec.architecture for run in own}
-        for key in keys:
-            if not facts.latest_run(key) and (key.attempt or key.architecture not in decided):
+        # A group with other members by now is another matter, which this release may still be part of.
+        decided = {run.spec.architecture for run in own if run.spec.series}
+        for key, run in answers.items():
+            if key.members and release.key not in key.members and step.selector.family is Family.SUCCESS:
+                if not own:
+                    yield Decision(step.name, None, NO_RUN, *_why_no_member(release, key))
+            elif run and run not in own and not own:
+                yield Decision.of(run)
+            elif not run and (key.attempt or key.architecture not in decided or not key.series):
                 yield Decision(step.name, key.architecture, NO_RUN, *_why_not(facts, step, key, release, idle))
         if not own and not keys:
             yield Decision(step.name, None, NO_RUN, *_why_no_key(step, release))
     yield from (Decision.of(run) for run in covering if run.spec.stage not in facts.pipeline.steps)
+
+
+def _why_no_member(release: Release, group: RunKey) -> tuple[str, str]:
+    place = release.key.package, release.key.series
+    if other := next((key for key in group.members if (key.package, key.series) == place), None):
+        return "Replaced", f"Its group has {other} instead."
+    return "TriggerNotReached", f"Its group is without it: it is {release.source.status.lower()}, or its series closed."
 
 
 def _why_no_key(step: Step, release: Release) -> tuple[str, str]:
@@ -74,11 +88,12 @@ def _why_not(facts: Facts, step: Step, key: RunKey, release: Release, idle: str 
     _, _, verdict, too_old = release_occurrence(facts, step, key)
     if is_below(release.source, facts.state.floor):
         return "BelowFloor", "It was removed from the PPA before the retention floor, so any run has been pruned."
+    if verdict.reason == Reason.WAITING_FOR_MEMBERS:
+        return verdict.reason, verdict.message
     if not verdict.holds:
         return "TriggerNotReached", f"Not {step.selector.trigger}. {verdict.message}"
     if too_old:
-        remedy = "" if too_old.reason == "Replaced" else " `ppaflow backfill` runs it."
-        return too_old.reason, too_old.message + remedy
+        return too_old.reason, f"{too_old.message} `ppaflow backfill` runs it."
     if facts.pipeline.spec.suspend:
         return "Suspended", "It is due, but the subscription is suspended."
     cause = idle or "It will at the next delivery or sweep; if not, run `ppaflow doctor`."

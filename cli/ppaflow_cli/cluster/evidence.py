@@ -19,9 +19,9 @@ from ppaflow.rules.compiler import BadSpec, compile_pipeline
 from ppaflow.rules.facts import Facts
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.retention import is_below
+from ppaflow.rules.schemes import Scheme
 from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import State
-from ppaflow.rules.versions import by_version
 from ppaflow_cli import launchpad, past
 from ppaflow_cli.cluster import ledger
 from ppaflow_cli.cluster.access import Followed
@@ -47,6 +47,10 @@ class Evidence:
     has_launchpad: bool = True
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def scheme(self) -> Scheme:
+        return Scheme(self.series, self.followed.subscription.spec.series_suffix)
+
 
 async def gather(followed: Followed, client: Client, token: Token, package: str, version: str | None) -> Evidence:
     evidence = Evidence(followed, package, version)
@@ -58,28 +62,29 @@ async def gather(followed: Followed, client: Client, token: Token, package: str,
         _find(evidence, survey),
     )
     by_key = {ReleaseKey(package, item["spec"]["version"], item["spec"]["series"]): item for item in stored}
-    keys = _choose(version, {*by_key, *survey.publications[package]}, evidence.series)
+    keys = _choose(version, {*by_key, *survey.publications[package]}, evidence.scheme)
     pipeline = _compiled(evidence)
     wanted = set(keys)
     if keys and pipeline and pipeline.needs_predecessors:
         wanted |= set(
-            past.with_predecessors(keys, {package: {*by_key, *survey.publications[package]}}, evidence.series)
+            past.with_predecessors(keys, {package: {*by_key, *survey.publications[package]}}, evidence.scheme)
         )
     recorded = {key: PackageRelease.model_validate(by_key[key]).release for key in wanted if key in by_key}
-    if keys and pipeline and package in pipeline.set_packages and (kin := pipeline.set_packages - {package}):
-        others = await followed.records.cached(PackageRelease, package_selector(kin))
+    if keys and pipeline and pipeline.is_joint(package):
+        labels = "" if pipeline.snapshots else package_selector(pipeline.set_packages)
+        others = await followed.records.cached(PackageRelease, labels)
         recorded |= {each.key: each.release for each in others}
     versions = {key.version for key in keys} or ({version} if version else set())
     shown, retries, evidence.runs, evidence.events = await asyncio.gather(
         _observe(evidence, survey, {*keys, *(wanted - recorded.keys())}, recorded, pipeline),
         _retries(followed, package, pipeline),
-        _runs(followed, package, versions | {evidence.series.base(key) for key in keys}),
+        _runs(followed, package, versions),
         _events(evidence, versions),
     )
     if state and recorded.keys() >= set(keys):
         # The operator looks up earlier versions only for a release that is new to it, and has forgotten pruned ones.
         shown = {key: each for key, each in shown.items() if key in recorded or not is_below(each.source, state.floor)}
-    releases = recorded | ledger.with_floor(shown, recorded, survey.publications, state, evidence.series)
+    releases = recorded | ledger.with_floor(shown, recorded, survey.publications, state, evidence.scheme)
     evidence.releases = [releases[key] for key in keys if key in releases]
     if pipeline:
         runs = [*retries, *evidence.runs]
@@ -97,10 +102,10 @@ async def _state(evidence: Evidence) -> State | None:
         return None
 
 
-def _choose(version: str | None, keys: set[ReleaseKey], series: SeriesTable) -> list[ReleaseKey]:
+def _choose(version: str | None, keys: set[ReleaseKey], scheme: Scheme) -> list[ReleaseKey]:
     """That very version or, failing that, each series' own spelling of it."""
-    base = version or max(map(series.base, keys), key=by_version, default=None)
-    return sorted([key for key in keys if key.version == version] or (key for key in keys if series.base(key) == base))
+    releases = [each for each in scheme.releases(keys) if not version or version in map(scheme.base, each)]
+    return sorted([key for key in keys if key.version == version] or (releases[-1] if releases else ()))
 
 
 def _compiled(evidence: Evidence) -> Pipeline | None:
@@ -124,8 +129,8 @@ async def _find(evidence: Evidence, survey: Survey) -> None:
             evidence.series, _ = await asyncio.gather(reader.client.series(), newest.prefetch())
             survey.learn(newest.rows)
             if version and not newest.exhausted:
-                await survey.read_history([ReleaseKey(package, version, "")], evidence.series)
-            if not _choose(version, set(survey.publications[package]), evidence.series):
+                await survey.read_history([ReleaseKey(package, version, "")], evidence.scheme)
+            if not _choose(version, set(survey.publications[package]), evidence.scheme):
                 evidence.hint = await launchpad.absence_hint(reader, package, version)
     except Problem as problem:
         _do_without(evidence, problem)
@@ -150,8 +155,10 @@ async def _observe(
 
 
 async def _runs(followed: Followed, package: str, versions: set[str]) -> list[StageRun]:
-    queries = (ledger.runs(followed, {"spec.version": each}, package_selector([package, None])) for each in versions)
-    return [run for some in await asyncio.gather(*queries) for run in some]
+    """Those of these versions, and those of any group: a group's base version need not be a member's."""
+    bodies = await followed.records.unparsed(StageRun, package_selector([package, None]))
+    near = (body for body in bodies if body["spec"].get("version") in versions or "series" not in body["spec"])
+    return [StageRun.model_validate(body) for body in near]
 
 
 async def _retries(followed: Followed, package: str, pipeline: Pipeline | None) -> list[StageRun]:

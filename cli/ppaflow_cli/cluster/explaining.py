@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from ppaflow.api.base import Json
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease, Release
+from ppaflow.api.run import StageRun
 from ppaflow.launchpad.session import Token
 from ppaflow.names import package_selector
 from ppaflow.rules import progress
+from ppaflow.rules.versions import by_version
 from ppaflow.text import listing
 from ppaflow_cli import inputs, launchpad
 from ppaflow_cli.cluster import access, ledger, timeline
@@ -127,15 +129,16 @@ def _of_version(evidence: Evidence, spellings: Sequence[str]) -> Explanation:
     followed = evidence.followed
     series = [evidence.series.resolve(each) for each in spellings]
     releases = [each for each in evidence.releases if not series or each.key.series in series]
-    bases = {evidence.series.base(each.key) for each in evidence.releases}
-    title = " ".join(filter(None, [evidence.package, evidence.version or min(bases, default=None)]))
+    bases = {evidence.scheme.base(each.key) for each in evidence.releases}
+    title = " ".join(filter(None, [evidence.package, evidence.version or max(bases, key=by_version, default=None)]))
     sections = [_of_release(evidence, each) for each in releases]
     if not evidence.releases:
         sections.append(_of_absence(evidence, title))
     elif missing := [name for name in series if all(each.key.series != name for each in releases)]:
         message = f"Waiting for {listing(missing)}, found in {listing(r.key.series for r in evidence.releases)}."
         sections.append(Section(title, "InAnotherSeries", message))
-    runs = [run for run in evidence.runs if not evidence.releases or any(covers(run, each.key) for each in releases)]
+    runs = [run for run in evidence.runs if any(covers(run, each.key) for each in releases)]
+    runs += [] if evidence.releases else _without_release(evidence)
     accepted = min((each.source.created_at for each in releases), default=None)
     events = [each for each in evidence.events if not series or each.status.series in (None, *series)]
     unplaced = (e for e in events if not e.status.version and (not accepted or e.spec.received_at >= accepted))
@@ -160,8 +163,14 @@ def _of_release(evidence: Evidence, release: Release) -> Section:
     return Section(str(key), progress.phase(release, whole), message, stages, key.series)
 
 
+def _without_release(evidence: Evidence) -> list[StageRun]:
+    return [
+        run for run in evidence.runs if (run.spec.package, run.spec.version) == (evidence.package, evidence.version)
+    ]
+
+
 def _of_absence(evidence: Evidence, title: str) -> Section:
-    ran = [Decision.of(run) for run in evidence.runs if run.spec.package == evidence.package]
+    ran = list(map(Decision.of, _without_release(evidence)))
     if any(each.spec.status == "REJECTED" and each.status.version for each in evidence.events):
         return Section(title, "Rejected", "Launchpad rejected the upload, and e-mailed the uploader why.", ran)
     if not evidence.has_launchpad:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ppaflow.api.base import Json
 from ppaflow.api.event import PackageUploadEvent
+from ppaflow.api.reasons import Reason
 from ppaflow.api.release import PackageRelease, Release, ReleaseKey, Source
 from ppaflow.api.run import StageRun
 from ppaflow.clock import utc_now
@@ -13,9 +14,9 @@ from ppaflow.errors import Stall
 from ppaflow.kube import Refused
 from ppaflow.records import histories
 from ppaflow.rules.facts import Facts, History
-from ppaflow.rules.occurrences import AWAITING_APPROVAL
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.retention import flagged
+from ppaflow.rules.schemes import Scheme
 from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import State, with_horizons
 from ppaflow_cli.cluster.access import Followed
@@ -79,7 +80,7 @@ def with_floor(
     recorded: Mapping[ReleaseKey, Release],
     publications: Mapping[str, Mapping[ReleaseKey, Mapping[int, Source]]],
     state: State | None,
-    series: SeriesTable,
+    scheme: Scheme,
 ) -> dict[ReleaseKey, Release]:
     """What Launchpad shows, marked as the operator marks a release whose runs may have been pruned."""
     kin = defaultdict(list)
@@ -93,7 +94,7 @@ def with_floor(
             return release
         package = release.key.package
         sources = {key: list(by_id.values()) for key, by_id in publications[package].items()}
-        return flagged(release, sources, kin[package], state.floor, series)
+        return flagged(release, sources, kin[package], state.floor, scheme)
 
     return {key: marked(release) for key, release in shown.items()}
 
@@ -103,7 +104,7 @@ def covers(run: StageRun, key: ReleaseKey) -> bool:
 
 
 def awaits_approval(run: StageRun) -> bool:
-    return run.status.reason == AWAITING_APPROVAL and not run.spec.approval
+    return run.status.reason == Reason.AWAITING_APPROVAL and not run.spec.approval
 
 
 def brief(run: StageRun) -> Json:

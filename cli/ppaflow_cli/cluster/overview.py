@@ -2,17 +2,16 @@
 
 import asyncio
 import heapq
-import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from ppaflow.api.base import Json
+from ppaflow.api.reasons import Reason
 from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import StageRun
 from ppaflow.names import package_selector
-from ppaflow.rules.versions import base_version
-from ppaflow_cli.cluster import access, ledger
+from ppaflow_cli.cluster import access
 from ppaflow_cli.cluster.access import Followed
 from ppaflow_cli.cluster.ledger import awaits_approval, brief, covers, latest
 from ppaflow_cli.cluster.where import Where
@@ -83,17 +82,13 @@ async def _newest(followed: Followed, limit: int) -> list[PackageRelease]:
 async def _read(followed: Followed, limit: int) -> Overview:
     one_more = await _newest(followed, limit + 1)
     releases = one_more[:limit]
-    # A group's run is stored under the base version.
-    versions = {start for each in releases for start in _spellings(each.spec.version, each.spec.series)}
     packages = package_selector([None, *(each.spec.package for each in releases)])
-    found = await asyncio.gather(*(ledger.runs(followed, {"spec.version": v}, packages) for v in versions))
-    return Overview(followed, releases, len(one_more) > limit, latest([run for some in found for run in some]))
-
-
-def _spellings(version: str, series: str) -> set[str]:
-    """The version, and every base version that it could have, whichever number its series has."""
-    numbers = [None, *re.findall(r"(?=([0-9]{2}\.(?:04|10)))", version)]
-    return {version, *(base_version(version, series, number) for number in numbers)}
+    # Only a group's run has no series.
+    versions = {each.spec.version for each in releases}
+    bodies = await followed.records.unparsed(StageRun, packages)
+    near = (body for body in bodies if body["spec"].get("version") in versions or "series" not in body["spec"])
+    runs = [run for run in map(StageRun.model_validate, near) if run.status.reason != Reason.REPLACED]
+    return Overview(followed, releases, len(one_more) > limit, latest(runs))
 
 
 def _show(screen: Screen, overview: Overview) -> None:
@@ -106,6 +101,8 @@ def _show(screen: Screen, overview: Overview) -> None:
     for condition in state.conditions:
         if condition.type != "Ready" and condition.status == "False":
             screen.line(f"{condition.type} is False. {condition.reason}: {condition.message}", 2, "yellow")
+    for group in state.waiting_groups or ():
+        screen.line(f"{group.stage} of {group.subject} has no run yet. {group.message}", 2, "yellow", hang=2)
     if not overview.releases:
         if not overview.has_more:
             screen.line("No releases yet.", 2)

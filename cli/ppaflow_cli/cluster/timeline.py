@@ -64,6 +64,11 @@ def of_run(run: StageRun) -> Iterator[Entry]:
     name = " ".join(filter(None, [run.spec.stage, run.spec.series, run.spec.architecture]))
     if status.pending_since:
         yield Entry(status.pending_since, "stage", f"{name}: awaiting approval")
+    if lapse := status.lapsed_approval:
+        yield Entry(lapse.at, "stage", f"{name}: the approval by {lapse.by} lapsed, since {lapse.cause}")
+    if (decision := run.spec.approval) and (time := decision.at or status.decided_at):
+        why = f": {decision.reason}" if decision.reason else ""
+        yield Entry(time, "stage", f"{name}: {'approved' if decision.approved else 'rejected'} by {decision.by}{why}")
     if status.started_at:
         approved = f", approved by {run.spec.approval.by}" if run.spec.approval else ""
         yield Entry(

@@ -1,5 +1,6 @@
 """PackageRelease: what Launchpad shows of one version of a package in one series."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
 from typing import ClassVar, Literal, NamedTuple
@@ -33,6 +34,10 @@ class Member(Model):
     @property
     def key(self) -> ReleaseKey:
         return ReleaseKey(self.package, self.version, self.series)
+
+    @staticmethod
+    def each(keys: Iterable[ReleaseKey]) -> "tuple[Member, ...]":
+        return tuple(Member(**key._asdict()) for key in keys)
 
 
 class ReleasePhase(StrEnum):

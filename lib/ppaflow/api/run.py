@@ -10,8 +10,8 @@ from ppaflow.api.base import GROUP, VERSION, Column, Kind, Model, Resource, rule
 from ppaflow.api.copy import Copy
 from ppaflow.api.fields import NAME_PATTERN, STAGE_PATTERN
 from ppaflow.api.release import Member, ReleaseKey
-from ppaflow.api.stage import Trigger
-from ppaflow.names import object_name
+from ppaflow.api.stage import Per, Trigger
+from ppaflow.names import digest, object_name
 
 
 class RunKey(NamedTuple):
@@ -25,15 +25,37 @@ class RunKey(NamedTuple):
     attempt: str | None = None
     upload: str | None = None
     cause: str | None = None
+    members: tuple[ReleaseKey, ...] = ()
+    """Of a group on a success trigger."""
 
     @property
     def subject(self) -> str:
-        parts = (self.package, self.version, self.series, self.architecture)
-        return " ".join(filter(None, parts)) or f"upload {self.upload}"
+        if named := " ".join(filter(None, (self.package, self.version, self.series, self.architecture))):
+            return named
+        if self.members:
+            return f"snapshot {digest(*map(str, self.members), length=7)}"
+        return f"upload {self.upload}" if self.upload else "a snapshot"
+
+    @property
+    def per(self) -> Per | None:
+        """By the fields that it has. None for an upload's or a cause's, and for one that makes no sense."""
+        if self.upload or self.cause or (self.attempt and not self.architecture) or (self.members and self.series):
+            return None
+        return _PER_BY_FIELDS.get(tuple(map(bool, self[1:5])))
 
     def object_name(self, subscription: str, archive: str) -> str:
         parts = (self.stage, self.package, self.version, self.series, self.architecture)
-        return object_name("-".join(part[:16] for part in parts if part), subscription, archive, *self)
+        readable = "-".join(part[:16] for part in parts if part)
+        return object_name(readable, subscription, archive, *self[:8], *map(str, self.members))
+
+
+_PER_BY_FIELDS: dict[tuple[bool, ...], Per] = {
+    (True, True, True, True): Per.ARCHITECTURE,
+    (True, True, True, False): Per.RELEASE,
+    (True, True, False, False): Per.VERSION,
+    (False, True, False, False): Per.SET,
+    (False, False, False, False): Per.SNAPSHOT,
+}
 
 
 class RunPhase(StrEnum):
@@ -54,15 +76,34 @@ class RunPhase(StrEnum):
         return self in (RunPhase.FAILED, RunPhase.LOST)
 
 
+MAX_REASON = 1024
+
+
 class Approval(Model):
     by: str = Field(min_length=1, max_length=512)
     """The Kubernetes user name of whoever decides."""
     approved: bool
     """true lets the run start; false skips it."""
+    reason: str | None = Field(None, max_length=MAX_REASON)
+    """Why, for the record."""
+    at: datetime | None = None
+    """When, by the clock of whoever decides."""
+    action_digest: str | None = Field(None, max_length=64)
+    """The action that was shown. Default: status.actionDigest as it was."""
+
+
+class Lapse(Model):
+    by: str
+    """Who had approved."""
+    at: datetime
+    """When the approval lapsed."""
+    cause: str
+    """What changed."""
 
 
 # CEL reserves the word package.
-_FIXED = ("archive", "trigger", "requestedBy", "__package__", *RunKey._fields[2:])
+_FIXED = ("archive", "trigger", "requestedBy", "__package__", *RunKey._fields[2:8])
+MAX_MEMBERS = 5000
 
 
 class RunSpec(Model):
@@ -72,6 +113,7 @@ class RunSpec(Model):
                 " && ".join(
                     [
                         "self.subscription == oldSelf.subscription && self.stage == oldSelf.stage",
+                        "has(self.members) == has(oldSelf.members)",
                         *(
                             f"(has(self.{f}) ? has(oldSelf.{f}) && self.{f} == oldSelf.{f} : !has(oldSelf.{f}))"
                             for f in _FIXED
@@ -92,9 +134,9 @@ class RunSpec(Model):
     trigger: Trigger | None = None
     """The trigger that held."""
     package: str | None = Field(None, max_length=1024)
-    """The source package. A set has none."""
+    """The source package. A set or a snapshot has none."""
     version: str | None = Field(None, max_length=1024)
-    """The Debian version; for a group, the base version."""
+    """The Debian version; for a group, the base version. A snapshot has none."""
     series: str | None = Field(None, max_length=64)
     """The Ubuntu series. A group has none."""
     architecture: str | None = Field(None, max_length=64)
@@ -105,6 +147,12 @@ class RunSpec(Model):
     """Launchpad's ID of the rejected or unapproved upload."""
     cause: str | None = Field(None, max_length=253)
     """The run that failed or awaits approval."""
+    members: tuple[Member, ...] | None = Field(
+        None,
+        max_length=MAX_MEMBERS,
+        json_schema_extra=rules(("self == oldSelf", "a group's members cannot be changed")),
+    )
+    """The exact releases that a group's run is for. Left out of a request, they are the group's present ones."""
     requested_by: str | None = Field(None, min_length=1, max_length=512)
     """For a rerun or a backfill: the Kubernetes user name of whoever asked."""
     approval: Approval | None = None
@@ -137,6 +185,12 @@ class RunStatus(Model):
     """When the operator first saw the trigger."""
     pending_since: datetime | None = None
     """When it began to await approval."""
+    action_digest: str | None = None
+    """Identifies the stage's action, which an approval covers."""
+    decided_at: datetime | None = None
+    """When the operator first saw the approval or rejection."""
+    lapsed_approval: Lapse | None = None
+    """The last approval that was taken off the run."""
     started_at: datetime | None = None
     """When the action first started."""
     finished_at: datetime | None = None
@@ -204,6 +258,7 @@ class StageRun(Kind):
             spec.attempt,
             spec.upload,
             spec.cause,
+            tuple(sorted(member.key for member in spec.members)) if spec.members else (),
         )
 
     @property
@@ -212,4 +267,14 @@ class StageRun(Kind):
 
     @property
     def members(self) -> tuple[ReleaseKey, ...]:
-        return tuple(member.key for member in self.status.members)
+        return tuple(member.key for member in self.spec.members or self.status.members)
+
+    @property
+    def counts(self) -> bool:
+        """A rerun or backfill that was skipped changes nothing: not what was run before, nor what may yet be."""
+        return not (self.spec.requested_by and self.phase is RunPhase.SKIPPED)
+
+    def with_status(self, status: RunStatus) -> "StageRun":
+        """An approval that has just lapsed is taken off, so that the next person can give theirs."""
+        has_lapsed = status.lapsed_approval not in (None, self.status.lapsed_approval)
+        return self.but(status=status, spec=self.spec.but(approval=None) if has_lapsed else self.spec)

@@ -1,5 +1,6 @@
 """A stage of a subscription: a trigger and one action."""
 
+import json
 from enum import StrEnum
 from typing import Annotated, Literal
 
@@ -17,6 +18,8 @@ from ppaflow.api.fields import (
     StageName,
     Written,
 )
+from ppaflow.launchpad.archive import Archive
+from ppaflow.names import digest
 
 MAX_STAGES = 100
 
@@ -49,6 +52,22 @@ class Per(StrEnum):
     RELEASE = "Release"
     VERSION = "Version"
     SET = "Set"
+    SNAPSHOT = "Snapshot"
+
+    @property
+    def is_group(self) -> bool:
+        return self in (Per.VERSION, Per.SET, Per.SNAPSHOT)
+
+    @property
+    def fields(self) -> str:
+        """What a run's spec names."""
+        return {
+            Per.ARCHITECTURE: "a package, a version, a series and an architecture",
+            Per.RELEASE: "a package, a version and a series, and no more",
+            Per.VERSION: "a package and a base version, and no more",
+            Per.SET: "a base version, and no more",
+            Per.SNAPSHOT: "no package, version or series",
+        }[self]
 
 
 class Order(StrEnum):
@@ -87,9 +106,9 @@ class PromoteAction(Written):
     """The PPA to copy to. Default: the subscription's own."""
     # A structural schema cannot state a union, so the operator checks this one.
     series: Annotated[object, Field(json_schema_extra={"x-kubernetes-preserve-unknown-fields": True})] | None = None
-    """A list of series, or Supported. Default: the release's own."""
+    """A list of series, or Supported: the release's own and newer ones. Default: the release's own."""
     timeout: Interval = "3h"
-    """The run fails if the copy is not installable after this long."""
+    """The run fails if the copy is not installable this long after its request."""
 
 
 class RetryBuildAction(Written):
@@ -148,3 +167,12 @@ class Stage(Written):
     def actions(self) -> list[str]:
         given = (self.job, self.notify, self.promote, self.retry_build)
         return [name for name, action in zip(ACTIONS, given, strict=True) if action is not None]
+
+    @property
+    def action_digest(self) -> str:
+        """What the action does. Its time limits, and how it is spelt, do not count."""
+        action = self.job or self.notify or self.promote or self.retry_build
+        fields = action.model_dump(exclude_defaults=True, exclude={"timeout", "start_timeout"}) if action else {}
+        if "archive" in fields:
+            fields["archive"] = str(Archive.parse(fields["archive"]))
+        return digest(*self.actions, json.dumps(fields, sort_keys=True))

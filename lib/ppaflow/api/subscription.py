@@ -6,7 +6,7 @@ from typing import ClassVar
 from pydantic import ConfigDict, Field
 
 from ppaflow.api.base import GROUP, VERSION, Column, Condition, Kind, Model, Resource, condition_path, rules
-from ppaflow.api.fields import NAMES_A_PPA, ArchiveName, Duration, Interval, Match, SecretKeyRef, Written
+from ppaflow.api.fields import NAMES_A_PPA, ArchiveName, Duration, Interval, Match, Pattern, SecretKeyRef, Written
 from ppaflow.api.stage import MAX_STAGES, Mode, Stage
 
 
@@ -43,6 +43,8 @@ class SubscriptionSpec(Written):
     """A launchpadlib credentials file, for private PPAs, managed webhooks, promote and retryBuild."""
     match: Match | None = None
     """Which releases to follow. Default: all."""
+    series_suffix: Pattern | None = None
+    """A glob for the end of the version that differs between series, such as "~mine*". Most schemes need none."""
     sweep_interval: Interval = "10m"
     """How often to ask Launchpad for what no webhook announced."""
     retention: Interval = "30d"
@@ -61,6 +63,15 @@ class SubscriptionSpec(Written):
         return mode is Mode.LIVE or (mode is Mode.NOTIFY and stage.notify is not None)
 
 
+class WaitingGroup(Model):
+    stage: str
+    """The stage that has no run for it."""
+    subject: str
+    """Its package and base version, as far as it has them."""
+    message: str
+    """What it waits for."""
+
+
 class SubscriptionStatus(Model):
     observed_generation: int = Field(-1, json_schema_extra={"x-default": -1})
     """The generation of the spec that this describes."""
@@ -74,6 +85,8 @@ class SubscriptionStatus(Model):
     """When the last sweep finished."""
     last_delivery_time: datetime | None = None
     """When the last delivery arrived."""
+    waiting_groups: tuple[WaitingGroup, ...] | None = None
+    """Groups of which some members are ready and others are not. The first 50."""
 
 
 class PPASubscription(Kind):

@@ -11,8 +11,8 @@ from ppaflow.launchpad.listing import FULL_PAGE, SMALL_PAGE, Listing
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import BinaryRow, BuildRow, SourceRow, UploadRow, link_id
 from ppaflow.rules.progress import having
-from ppaflow.rules.series import SeriesTable
-from ppaflow.rules.status import ACTIVE, Outcome
+from ppaflow.rules.schemes import Scheme
+from ppaflow.rules.status import ACTIVE, PENDING, PUBLISHED, Outcome
 from ppaflow.rules.versions import by_version, compare
 
 FEW = 2
@@ -32,6 +32,7 @@ class Survey:
         self._sources: dict[str | None, Listing[SourceRow]] = {None: newest} if newest else {}
         self._builds: dict[str | None, Listing[BuildRow]] = {}
         self._learnt: dict[str | None, int] = {}
+        self._active: set[str | None] = set()
         self._binaries: dict[int, list[BinaryRow]] = {}
 
     def prefetch(self, sources: Iterable[str], builds: Iterable[str]) -> None:
@@ -126,11 +127,11 @@ class Survey:
         found |= {row.id: row for row in singly if row}
         return {row.id: row for row in found.values() if row.archive_link.endswith(self.reader.archive.path)}
 
-    async def read_history(self, keys: Collection[ReleaseKey], series: SeriesTable) -> None:
+    async def read_history(self, keys: Collection[ReleaseKey], scheme: Scheme) -> None:
         """Learns every publication of these base versions, and of the ones just before them."""
         packages = _by_package(keys)
         if not await self._learn_everything(len(packages)):
-            await asyncio.gather(*(self._read_package(package, some, series) for package, some in packages.items()))
+            await asyncio.gather(*(self._read_package(package, some, scheme) for package, some in packages.items()))
 
     async def read_down_to(self, keys: Collection[ReleaseKey]) -> None:
         """Learns every publication of these versions, in any series, and of all that are higher."""
@@ -144,6 +145,28 @@ class Survey:
         if not await self._learn_everything(len(packages)):
             await asyncio.gather(*map(read, packages, packages.values()))
 
+    async def read_active(self, packages: Collection[str] | None) -> None:
+        """Learns every active publication of these packages, or of the whole archive."""
+
+        async def read(package: str | None) -> None:
+            if package and self._by_name:
+                await self._source_listing(package).first_page()
+            if not self.knows_active(package):
+                # In the order that a source passes through them, so that it cannot slip between the two.
+                for status in (PENDING, PUBLISHED):
+                    exact = True if package else None
+                    self.learn(await self.reader.sources(status=status, source_name=package, exact_match=exact).all())
+                self._active.add(package)
+
+        await asyncio.gather(*map(read, [None] if packages is None or len(packages) > FEW else packages))
+
+    def knows_active(self, package: str | None) -> bool:
+        for scope in {None, package} & self._sources.keys():
+            if self._sources[scope].exhausted:
+                self._learn_from(scope)
+                return True
+        return not self._active.isdisjoint({None, package})
+
     def rows_of(self, package: str) -> list[SourceRow]:
         """As far as they have been learnt."""
         return [SourceRow(key, each) for key, by_id in self.publications[package].items() for each in by_id.values()]
@@ -156,16 +179,16 @@ class Survey:
         self._learn_from(None)
         return listing.exhausted
 
-    async def _read_package(self, package: str, keys: list[ReleaseKey], series: SeriesTable) -> None:
+    async def _read_package(self, package: str, keys: list[ReleaseKey], scheme: Scheme) -> None:
         listing = self._source_listing(package)
         # 1.0~noble1 sorts below its base, 1.0, and 1.0+noble1 above.
-        bottoms = [f"{series.base(key)}~" for key in keys]
+        bottoms = [scheme.floor(key) for key in keys]
         await listing.until(lambda row: all(compare(row.key.version, bottom) < 0 for bottom in bottoms))
 
         def lacks_predecessor(key: ReleaseKey) -> bool:
             theirs = (row.key for row in listing.rows if row.key.series == key.series)
-            before = next((each for each in theirs if compare(each.version, f"{series.base(key)}~") < 0), None)
-            return before is None or series.base(before) == series.base(listing.rows[-1].key)
+            before = next((each for each in theirs if compare(each.version, scheme.floor(key)) < 0), None)
+            return before is None or compare(listing.rows[-1].key.version, scheme.floor(before)) >= 0
 
         await listing.cover(lambda: MAX_PREDECESSOR_PAGES if any(map(lacks_predecessor, keys)) else 0)
         self._learn_from(package)

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 
+from ppaflow.api.reasons import Reason
 from ppaflow.api.run import StageRun
 from ppaflow.api.stage import Trigger
+from ppaflow.clock import stamp
 from ppaflow.rules.facts import Facts, Verdict
 from ppaflow.rules.horizon import before_horizon
-from ppaflow.rules.occurrences import AWAITING_APPROVAL, Occurrence
+from ppaflow.rules.occurrences import Occurrence
 from ppaflow.rules.pipeline import Selector, Step
 
 
 def judge_cause(trigger: Trigger, cause: StageRun | None) -> Verdict:
     if cause and trigger is Trigger.STAGE_FAILED and cause.phase.failed:
         time = cause.status.finished_at
-    elif cause and trigger is Trigger.APPROVAL_PENDING and cause.status.reason == AWAITING_APPROVAL:
+    elif cause and trigger is Trigger.APPROVAL_PENDING and cause.status.reason == Reason.AWAITING_APPROVAL:
         time = None if cause.spec.approval else cause.status.pending_since
     else:
         time = None
@@ -30,7 +32,10 @@ def cause_occurrences(facts: Facts, step: Step, cause: StageRun) -> Iterator[Occ
 
     verdict = judge_cause(step.selector.trigger, cause)
     if verdict.time and selects(step.selector) and not _descends_from(facts, cause, step):
-        key = cause.key._replace(stage=step.name, cause=cause.name)
+        key = cause.key._replace(stage=step.name, cause=cause.name, members=())
+        if (lapse := cause.status.lapsed_approval) and step.selector.trigger is Trigger.APPROVAL_PENDING:
+            # It awaits approval once more, and people have to be told once more.
+            key = key._replace(attempt=stamp(lapse.at))
         yield Occurrence(step, key, verdict, before_horizon(facts, step, verdict.time, selects))
 
 

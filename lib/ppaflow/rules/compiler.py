@@ -11,6 +11,7 @@ from ppaflow.errors import Stall
 from ppaflow.launchpad.archive import Archive
 from ppaflow.rules.match import is_literal, normalise
 from ppaflow.rules.pipeline import SUPPORTED, Pipeline, Selector, Step
+from ppaflow.rules.schemes import suffix_fault
 from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.triggers import TRAITS, Family
 
@@ -32,6 +33,8 @@ def compile_pipeline(spec: SubscriptionSpec, series: SeriesTable) -> Pipeline:
         match = normalise(spec.match or Match(), series)
     except Stall as unknown:
         raise BadSpec(unknown.reason, f"match.series: {unknown.message}", "match", "series") from None
+    if spec.series_suffix and (fault := suffix_fault(spec.series_suffix)):
+        raise BadSpec("InvalidSeriesSuffix", f"seriesSuffix {fault}", "seriesSuffix")
     pipeline = Pipeline(spec, Archive.parse(spec.archive), match, {})
     for index in _in_order(spec):
         step = _StageCompiler(pipeline, index, series).step()
@@ -93,7 +96,7 @@ class _StageCompiler:
             live=self.pipeline.spec.is_live(stage),
         )
         if selector.per is Per.SET and not (selector.named_packages and all(map(_names_each_package, selector.scopes))):
-            raise self.bad("per", "Set needs match.packages to name each package, without globs.")
+            raise self.bad("per", "Set needs match.packages to name each package, without globs. Snapshot takes globs.")
         ordered = action in ("job", "promote") and selector.family is Family.SUCCESS
         return Step(
             stage,
@@ -157,7 +160,7 @@ class _StageCompiler:
         if selector.family is not Family.SUCCESS:
             raise self.bad("when", f"promote cannot run on {selector.trigger}; use Published.")
         if selector.per is Per.ARCHITECTURE:
-            raise self.bad("per", "a copy takes every architecture; use Release, Version or Set.")
+            raise self.bad("per", "a copy takes every architecture; use Release, Version, Set or Snapshot.")
         if not promote.series:
             if not promote.archive or Archive.parse(promote.archive) == self.pipeline.archive:
                 raise self.bad("promote", "name another archive, or other series.")

@@ -1,18 +1,29 @@
 """What the rules are given, and the verdicts that they give."""
 
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import NamedTuple
+from functools import wraps
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
+from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.run import RunKey, RunPhase, StageRun
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import State
 
-INDEX_UNREADABLE = "IndexUnreadable"
+INDEX_UNREADABLE = Reason.INDEX_UNREADABLE.value
 _NOT_YET = datetime.max.replace(tzinfo=UTC)
+_OPEN = (Reason.WAITING_FOR_MEMBERS, Reason.UNKNOWN_STATUS, Reason.INDEX_UNREADABLE)
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def listing_of(package: str | None) -> ReleaseKey:
+    """Stands among the releases to read for all that is active of a package or, with None, of the archive."""
+    return ReleaseKey(package or "*", "", "")
 
 
 class Verdict(NamedTuple):
@@ -33,7 +44,7 @@ class Verdict(NamedTuple):
     @property
     def is_open(self) -> bool:
         """It may yet hold: a group's newest member may catch up, and a status or an index may become readable."""
-        return not self.gone and self.reason in ("WaitingForMembers", "UnknownStatus", INDEX_UNREADABLE)
+        return not self.gone and self.reason in _OPEN
 
 
 def not_yet(reason: str, message: str) -> Verdict:
@@ -46,6 +57,14 @@ class Hold(NamedTuple):
     phase: RunPhase
     reason: str
     message: str
+    until: datetime | None = None
+    """When time alone ends it."""
+    expires: bool = False
+    """After the retention period, the run is skipped."""
+    grounds: tuple[ReleaseKey, ...] = ()
+    """Releases besides the run's own that it rests on."""
+    needs_read: bool = True
+    """A final hold counts only once Launchpad has just been asked."""
 
 
 class History:
@@ -55,16 +74,24 @@ class History:
         self.releases: dict[ReleaseKey, Release] = {}
         self.runs: dict[str, StageRun] = {}
         self._by_key: dict[RunKey, dict[str, StageRun]] = {}
+        self._by_stage: dict[str, dict[str, tuple[StageRun, frozenset[ReleaseKey]]]] = {}
 
     def add_run(self, run: StageRun) -> None:
         self.runs[run.name] = run
         self._by_key.setdefault(run.key, {})[run.name] = run
+        self._by_stage.setdefault(run.spec.stage, {})[run.name] = run, frozenset(run.members)
 
     def drop_run(self, name: str) -> None:
         if run := self.runs.pop(name, None):
-            del self._by_key[run.key][name]
+            del self._by_key[run.key][name], self._by_stage[run.spec.stage][name]
             if not self._by_key[run.key]:
                 del self._by_key[run.key]
+            if not self._by_stage[run.spec.stage]:
+                del self._by_stage[run.spec.stage]
+
+    def runs_in(self, stage: str) -> Iterable[tuple[StageRun, frozenset[ReleaseKey]]]:
+        """Each with its members."""
+        return self._by_stage.get(stage, {}).values()
 
     def runs_of(self, key: RunKey) -> list[StageRun]:
         """The run and its reruns, oldest first."""
@@ -86,6 +113,12 @@ class Facts:
     """Stages that cannot start, with the reason and the message."""
     planned: Collection[RunKey] = ()
     """Runs that the decision under way has taken up, which may not be stored yet."""
+    memo: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False)
+
+    def with_planned(self, planned: Collection[RunKey]) -> "Facts":
+        facts = replace(self, planned=planned)
+        facts.memo.update(self.memo)
+        return facts
 
     def history(self, package: str | None) -> History:
         return self.histories.get(package) or History()
@@ -94,11 +127,21 @@ class Facts:
         return self.history(key.package).releases.get(key)
 
     def latest_run(self, key: RunKey) -> StageRun | None:
-        """A rerun or backfill that was skipped changes nothing: not what was run before, nor what may yet be."""
-        runs = reversed(self.history(key.package).runs_of(key))
-        return next((run for run in runs if not (run.spec.requested_by and run.phase is RunPhase.SKIPPED)), None)
+        return self.last(run for run in self.history(key.package).runs_of(key) if run.counts)
 
-    def runs_near(self, members: Collection[ReleaseKey]) -> Iterator[StageRun]:
-        """Every run that may cover one of these packages."""
-        for package in {None, *(member.package for member in members)}:
-            yield from self.history(package).runs.values()
+    def last(self, runs: Iterable[StageRun]) -> StageRun | None:
+        return max(reversed(list(runs)), key=lambda run: run.status.queued_at or _NOT_YET, default=None)
+
+
+def remembered(work: Callable[Concatenate[Facts, P], T]) -> Callable[Concatenate[Facts, P], T]:
+    """Worked out once for each set of facts, which every member of a large group would otherwise repeat."""
+
+    @wraps(work)
+    def recall(facts: Facts, /, *arguments: P.args, **named: P.kwargs) -> T:
+        key = (work, arguments)
+        if key not in facts.memo:
+            facts.memo[key] = work(facts, *arguments, **named)
+        result: T = facts.memo[key]
+        return result
+
+    return recall

@@ -1,118 +1,116 @@
-"""`per: Version` and `per: Set`: who belongs to a group, and whether its trigger holds."""
+"""Who belongs to a group: `per: Version`, `Set` and `Snapshot`."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from ppaflow.api.release import Release, ReleaseKey
-from ppaflow.api.run import RunKey
 from ppaflow.api.stage import Per, Trigger
-from ppaflow.rules.facts import Facts, Verdict, not_yet
+from ppaflow.rules.facts import Facts, remembered
 from ppaflow.rules.judge import judge
 from ppaflow.rules.pipeline import Selector
+from ppaflow.rules.schemes import Scheme
 from ppaflow.rules.status import ACTIVE, DELETED
 from ppaflow.rules.triggers import Family
 from ppaflow.rules.versions import by_version
-from ppaflow.text import listing
 
 
-def group_key(facts: Facts, stage: str, selector: Selector, key: ReleaseKey) -> RunKey:
-    return RunKey(stage, None if selector.per is Per.SET else key.package, facts.series.base(key))
+class Group(NamedTuple):
+    package: str | None
+    version: str | None
+    members: tuple[ReleaseKey, ...]
+    uploads: frozenset[ReleaseKey]
+    """All of its release that was ever in the PPA, including what was replaced or deleted."""
+    missing: tuple[str, ...] = ()
+    """The packages and series that it still expects."""
+    deleted: str | None = None
+    """A package that is deleted in every series, without which it cannot go."""
 
 
-def judge_group(facts: Facts, selector: Selector, key: RunKey, superseded_ok: bool) -> Verdict:
-    base = key.version or ""
-    packages = [key.package] if key.package else selector.named_packages
-    members = {package: _members(facts, selector, package, base) for package in packages}
-    everyone = [release for releases in members.values() for release in releases]
-    if selector.family is Family.FAILURE:
-        return _any_member(facts, selector, everyone, superseded_ok)
-
-    present: list[Release] = []
-    awaited: list[str] = []
-    for package, releases in members.items():
-        remaining = [release for release in releases if release.source.status != DELETED]
-        if releases and not remaining:
-            message = f"{package} {base} is deleted in the PPA."
-            return Verdict(None, DELETED, message, tuple(each.key for each in releases), gone=True)
-        present += remaining
-        awaited += [f"{package} in {series}" for series in _awaited_series(facts, selector, package, base, releases)]
-        awaited += [] if releases else [package]
-    verdict = _every_member(facts, selector, present, superseded_ok)
-    if awaited and not verdict.gone:
-        return Verdict(None, "WaitingForMembers", f"Waiting for {base} of {listing(awaited)}.", verdict.members)
-    return verdict
+class Versions(NamedTuple):
+    releases: list[list[ReleaseKey]]
+    """Oldest first."""
+    places: dict[ReleaseKey, int]
 
 
-def _by_base(facts: Facts, package: str) -> dict[str, list[Release]]:
-    found: dict[str, list[Release]] = {}
-    for key, release in facts.history(package).releases.items():
-        found.setdefault(facts.series.base(key), []).append(release)
-    return found
+def scheme_of(facts: Facts) -> Scheme:
+    return Scheme(facts.series, facts.pipeline.spec.series_suffix)
 
 
-def _selected(selector: Selector, releases: Iterable[Release]) -> list[Release]:
-    return [release for release in releases if not selector.refusal(*release.key)]
+def group_of(facts: Facts, selector: Selector, keys: Iterable[ReleaseKey]) -> Group | None:
+    """The group, as it is now, of the first of `keys` that has one."""
+    if selector.per is Per.SNAPSHOT:
+        return _snapshot(facts, selector)
+    for key in keys:
+        package = key.package if selector.per is Per.VERSION else None
+        if (index := versions(facts, selector, package).places.get(key)) is not None:
+            return _group(facts, selector, package, index)
+    return None
 
 
-def _members(facts: Facts, selector: Selector, package: str, base: str) -> list[Release]:
-    """In each series, the best release of this base version: +noble2 replaces +noble1."""
-    # A base is the start of its version, and that is quicker to test in a long history.
-    near = (release for key, release in facts.history(package).releases.items() if key.version.startswith(base))
-    same = _selected(selector, (release for release in near if facts.series.base(release.key) == base))
-    same.sort(key=lambda release: (release.source.status != DELETED, by_version(release.key.version)))
-    return sorted({release.key.series: release for release in same}.values(), key=lambda release: release.key)
+def group_named(facts: Facts, selector: Selector, package: str | None, base: str | None) -> Group | None:
+    keys = versions(facts, selector, package).places
+    return group_of(facts, selector, (key for key in keys if scheme_of(facts).base(key) == base))
 
 
-def _awaited_series(facts: Facts, selector: Selector, package: str, base: str, members: Sequence[Release]) -> list[str]:
-    """Open series that had the previous base version and do not have this one yet."""
-    arrived = {member.key.series for member in members}
-    absent = set(filter(facts.series.is_open, {key.series for key in facts.history(package).releases} - arrived))
-    if not (members and absent):
-        return []
-    previous = _previous(facts, selector, package, base, arrived)
-    return sorted(absent & {release.key.series for release in previous if release.source.status != DELETED})
+@remembered
+def versions(facts: Facts, selector: Selector, package: str | None) -> Versions:
+    """Of one package, or of all that a set names."""
+    packages = [package] if package else selector.named_packages
+    keys = (key for each in packages for key in facts.history(each).releases if not selector.refusal(*key))
+    releases = scheme_of(facts).releases(keys)
+    return Versions(releases, {key: index for index, release in enumerate(releases) for key in release})
 
 
-def _previous(facts: Facts, selector: Selector, package: str, base: str, arrived: set[str]) -> list[Release]:
-    """Series may carry separate lines of versions, so "previous" is judged where this one went, if it can be."""
-    by_base = _by_base(facts, package)
-    bases = sorted(by_base, key=by_version)
-    nearest: list[Release] = []
-    for each in reversed(bases[: bisect_left(bases, by_version(base), key=by_version)]):
-        releases = _selected(selector, by_base[each])
-        if any(release.key.series in arrived for release in releases):
-            return releases
-        nearest = nearest or releases
-    return nearest
+@remembered
+def _group(facts: Facts, selector: Selector, package: str | None, index: int) -> Group:
+    uploads = versions(facts, selector, package).releases[index]
+    members = newest(filter(None, map(facts.release, uploads)))
+    missing: list[str] = []
+    deleted = None
+    if selector.family is Family.SUCCESS:
+        present = [each for each in members if each.source.status != DELETED]
+        deleted = min({each.key.package for each in members} - {each.key.package for each in present}, default=None)
+        missing = [what for name in selector.packages_of(package) for what in _missing(facts, selector, name, members)]
+        members = _still_possible(facts, selector, present)
+    keys = [each.key for each in members]
+    base = max(map(scheme_of(facts).base, keys or uploads), key=by_version)
+    return Group(package, base, tuple(keys), frozenset(uploads), tuple(missing), deleted)
 
 
-def _every_member(facts: Facts, selector: Selector, members: Sequence[Release], superseded_ok: bool) -> Verdict:
-    recovery = selector.trigger is Trigger.RECOVERED
-    each = selector.but(trigger=Trigger.BUILT) if recovery else selector
-    verdicts = {member.key: judge(facts, each, member, superseded_ok=superseded_ok) for member in members}
-    # Nothing builds in a closed series any more, so waiting for it would be for ever.
-    verdicts = {key: verdict for key, verdict in verdicts.items() if verdict.holds or facts.series.is_open(key.series)}
-    keys = tuple(verdicts)
-    if late := [(key, verdict) for key, verdict in verdicts.items() if not verdict.holds]:
-        key, verdict = max(late, key=lambda pair: pair[1].gone)
-        if verdict.gone:
-            return verdict._replace(members=keys)
-        return Verdict(None, "WaitingForMembers", f"Waiting for {key}. {verdict.message}", keys)
-    if not keys:
-        return not_yet("WaitingForMembers", "No release has this base version.")
-    if recovery and not any(judge(facts, selector, m, superseded_ok=superseded_ok).holds for m in members):
-        return Verdict(None, "NothingFailed", "Neither this version nor the one before it had failed.", keys)
-    time = max(verdict.time for verdict in verdicts.values() if verdict.time)
-    return Verdict(time, selector.trigger, f"{selector.trigger} in {listing(key.series for key in keys)}.", keys)
+@remembered
+def _snapshot(facts: Facts, selector: Selector) -> Group:
+    releases = (each for history in facts.histories.values() for each in history.releases.values())
+    active = (each for each in releases if each.source.status in ACTIVE and not selector.refusal(*each.key))
+    keys = tuple(each.key for each in _still_possible(facts, selector, newest(active)))
+    return Group(None, None, keys, frozenset(keys))
 
 
-def _any_member(facts: Facts, selector: Selector, members: Sequence[Release], superseded_ok: bool) -> Verdict:
-    verdicts = {member.key: judge(facts, selector, member, superseded_ok=superseded_ok) for member in members}
-    if holding := {key: verdict for key, verdict in verdicts.items() if verdict.time}:
-        first = min(holding.values(), key=lambda verdict: verdict.time or facts.now)
-        return first._replace(members=tuple(holding))
-    active = [member.key for member in members if member.source.status in ACTIVE] or list(verdicts)
-    if not active:
-        return not_yet("NoMembers", "No release has this base version.")
-    due = min((verdict.due for verdict in verdicts.values() if verdict.due), default=None)
-    return verdicts[active[0]]._replace(members=tuple(verdicts), due=due)
+def newest(releases: Iterable[Release]) -> list[Release]:
+    """For each package and series, the highest that is active, or else the highest: +noble2 replaces +noble1."""
+    ranked = sorted(releases, key=lambda each: (each.source.status in ACTIVE, by_version(each.key.version)))
+    return sorted({(each.key.package, each.key.series): each for each in ranked}.values(), key=lambda each: each.key)
+
+
+def _still_possible(facts: Facts, selector: Selector, members: Iterable[Release]) -> list[Release]:
+    """Nothing builds in a closed series any more, so waiting for it would be for ever."""
+    own = member_selector(selector)
+    return [
+        each
+        for each in members
+        if facts.series.is_open(each.key.series) or judge(facts, own, each, superseded_ok=True).holds
+    ]
+
+
+def member_selector(selector: Selector) -> Selector:
+    """What each member must meet. A group has recovered when all are built, and one of them had failed."""
+    return selector.but(trigger=Trigger.BUILT) if selector.trigger is Trigger.RECOVERED else selector
+
+
+def _missing(facts: Facts, selector: Selector, package: str, members: Sequence[Release]) -> list[str]:
+    own = [each.key for each in members if each.key.package == package]
+    if not own:
+        return [package]
+    releases, index = versions(facts, selector, package)
+    named = [name for name in selector.named_series if not selector.refusal(package, None, name)]
+    expected = scheme_of(facts).expected_series(releases, index[own[0]], facts.history(package).releases, named)
+    return [f"{package} in {series}" for series in sorted(expected - {key.series for key in own})]

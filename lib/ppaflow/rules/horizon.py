@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime
 
+from ppaflow.api.reasons import Reason
 from ppaflow.clock import stamp
 from ppaflow.rules.facts import Facts, Verdict, not_yet
 from ppaflow.rules.pipeline import Selector, Step
@@ -21,4 +22,11 @@ def before_horizon(
         if time > epoch.since:
             return None
         horizon = epoch.since
-    return not_yet("BeforeHorizon", f"It happened at {stamp(time)}, before the stage's horizon, {stamp(horizon)}.")
+    return not_yet(
+        Reason.BEFORE_HORIZON, f"It happened at {stamp(time)}, before the stage's horizon, {stamp(horizon)}."
+    )
+
+
+def horizon_at(facts: Facts, step: Step, time: datetime) -> datetime | None:
+    """The stage's horizon as it was at that time."""
+    return next((each.since for each in facts.state.horizons.get(step.name, ()) if each.since <= time), None)

@@ -1,24 +1,24 @@
 """The runs that a stage could have, whether the trigger of each holds, and whether it is too old to fire."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
+from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Release, ReleaseKey
-from ppaflow.api.run import RunKey, RunPhase, StageRun
+from ppaflow.api.run import RunKey, StageRun
 from ppaflow.api.stage import Per, Trigger
-from ppaflow.rules.facts import Facts, Verdict, not_yet
-from ppaflow.rules.groups import group_key, judge_group
+from ppaflow.rules import group_runs
+from ppaflow.rules.facts import Facts, Verdict, not_yet, remembered
+from ppaflow.rules.group_triggers import NO_MEMBERS, any_member, every_member, judge_member
+from ppaflow.rules.groups import Group, group_named, group_of
 from ppaflow.rules.horizon import before_horizon
 from ppaflow.rules.judge import judge
 from ppaflow.rules.pipeline import Selector, Step
 from ppaflow.rules.progress import attempt_of
 from ppaflow.rules.triggers import Family
-from ppaflow.rules.versions import compare
 
-AWAITING_APPROVAL = "AwaitingApproval"
-LAPSED = "TriggerLapsed"
-_BELOW_FLOOR = not_yet("BelowFloor", "It was here before, and its runs may have been pruned.")
+_BELOW_FLOOR = not_yet(Reason.BELOW_FLOOR, "It was here before, and its runs may have been pruned.")
 
 
 class Notice(NamedTuple):
@@ -41,7 +41,7 @@ class Occurrence(NamedTuple):
 
 
 def keys_for(facts: Facts, step: Step, release: Release) -> list[RunKey]:
-    """The keys of the runs of this stage that cover the release."""
+    """The keys of the runs of this stage that the release bears on."""
     selector = step.selector
     if selector.family not in (Family.SUCCESS, Family.FAILURE) or selector.refusal(*release.key):
         return []
@@ -56,33 +56,53 @@ def keys_for(facts: Facts, step: Step, release: Release) -> list[RunKey]:
         ]
     if not selector.grouped:
         return [alone]
-    if selector.per is Per.SET and release.key.package not in selector.named_packages:
+    if not (group := group_of(facts, selector, [release.key])):
         return []
-    group = group_key(facts, step.name, selector, release.key)
-    started = [run for run in facts.history(group.package).runs_of(group) if _has_started(run)]
-    is_late = started and not any(release.key in run.members for run in started)
-    # One recovery answers one alert, however many members follow.
-    return [alone if is_late and selector.family is Family.SUCCESS and selector.trigger != Trigger.RECOVERED else group]
+    members = group.members if selector.family is Family.SUCCESS else ()
+    return [RunKey(step.name, group.package, group.version, members=members)]
 
 
-def _has_started(run: StageRun) -> bool:
-    return run.status.started_at is not None or run.phase is RunPhase.SHADOWED
+def group_for(facts: Facts, selector: Selector, key: RunKey) -> Group | None:
+    """The group, as it is now, that a key without a series leads to."""
+    if key.members:
+        return group_of(facts, selector, key.members)
+    return group_named(facts, selector, key.package, key.version)
+
+
+def run_of(facts: Facts, step: Step, key: RunKey) -> StageRun | None:
+    """The run that answers one of `keys_for`, if there is one."""
+    if key.series or key.upload or key.cause:
+        return facts.latest_run(key)
+    if not (group := group_for(facts, step.selector, key)):
+        return None
+    if step.selector.family is Family.SUCCESS:
+        return group_runs.success_run(facts, step, group)
+    earlier = group_runs.alerts(facts, step, group)
+    last = facts.last(earlier)
+    if last and (not last.phase.final or may_return(step, last)):
+        return last
+    return None if _unreported(facts, step, group) else last
 
 
 def may_return(step: Step, run: StageRun) -> bool:
-    """A run that never started because its trigger lapsed is taken up again if that trigger comes back."""
-    return run.status.reason == LAPSED and not run.status.started_at and run.spec.trigger is step.selector.trigger
+    """A run that never started, as its trigger lapsed or its members changed, is taken up again if they come back."""
+    is_void = run.status.reason in (Reason.LAPSED, Reason.REPLACED) and not run.status.started_at
+    return is_void and run.spec.trigger is step.selector.trigger
 
 
 def evaluate(facts: Facts, step: Step, selector: Selector, key: RunKey, superseded_ok: bool = False) -> Verdict:
-    """For a release, a build or a group."""
-    if not key.version or (key.series and not key.package):
-        return Verdict(None, "IncompleteKey", "Name the package, the version and the series.", gone=True)
-    if not (key.series and key.package):
-        return judge_group(facts, selector, key, superseded_ok)
+    """For a release, a build, or a group as it is now."""
+    # Acceptance is not undone by a later version, which may come before anybody has looked.
+    superseded_ok |= selector.trigger is Trigger.SOURCE_ACCEPTED
+    if not (key.series and key.package and key.version):
+        if not (group := group_for(facts, selector, key)):
+            return NO_MEMBERS
+        if selector.family is Family.SUCCESS:
+            return every_member(facts, selector, group, superseded_ok)
+        return any_member(facts, _failures(facts, step, selector, group, superseded_ok))
     member = ReleaseKey(key.package, key.version, key.series)
     if not (release := facts.release(member)):
-        return Verdict(None, "NoSuchRelease", f"Launchpad shows no {member}.", (member,), gone=True)
+        return judge_member(facts, selector, member)._replace(members=(member,))
     retrying = step if step.stage.retry_build else None
     # Only a person's run for a retry names no attempt.
     verdict = judge(
@@ -97,7 +117,66 @@ def evaluate(facts: Facts, step: Step, selector: Selector, key: RunKey, supersed
     attempts = (attempt_of(build) for build in release.builds if build.architecture == key.architecture)
     if verdict.holds and key.attempt and key.attempt not in attempts:
         verdict = not_yet("Retried", "The build has been retried since.")
+    if selector.after and verdict.reason == "NotStalled" and not verdict.due:
+        verdict = _stalled_in_group(facts, step, release, release.source.created_at + selector.after) or verdict
     return verdict._replace(members=(member,))
+
+
+def _failures(
+    facts: Facts, step: Step, selector: Selector, group: Group, superseded_ok: bool = False
+) -> dict[ReleaseKey, Verdict]:
+    return {key: evaluate(facts, step, selector, RunKey(step.name, *key), superseded_ok) for key in group.members}
+
+
+def _unreported(facts: Facts, step: Step, group: Group) -> dict[ReleaseKey, datetime]:
+    earlier = group_runs.alerts(facts, step, group)
+    failures = _failures(facts, step, step.selector, group).items()
+    return {key: each.time for key, each in failures if each.time and group_runs.is_unreported(facts, key, earlier)}
+
+
+class Waiting(NamedTuple):
+    """A group that has no run, since some members are ready and others are not."""
+
+    key: RunKey
+    message: str
+    ready: frozenset[ReleaseKey]
+    late: tuple[ReleaseKey, ...]
+
+
+@remembered
+def waiting_group(facts: Facts, stage: str, key: RunKey) -> Waiting | None:
+    step = facts.pipeline.steps[stage]
+    selector = step.selector
+    group = group_for(facts, selector, key)
+    if not group or selector.trigger is Trigger.RECOVERED or run_of(facts, step, key):
+        return None
+    verdict = every_member(facts, selector, group)
+    if verdict.reason != Reason.WAITING_FOR_MEMBERS:
+        return None
+    times = {member: judge_member(facts, selector, member).time for member in group.members}
+    new = group_runs.news(facts, step, group)
+    ready = frozenset(each for each in new if (time := times[each]) and not _too_old(facts, step, each, time))
+    late = tuple(member for member, time in times.items() if not time)
+    return Waiting(key, verdict.message, ready, late) if ready else None
+
+
+def _stalled_in_group(facts: Facts, step: Step, release: Release, deadline: datetime) -> Verdict | None:
+    """It is published, and its group still waits. A member that stalls by itself is reported in its place."""
+
+    def stalls_itself(key: ReleaseKey) -> bool:
+        verdict = judge_member(facts, step.selector, key)
+        time = verdict.time or verdict.due
+        return bool(time and not step.selector.refusal(*key) and not _too_old(facts, step, key, time))
+
+    for other in facts.pipeline.success_groups:
+        for key in keys_for(facts, other, release):
+            found = waiting_group(facts, other.name, key)
+            if found and release.key in found.ready and not any(map(stalls_itself, found.late)):
+                message = f"Stage {other.name} has no run for it. {found.message}"
+                if facts.now < deadline:
+                    return not_yet("NotStalled", message)._replace(due=deadline)
+                return Verdict(deadline, Reason.WAITING_FOR_MEMBERS, message)
+    return None
 
 
 def release_occurrences(facts: Facts, step: Step, release: Release) -> Iterator[Occurrence]:
@@ -106,28 +185,45 @@ def release_occurrences(facts: Facts, step: Step, release: Release) -> Iterator[
 
 
 def release_occurrence(facts: Facts, step: Step, key: RunKey) -> Occurrence:
-    verdict = evaluate(facts, step, step.selector, key)
+    selector = step.selector
+    verdict = evaluate(facts, step, selector, key)
     if verdict.time is None:
         return Occurrence(step, key, verdict)
-    flags = ("Release",) if key.series else ("Release", "Group")
-    if any((release := facts.release(member)) and release.pruned in flags for member in verdict.members):
-        return Occurrence(step, key, verdict, _BELOW_FLOOR)
-    if step.selector.grouped and key.series and (newer := _replacement(facts, step, verdict.members[0])):
-        return Occurrence(step, key, verdict, not_yet("Replaced", f"Its group ran with {newer} instead."))
 
     def would_have_run(old: Selector) -> bool:
-        selects = not any(old.refusal(*member, key.architecture) for member in verdict.members)
-        return selects and evaluate(facts, step, old, key).holds
+        if any(old.refusal(*member, key.architecture) for member in verdict.members):
+            return False
+        # Leaving out the series that a group waits for frees it.
+        before = evaluate(facts, step, old, key)
+        return before.holds or (before.reason == Reason.WAITING_FOR_MEMBERS and _all_ready(facts, old, verdict))
 
-    return Occurrence(step, key, verdict, before_horizon(facts, step, verdict.time, would_have_run))
+    group = None if key.series else group_for(facts, selector, key)
+    if group is None:
+        return Occurrence(step, key, verdict, _too_old(facts, step, verdict.members[0], verdict.time, would_have_run))
+    if selector.per is not Per.SNAPSHOT and any(r.pruned for r in map(facts.release, verdict.members) if r):
+        return Occurrence(step, key, verdict, _BELOW_FLOOR)
+    if selector.family is Family.FAILURE:
+        time = max(_unreported(facts, step, group).values(), default=verdict.time)
+        return Occurrence(step, key, verdict, before_horizon(facts, step, time, would_have_run))
+    if group_runs.follows_on(facts, step, group):
+        return Occurrence(step, key, verdict)
+    if selector.per is not Per.SNAPSHOT:
+        return Occurrence(step, key, verdict, before_horizon(facts, step, verdict.time, would_have_run))
+    new = group_runs.news(facts, step, group) or group.members
+    ages = [_too_old(facts, step, each, judge_member(facts, selector, each).time or facts.now) for each in new]
+    return Occurrence(step, key, verdict, ages[0] if all(ages) else None)
 
 
-def _replacement(facts: Facts, step: Step, key: ReleaseKey) -> ReleaseKey | None:
-    """+noble1 is not a late member of a group that started with +noble2."""
-    group = group_key(facts, step.name, step.selector, key)
-    members = (member for run in facts.history(group.package).runs_of(group) for member in run.members)
-    same_place = (each for each in members if (each.package, each.series) == (key.package, key.series))
-    return next((each for each in same_place if compare(each.version, key.version) > 0), None)
+def _all_ready(facts: Facts, selector: Selector, verdict: Verdict) -> bool:
+    return all(judge_member(facts, selector, key).holds for key in verdict.members)
+
+
+def _too_old(
+    facts: Facts, step: Step, key: ReleaseKey, time: datetime, would_have_run: Callable[[Selector], bool] | None = None
+) -> Verdict | None:
+    if (release := facts.release(key)) and release.pruned == "Release":
+        return _BELOW_FLOOR
+    return before_horizon(facts, step, time, would_have_run or (lambda old: not old.refusal(*key)))
 
 
 def notice_occurrences(facts: Facts, step: Step, notice: Notice) -> Iterator[Occurrence]:

@@ -35,26 +35,38 @@ class Selector(Model):
 
     @property
     def grouped(self) -> bool:
-        return self.per in (Per.VERSION, Per.SET)
+        return self.per.is_group
 
     @property
     def named_packages(self) -> tuple[str, ...]:
         names = {name for scope in self.scopes for match in scope for name in match.packages if is_literal(name)}
         return tuple(sorted(name for name in names if not self.refusal(name)))
 
+    @property
+    def named_series(self) -> set[str]:
+        """A glob on numbers brings the names that it matches along, and those were not named."""
+        matches = (match.series for scope in self.scopes for match in scope)
+        return {
+            name for names in matches if not any(n[0].isdigit() for n in names) for name in filter(is_literal, names)
+        }
+
+    def packages_of(self, package: str | None) -> tuple[str, ...]:
+        """Those of a group whose run is stored under `package`."""
+        return (package,) if package else self.named_packages
+
     def refusal(self, *values: str | None) -> str | None:
         """Why it does not select this package, version, series and architecture."""
         refusals = [mismatch(scope, *values) for scope in self.scopes]
         return refusals[0] if all(refusals) else None
 
-    def keeping(self, members: Collection[ReleaseKey]) -> "Selector":
-        """For a group's run, which stays eligible even if the match has since been narrowed past all its members."""
-        if not members or any(not self.refusal(*member) for member in members):
+    def keeping(self, members: Collection[ReleaseKey], per: Per) -> "Selector":
+        """For a group's run, which stays eligible if `per` is edited, or the match narrowed past all its members."""
+        if not members or (per is self.per and any(not self.refusal(*member) for member in members)):
             return self
-        packages, _, series = zip(*members, strict=True)
+        packages, _, series = (tuple(sorted(set(each))) for each in zip(*members, strict=True))
         own = Match(packages=packages, series=series)
         scopes = ((own, *(Match(architectures=match.architectures) for match in scope)) for scope in self.scopes)
-        return self.but(scopes=tuple(scopes))
+        return self.but(scopes=tuple(scopes), per=per)
 
     def requires(self, key: ReleaseKey, architecture: str) -> bool:
         # A run that exists stays eligible even if the match has since been narrowed past its release.
@@ -107,6 +119,25 @@ class Pipeline:
     def set_packages(self) -> frozenset[str]:
         sets = (step.selector for step in self.steps.values() if step.selector.per is Per.SET)
         return frozenset(name for selector in sets for name in selector.named_packages)
+
+    @cached_property
+    def snapshots(self) -> list[Selector]:
+        return [step.selector for step in self.steps.values() if step.selector.per is Per.SNAPSHOT]
+
+    @cached_property
+    def success_groups(self) -> list[Step]:
+        steps = self.steps.values()
+        return [step for step in steps if step.selector.grouped and step.selector.family is Family.SUCCESS]
+
+    @cached_property
+    def dependents(self) -> dict[str, list[Step]]:
+        return {name: [step for step in self.steps.values() if name in step.stage.needs] for name in self.steps}
+
+    def is_joint(self, package: str | None) -> bool:
+        """Whether it is decided together with others, as part of a set or a snapshot."""
+        if package is None or package == "*":
+            return bool(self.set_packages or self.snapshots)
+        return package in self.set_packages or any(not each.refusal(package) for each in self.snapshots)
 
     @cached_property
     def needs_predecessors(self) -> bool:

@@ -1,35 +1,41 @@
 """The decision: which runs to create, hold, skip or start."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import pairwise
 from typing import NamedTuple
 
 from ppaflow.api.base import Meta
+from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Member, ReleaseKey
 from ppaflow.api.run import RunKey, RunPhase, RunSpec, RunStatus, StageRun
-from ppaflow.api.stage import Trigger
+from ppaflow.api.stage import Per, Trigger
 from ppaflow.names import object_name
-from ppaflow.rules import gates, order
+from ppaflow.rules import gates, group_runs
+from ppaflow.rules.brakes import brake
 from ppaflow.rules.causes import cause_occurrences
-from ppaflow.rules.facts import INDEX_UNREADABLE, Facts, Hold, Verdict
+from ppaflow.rules.facts import Facts, Hold, Verdict, listing_of
+from ppaflow.rules.gates import approval, trigger
+from ppaflow.rules.gates.candidate import Candidate
+from ppaflow.rules.groups import Group
+from ppaflow.rules.horizon import horizon_at
 from ppaflow.rules.occurrences import (
-    AWAITING_APPROVAL,
     Notice,
     Occurrence,
+    Waiting,
     keys_for,
     may_return,
     notice_occurrences,
     release_occurrence,
+    run_of,
+    waiting_group,
 )
 from ppaflow.rules.pipeline import Step
 from ppaflow.rules.triggers import Family
 from ppaflow.rules.versions import by_version
 
-STARTING = Hold(RunPhase.WAITING, "Starting", "Its trigger holds and nothing keeps it.")
-INTERRUPTED = "StartInterrupted"
-"""A Running run whose Job was never started. It has waited, so it starts only if its trigger still holds."""
-WITHDRAWN = "Withdrawing"
+STARTING = Hold(RunPhase.WAITING, Reason.STARTING, "Its trigger holds and nothing keeps it.")
 
 
 class Change(NamedTuple):
@@ -39,24 +45,16 @@ class Change(NamedTuple):
     start: Verdict | None = None
 
 
-class Ready(NamedTuple):
-    """A run that has passed its gates, and awaits only its turn."""
-
-    stored: StageRun
-    run: StageRun
-    """With the status that it is to have."""
-    verdict: Verdict
-
-
 @dataclass
 class Plan:
     changes: list[Change] = field(default_factory=list)
     recheck: set[ReleaseKey] = field(default_factory=set)
-    """Releases to read from Launchpad before deciding again."""
+    """Releases and listings to read from Launchpad before deciding again."""
     wake: dict[str | None, datetime] = field(default_factory=dict)
     """When time alone changes the decision for a package."""
     timed: set[ReleaseKey] = field(default_factory=set)
-    """Releases that may yet stall, and so are not done."""
+    """Releases that may yet stall, or whose group waits, and so are not done."""
+    waiting: list[Waiting] = field(default_factory=list)
 
     def wake_at(self, package: str | None, time: datetime) -> None:
         self.wake[package] = min(time, self.wake.get(package, time))
@@ -75,35 +73,38 @@ def decide(
     steps = {name: step for name, step in facts.pipeline.steps.items() if only in (None, step.selector.trigger)}
     open_runs = [run for package in packages for run in facts.history(package).runs.values() if not run.done]
     waiting = {run.name: run for run in open_runs if run.phase is RunPhase.WAITING and run.name not in facts.busy}
-    # A retry that has ended may leave a failure final, which nothing in Launchpad announces.
-    retried = (run for run in open_runs if run.phase.final and run.status.is_retry)
-    releases = dict.fromkeys([*releases, *(member for run in retried for member in run.members)])
-    for found in _occurrences(facts, list(steps.values()), releases, notices, open_runs):
+    # A retry that has ended may leave a failure final, and a group whose members changed needs its next run.
+    telling = (run for run in open_runs if (run.phase.final and run.status.is_retry) or run.key.per in _GROUPS)
+    releases = dict.fromkeys([*releases, *(member for run in telling for member in run.members)])
+    for found in _occurrences(facts, plan, list(steps.values()), releases, notices, open_runs):
         if found.verdict.due:
             plan.wake_at(found.key.package, found.verdict.due)
             plan.timed.update(found.verdict.members)
         run = _run_for(facts, namespace, found)
-        if run and _is_confirmed(facts, plan, run, found.verdict.members):
+        if run and _is_confirmed(facts, plan, found.step, run, found.verdict.members):
             waiting[run.name] = run
 
-    facts = replace(facts, planned={run.key for run in waiting.values()})
+    facts = facts.with_planned({run.key for run in waiting.values()})
     growing = _growing_groups(facts, plan, open_runs)
-    ready: dict[str, list[Ready]] = {}
+    admitted: dict[str, list[tuple[StageRun, Candidate]]] = {}
     for run in waiting.values():
         if not run.spec.series and not run.spec.upload and run.spec.package in growing:
             continue
         if step := steps.get(run.spec.stage):
-            if passed := _through_gates(facts, plan, step, run):
-                ready.setdefault(step.name, []).append(passed)
+            if candidate := _admit(facts, plan, step, run):
+                admitted.setdefault(step.name, []).append((run, candidate))
         elif only is None:
             hold = Hold(RunPhase.SKIPPED, "NoSuchStage", f"The subscription has no stage {run.spec.stage}.")
             plan.changes.append(Change(run, _held(facts, run.status, hold)))
-    for name, runs in ready.items():
-        _take_turns(facts, plan, steps[name], runs)
+    for some in admitted.values():
+        _take_turns(plan, some)
     for run in open_runs:
-        if run.phase is RunPhase.RUNNING and run.status.reason == INTERRUPTED and only is None:
+        if run.phase is RunPhase.RUNNING and run.status.reason == Reason.INTERRUPTED and only is None:
             _resume(facts, plan, steps.get(run.spec.stage), run)
     return plan
+
+
+_GROUPS = (Per.VERSION, Per.SET, Per.SNAPSHOT)
 
 
 def _growing_groups(facts: Facts, plan: Plan, runs: Iterable[StageRun]) -> set[str | None]:
@@ -115,18 +116,21 @@ def _growing_groups(facts: Facts, plan: Plan, runs: Iterable[StageRun]) -> set[s
 
 
 def _resume(facts: Facts, plan: Plan, step: Step | None, run: StageRun) -> None:
-    if facts.pipeline.spec.suspend:
+    """Its Job was made and never started. It starts as it was made, or is withdrawn and decided afresh."""
+    held = brake(facts.pipeline.spec, run.spec.stage, run.status.action)
+    if held and not held.phase.final:
         return
     message = f"The subscription no longer runs a Job for stage {run.spec.stage}."
-    if step and step.stage.job and step.selector.live:
-        verdict = gates.recheck(facts, step, run)
-        if not _is_confirmed(facts, plan, run, (*verdict.members, *run.members)) or verdict.reason == INDEX_UNREADABLE:
+    if step and not held:
+        verdict = trigger.recheck(facts, step, run)
+        keys = (*verdict.members, *run.members)
+        if not _is_confirmed(facts, plan, step, run, keys) or verdict.reason == Reason.INDEX_UNREADABLE:
             return
         if verdict.holds and set(run.members) <= set(verdict.members):
             plan.changes.append(Change(run, run.status, verdict))
             return
         message = f"{run.spec.trigger or 'The trigger'} no longer holds as it did. {verdict.message}"
-    plan.changes.append(Change(run, run.status.but(reason=WITHDRAWN, message=message)))
+    plan.changes.append(Change(run, run.status.but(reason=Reason.WITHDRAWING, message=message)))
 
 
 def landings(status: RunStatus, archive: str) -> list[ReleaseKey]:
@@ -135,15 +139,33 @@ def landings(status: RunStatus, archive: str) -> list[ReleaseKey]:
     return [copy.key._replace(series=copy.to_series) for copy in arrived if copy.archive == archive]
 
 
+def unanswered_keys(facts: Facts, steps: Iterable[Step], keys: Iterable[ReleaseKey]) -> Iterator[tuple[Step, RunKey]]:
+    """The runs that these releases could have and lack, each once."""
+    releases = list(filter(None, map(facts.release, keys)))
+    for step in steps:
+        # Every release leads to the same snapshot.
+        selected = (each for each in releases if not step.selector.refusal(*each.key))
+        some = list(selected)[: 1 if step.selector.per is Per.SNAPSHOT else None]
+        for key in dict.fromkeys(key for release in some for key in keys_for(facts, step, release)):
+            run = run_of(facts, step, key)
+            if run is None or may_return(step, run):
+                yield step, key
+
+
 def _occurrences(
-    facts: Facts, steps: list[Step], keys: Iterable[ReleaseKey], notices: Iterable[Notice], runs: list[StageRun]
+    facts: Facts,
+    plan: Plan,
+    steps: list[Step],
+    keys: Iterable[ReleaseKey],
+    notices: Iterable[Notice],
+    runs: list[StageRun],
 ) -> Iterator[Occurrence]:
-    for release in filter(None, map(facts.release, keys)):
-        for step in steps:
-            for key in keys_for(facts, step, release):
-                latest = facts.latest_run(key)
-                if latest is None or may_return(step, latest):
-                    yield release_occurrence(facts, step, key)
+    for step, key in unanswered_keys(facts, steps, keys):
+        yield (found := release_occurrence(facts, step, key))
+        is_waiting = key.members and found.verdict.reason == Reason.WAITING_FOR_MEMBERS
+        if is_waiting and (group := waiting_group(facts, step.name, key)):
+            plan.waiting.append(group)
+            plan.timed |= group.ready
     for notice in notices:
         for step in steps:
             yield from notice_occurrences(facts, step, notice)
@@ -157,20 +179,25 @@ def _run_for(facts: Facts, namespace: str, found: Occurrence) -> StageRun | None
     time = found.verdict.time
     if time is None or found.too_old:
         return None
-    if latest := facts.latest_run(found.key):
+    if latest := run_of(facts, found.step, found.key):
         return latest if may_return(found.step, latest) else None
-    run = new_run(facts.state.subscription, namespace, facts.state.archive, found.step.selector.trigger, found.key)
-    # A backfill takes the name that this run would have, and keeps it even if it is skipped.
+    return next_run(facts, namespace, found.step, found.key).but(status=RunStatus(triggered_at=time))
+
+
+def next_run(facts: Facts, namespace: str, step: Step, key: RunKey) -> StageRun:
+    run = new_run(facts.state.subscription, namespace, facts.state.archive, step.selector.trigger, key)
+    # A skipped backfill, or a group's earlier alert, may have the name that this run would have.
     taken: list[str] = []
-    while (name := repeat_name(run.name, taken)) in facts.history(found.key.package).runs:
+    while (name := repeat_name(run.name, taken)) in facts.history(key.package).runs:
         taken.append(name)
-    return run.but(metadata=run.metadata.but(name=name), status=RunStatus(triggered_at=time))
+    return run.but(metadata=run.metadata.but(name=name))
 
 
 def new_run(subscription: str, namespace: str, archive: str, trigger: Trigger, key: RunKey) -> StageRun:
+    fields = key._asdict() | {"members": Member.each(key.members) or None}
     return StageRun(
         metadata=Meta(name=key.object_name(subscription, archive), namespace=namespace),
-        spec=RunSpec(subscription=subscription, archive=archive, trigger=trigger, **key._asdict()),
+        spec=RunSpec(subscription=subscription, archive=archive, trigger=trigger, **fields),
     )
 
 
@@ -179,74 +206,113 @@ def repeat_name(first: str, earlier: Collection[str]) -> str:
     return object_name(first.rpartition("-")[0], *sorted(earlier)) if earlier else first
 
 
-def _is_confirmed(facts: Facts, plan: Plan, run: StageRun, keys: Iterable[ReleaseKey]) -> bool:
-    """Whether Launchpad was just asked about these. If not, the plan asks for it."""
-    stale = [] if run.spec.cause else [key for key in keys if key not in facts.fresh]
+def _is_confirmed(facts: Facts, plan: Plan, step: Step, run: StageRun, keys: Iterable[ReleaseKey]) -> bool:
+    """Whether Launchpad was just asked about these, and about any upload that would change the run's group."""
+    per, wanted = run.key.per, set(keys)
+    if per is Per.SNAPSHOT:
+        # The listing vouches for members that have had their run, or are from the past, and they may be thousands.
+        horizon = horizon_at(facts, step, facts.now) or facts.now
+        new = group_runs.news(facts, step, Group(None, None, tuple(wanted), frozenset(wanted)))
+        wanted = {key for key in new if not (release := facts.release(key)) or release.source.created_at > horizon}
+        wanted.add(listing_of(None))
+    elif per in _GROUPS:
+        packages = step.selector.packages_of(run.spec.package) or [key.package for key in wanted]
+        wanted.update(map(listing_of, packages))
+    stale = [] if run.spec.cause else [key for key in wanted if key not in facts.fresh]
     plan.recheck.update(stale)
     return not stale
 
 
-def _through_gates(facts: Facts, plan: Plan, step: Step, stored: StageRun) -> Ready | None:
-    status = RunStatus() if stored.phase.final else stored.status
+def _admit(facts: Facts, plan: Plan, step: Step, stored: StageRun) -> Candidate | None:
+    """Returns the run, with the status that it is to have, if it awaits only its turn."""
+    status = stored.status
+    if stored.phase.final:
+        status = RunStatus(triggered_at=status.triggered_at, members=status.members, action_digest=status.action_digest)
     if status.queued_at is None:
         status = status.but(queued_at=facts.now, shadow=not step.selector.live or None)
     run = stored.but(status=status)
-    verdict = gates.recheck(facts, step, run)
-    members = tuple(Member(**key._asdict()) for key in verdict.members) or status.members
+    if run.spec.requested_by and not stored.status.queued_at and not _is_confirmed(facts, plan, step, run, run.members):
+        # A request may be for what has no record, and must be judged on all that Launchpad has.
+        return None
+    verdict = trigger.recheck(facts, step, run)
+    members = verdict.members or run.members
     # After a crash a member may have no record yet, so only Launchpad's word takes one off the run.
-    if not _is_confirmed(facts, plan, run, set(run.members) - set(verdict.members)):
-        members = status.members
-    status = status.but(action=step.action, members=members, triggered_at=verdict.time or status.triggered_at)
-    run = stored.but(status=status)
-    hold = gates.hold(facts, step, run, verdict)
+    if (left := set(run.members) - set(members)) and not _is_confirmed(facts, plan, step, run, left):
+        members = run.members
+    if not (run.members or run.spec.series or verdict.holds):
+        # A request for a group takes its members when the group is whole.
+        members = ()
+    status = status.but(action=step.action, members=Member.each(members))
+    run = approval.reviewed(facts, step, stored.but(status=status))
+    hold = gates.first_hold(gates.ADMIT, Candidate(facts, step, run, verdict))
+    run = run.but(status=run.status.but(triggered_at=verdict.time or status.triggered_at))
+    candidate = Candidate(facts, step, run, verdict)
     if hold is None:
-        return Ready(stored, run, verdict)
-    if hold.phase is RunPhase.WAITING and gates.expiry(facts, run) > facts.now:
-        plan.wake_at(run.spec.package, gates.expiry(facts, run))
-    rests_on_launchpad = hold.phase.final and hold.reason != gates.REJECTED
-    if not rests_on_launchpad or _is_confirmed(facts, plan, run, (*verdict.members, *run.members)):
-        _note(facts, plan, stored, status, hold)
+        return candidate
+    _hold(plan, stored, candidate, _expiring(plan, candidate, hold))
     return None
 
 
-def _take_turns(facts: Facts, plan: Plan, step: Step, ready: list[Ready]) -> None:
+def _expiring(plan: Plan, candidate: Candidate, hold: Hold) -> Hold:
+    """Time under a brake does not count."""
+    facts, step, run = candidate[:3]
+    if not hold.expires or brake(facts.pipeline.spec, step.name, step.action):
+        return hold
+    epochs = facts.state.horizons.get(step.name, ())
+    went_live = next((new.since for new, old in pairwise(epochs) if not old.selector.live), None)
+    asked = (run.status.pending_since or facts.now) if hold.reason == Reason.AWAITING_APPROVAL else None
+    starts = (run.status.queued_at or facts.now, asked, facts.state.resumed_at, went_live)
+    expiry = max(filter(None, starts)) + facts.pipeline.retention
+    if facts.now >= expiry:
+        return Hold(RunPhase.SKIPPED, "Expired", f"It waited for the whole retention period ({hold.reason}).")
+    return hold._replace(until=expiry)
+
+
+def _take_turns(plan: Plan, admitted: list[tuple[StageRun, Candidate]]) -> None:
     # Only runs that share a package can share a lane, and a set shares with them all.
-    has_set = any(each.run.spec.package is None for each in ready)
-    queues: dict[str | None, list[Ready]] = {}
-    for each in ready:
-        queues.setdefault(None if has_set else each.run.spec.package, []).append(each)
+    has_set = any(stored.spec.package is None for stored, _ in admitted)
+    queues: dict[str | None, list[tuple[StageRun, Candidate]]] = {}
+    for each in admitted:
+        queues.setdefault(None if has_set else each[0].spec.package, []).append(each)
     for queue in queues.values():
-        if all(each.run.status.members for each in queue):
-            queue.sort(key=lambda each: by_version(each.run.status.members[0].version))
+        if all(each.run.members for _, each in queue):
+            queue.sort(key=lambda pair: _rank(pair[1]))
+        runs = [each.run for _, each in queue]
         ahead: list[StageRun] = []
-        for index, (stored, run, verdict) in enumerate(queue):
-            hold, grounds = order.turn(facts, run, step.order, ahead, [each.run for each in queue[index + 1 :]])
-            if hold and hold.phase.final:
-                if _is_confirmed(facts, plan, run, (*grounds, *verdict.members, *run.members)):
-                    _note(facts, plan, stored, run.status, hold)
-                continue
-            ahead.append(run)
+        for index, (stored, candidate) in enumerate(queue):
+            facts, step, run, verdict = candidate[:4]
+            hold = gates.first_hold(gates.TURN, candidate._replace(ahead=ahead, behind=runs[index + 1 :]))
+            if not (hold and hold.phase.final):
+                ahead.append(run)
             if hold:
-                _note(facts, plan, stored, run.status, hold)
-            elif pause := gates.delay(step, run, verdict, facts.now):
-                plan.wake_at(run.spec.package, pause[0])
-                if pause[1]:
-                    _note(facts, plan, stored, run.status, pause[1])
-            elif _is_confirmed(facts, plan, run, (*verdict.members, *run.members)):
+                _hold(plan, stored, candidate, hold)
+            elif _is_confirmed(facts, plan, step, run, (*verdict.members, *run.members)):
                 plan.changes.append(Change(stored, _held(facts, run.status, STARTING), verdict))
+
+
+def _rank(candidate: Candidate) -> tuple[object, ...]:
+    """Lowest first. Snapshots have no version, and follow each other in time."""
+    run = candidate.run
+    version = "0" if run.key.per is Per.SNAPSHOT else run.members[0].version
+    return by_version(version), run.status.triggered_at or candidate.facts.now
 
 
 def _held(facts: Facts, status: RunStatus, hold: Hold) -> RunStatus:
     return status.but(
         phase=hold.phase,
-        reason=hold.reason,
+        reason=str(hold.reason),
         message=hold.message,
         finished_at=facts.now if hold.phase.final else None,
-        pending_since=status.pending_since or (facts.now if hold.reason == AWAITING_APPROVAL else None),
+        pending_since=status.pending_since or (facts.now if hold.reason == Reason.AWAITING_APPROVAL else None),
     )
 
 
-def _note(facts: Facts, plan: Plan, stored: StageRun, status: RunStatus, hold: Hold) -> None:
-    status = _held(facts, status, hold)
-    if status != stored.status:
+def _hold(plan: Plan, stored: StageRun, candidate: Candidate, hold: Hold) -> None:
+    facts, step, run, verdict = candidate[:4]
+    if hold.until:
+        plan.wake_at(run.spec.package, hold.until)
+    grounds = (*hold.grounds, *verdict.members, *run.members)
+    if hold.phase.final and hold.needs_read and not _is_confirmed(facts, plan, step, run, grounds):
+        return
+    if (status := _held(facts, run.status, hold)) != stored.status:
         plan.changes.append(Change(stored, status))

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 
 from ppaflow.api.release import Release, ReleaseKey, Source
-from ppaflow.api.run import StageRun
-from ppaflow.rules.series import SeriesTable
+from ppaflow.api.run import RunPhase, StageRun
+from ppaflow.rules.schemes import Scheme
 from ppaflow.rules.state import State
 from ppaflow.rules.status import REMOVED
 
@@ -29,14 +29,30 @@ def is_prunable(run: StageRun, has_record: Collection[ReleaseKey], floor: dateti
     return run.done and not has_record and (run.status.finished_at or floor) <= floor
 
 
-def keepers(run: StageRun, recorded: Iterable[ReleaseKey], series: SeriesTable) -> list[ReleaseKey]:
-    """The recorded releases that keep a run: its own, or any of its group's base version."""
+def keepers(
+    run: StageRun, recorded: Collection[ReleaseKey], scheme: Scheme, snapshots: Iterable[StageRun] = ()
+) -> list[ReleaseKey]:
+    """The recorded releases that keep a run: its own, or any of its group's release.
+
+    A member that never changes would keep every snapshot's run, so a later one among `snapshots` takes its place.
+    """
     spec = run.spec
     if spec.upload:
         return []
     if spec.series:
         return [key for key in recorded if key == (spec.package, spec.version, spec.series)]
-    return [key for key in recorded if spec.package in (None, key.package) and series.base(key) == spec.version]
+    members = set(run.members)
+    if spec.version:
+        packages = {spec.package, *(key.package for key in members)}
+        near = [key for key in recorded if key.package in packages or not (spec.package or members)]
+        same = (each for each in scheme.releases({*near, *members}) if not members.isdisjoint(each))
+        members.update(*same, (key for key in near if scheme.base(key) == spec.version))
+    elif ended := run.status.finished_at:
+        later = (
+            each for each in snapshots if each.spec.stage == spec.stage and (each.status.queued_at or ended) > ended
+        )
+        members.difference_update(*(each.members for each in later if each.phase is RunPhase.SUCCEEDED))
+    return [key for key in recorded if key in members]
 
 
 def with_pruned_uploads(state: State, uploads: Iterable[int]) -> State:
@@ -51,13 +67,13 @@ def flagged(
     publications: Mapping[ReleaseKey, Collection[Source]],
     recorded: Collection[Release],
     floor: datetime | None,
-    series: SeriesTable,
+    scheme: Scheme,
 ) -> Release:
     """Marks a release without a record that, or whose group, was here before the floor."""
     below = [key for key, sources in publications.items() if any(is_below(source, floor) for source in sources)]
     if new.key in below:
         return new.but(pruned="Release")
-    base = series.base(new.key)
-    kin = [other for other in recorded if series.base(other.key) == base]
-    was_pruned = any(other.pruned for other in kin) if kin else any(series.base(key) == base for key in below)
+    same = next(each for each in scheme.releases({new.key, *below, *(r.key for r in recorded)}) if new.key in each)
+    kin = [other for other in recorded if other.key in same]
+    was_pruned = any(other.pruned for other in kin) if kin else any(key in same for key in below)
     return new.but(pruned="Group") if was_pruned else new

@@ -54,6 +54,16 @@ class Scheme:
         joined = {in_order(bases)[-1]: bases for each in alike.values() for bases in _by_clock(each, by_base)}
         return [sorted(key for base in joined[highest] for key in by_base[base]) for highest in in_order(joined)]
 
+    def with_predecessors(self, keys: Collection[ReleaseKey], known: Iterable[ReleaseKey]) -> set[ReleaseKey]:
+        """Of one package's `known` uploads: the releases of `keys`, and for each series the release before."""
+        found: set[ReleaseKey] = set()
+        before: dict[str, list[ReleaseKey]] = {}
+        for release in self.releases({*known, *keys}):
+            if any(key in keys for key in release):
+                found.update(release, *before.values())
+            before |= dict.fromkeys(_series(release), release)
+        return {key for key in found if key.series}
+
     def expected_series(
         self, releases: list[list[ReleaseKey]], index: int, known: Known, named: Collection[str]
     ) -> set[str]:

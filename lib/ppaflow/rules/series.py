@@ -4,9 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from ppaflow.api.release import ReleaseKey
 from ppaflow.errors import Stall
-from ppaflow.rules.versions import base_version
 from ppaflow.text import one_line
 
 
@@ -35,7 +33,3 @@ class SeriesTable:
 
     def supported(self) -> list[str]:
         return sorted(each.name for each in self.by_name.values() if each.supported)
-
-    def base(self, key: ReleaseKey) -> str:
-        series = self.by_name.get(key.series)
-        return base_version(key.version, key.series, series.number if series else None)

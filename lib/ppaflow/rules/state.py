@@ -31,6 +31,11 @@ class State(Model):
     """A rejection has no date that a replay cannot renew, so its ID stands in for its pruned runs."""
     upload_floor: int = 0
     deleted_at: datetime | None = None
+    suspended: bool = False
+    resumed_at: datetime | None = None
+    """A waiting run's retention period starts again from here."""
+    exact_groups: bool = False
+    """False in a state that 0.1.0 stored, until its decisions have been carried over."""
 
     def upload_was_pruned(self, upload: int) -> bool:
         return upload <= self.upload_floor or upload in self.pruned_uploads
@@ -44,16 +49,12 @@ def with_horizons(state: State, pipeline: Pipeline, seen_at: datetime) -> State:
         if not epochs or epochs[0].selector.dump() != step.selector.dump():
             # The clock may have stepped back, and a horizon never does.
             since = max(seen_at, epochs[0].since if epochs else state.started_at)
-            epochs = (Epoch(selector=step.selector, since=since), *_still_telling(epochs, state.cursor))
+            epochs = (Epoch(selector=step.selector, since=since), *epochs[: MAX_EPOCHS - 1])
         horizons[name] = epochs
-    return state.but(horizons=horizons, retention=pipeline.retention)
-
-
-def _still_telling(epochs: tuple[Epoch, ...], cursor: datetime | None) -> tuple[Epoch, ...]:
-    """An epoch that ended a day before the cursor has no unseen triggers left."""
-    ended = (newer.since for newer in epochs)
-    older = (each for each, end in zip(epochs[1:], ended, strict=False) if not cursor or end > cursor - GRACE)
-    return (*epochs[:1], *older)[: MAX_EPOCHS - 1]
+    resumed_at = seen_at if state.suspended and not pipeline.spec.suspend else state.resumed_at
+    return state.but(
+        horizons=horizons, retention=pipeline.retention, suspended=pipeline.spec.suspend, resumed_at=resumed_at
+    )
 
 
 def adopted(state: State, uid: str, created_at: datetime) -> State:

@@ -33,11 +33,11 @@ _FAILED = tuple(f"{BINARY_BUILD}::{end}" for end in ("failedtobuild", "chrootwai
 
 # Success triggers are in the order that a release reaches them.
 TRAITS = {
-    Trigger.SOURCE_ACCEPTED: Traits(Family.SUCCESS, _SOURCES, _ACCEPTED),
-    Trigger.SOURCE_PUBLISHED: Traits(Family.SUCCESS, _SOURCES, _ACCEPTED),
+    Trigger.SOURCE_ACCEPTED: Traits(Family.SUCCESS, (*_SOURCES, Per.SNAPSHOT), _ACCEPTED),
+    Trigger.SOURCE_PUBLISHED: Traits(Family.SUCCESS, (*_SOURCES, Per.SNAPSHOT), _ACCEPTED),
     Trigger.BINARY_ACCEPTED: Traits(Family.SUCCESS, (Per.ARCHITECTURE,), (BINARY_UPLOAD,)),
-    Trigger.BUILT: Traits(Family.SUCCESS, _BUILDS, _BUILT),
-    Trigger.PUBLISHED: Traits(Family.SUCCESS, _BUILDS, _BUILT),
+    Trigger.BUILT: Traits(Family.SUCCESS, (*_BUILDS, Per.SNAPSHOT), _BUILT),
+    Trigger.PUBLISHED: Traits(Family.SUCCESS, (*_BUILDS, Per.SNAPSHOT), _BUILT),
     Trigger.RECOVERED: Traits(Family.SUCCESS, _BUILDS, _BUILT + _FAILED),
     Trigger.BUILD_FAILED: Traits(Family.FAILURE, _BUILDS, _FAILED),
     Trigger.BUILD_BLOCKED: Traits(Family.FAILURE, _BUILDS, _ACCEPTED),

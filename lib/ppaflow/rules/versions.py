@@ -1,4 +1,4 @@
-"""Debian version order, and the base version that one upload has in every series."""
+"""Debian version order."""
 
 import re
 from collections.abc import Collection
@@ -27,16 +27,3 @@ def in_order(versions: Collection[str]) -> list[str]:
 @lru_cache(maxsize=8192)
 def _padded(version: str) -> tuple[str, str]:
     return re.sub("[0-9]+", lambda number: number[0].zfill(14), version), version
-
-
-@lru_cache(maxsize=8192)
-def base_version(version: str, series: str, number: str | None) -> str:
-    """Cuts at the series' name or number, with the separator and tag before it: 1.2-1~ubuntu24.04.1 is 1.2-1."""
-    tag = r"(?:ubuntu|bpo)[.~+-]?"
-    marks = [rf"(?:[~+.-]|(?<=[0-9]))(?:{tag})?{re.escape(series)}(?![a-z])"]
-    if number:
-        # After a bare dot, the number is more likely part of the upstream version, as in 1.24.04.
-        revision = "|".join(rf"(?<={word}[0-9]{{{digits}}})" for word in ("ubuntu", "ppa") for digits in (1, 2, 3))
-        marks.append(rf"(?:[~+.-]?{tag}(?:0[.])?|[~+-]|(?:{revision})[.]){re.escape(number)}(?![0-9])")
-    found = re.compile("|".join(marks), re.IGNORECASE).search(version, 1)
-    return version[: found.start()] if found else version

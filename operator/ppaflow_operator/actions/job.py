@@ -6,6 +6,7 @@ A crash, a stale cache or a paused former leader can leave a suspended Job behin
 from datetime import datetime, timedelta
 
 from ppaflow.api.base import Json
+from ppaflow.api.reasons import Reason
 from ppaflow.api.run import JobLink, RunPhase
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.clock import parse_duration
@@ -13,7 +14,6 @@ from ppaflow.errors import Stall
 from ppaflow.kube import JOBS, Conflict, Refused
 from ppaflow.names import object_name
 from ppaflow.rules.pipeline import Step
-from ppaflow.rules.plan import INTERRUPTED, WITHDRAWN
 from ppaflow.text import one_line
 from ppaflow_operator.actions.job_obstacles import Obstacle, find_obstacle, had_pod_start
 from ppaflow_operator.actions.protocol import Start, Task
@@ -78,7 +78,9 @@ async def start(task: Task, start: Start) -> None:
 
 async def _start_afresh(task: Task, leftover: Json) -> None:
     # The run is written first, so that whoever made that Job can no longer record it.
-    await task.try_again(timedelta(0), INTERRUPTED, "Its start was cut short, and the Job from then is out of date.")
+    await task.try_again(
+        timedelta(0), Reason.INTERRUPTED, "Its start was cut short, and the Job from then is out of date."
+    )
     await _delete_unstarted(task, leftover)
 
 
@@ -117,7 +119,7 @@ async def resolve(task: Task) -> None:
     if not job or job["metadata"]["uid"] != uid:
         if run.status.reason == _GIVING_UP:
             return await task.finish(RunPhase.FAILED, _GIVING_UP, run.status.message or "")
-        if run.status.reason == WITHDRAWN:
+        if run.status.reason == Reason.WITHDRAWING:
             return await task.withdraw(run.status.message or "")
         rerun = f"ppaflow rerun {run.name} -n {run.namespace}"
         message = f"Its Job was deleted before its outcome was known. To run it again: {rerun}"
@@ -168,8 +170,8 @@ async def _may_have_run(task: Task, job: Json, obstacle: Obstacle, is_late: bool
 async def _reconsider(task: Task, job: Json) -> None:
     """Its start was cut short, who knows how long ago. The plan resumes or withdraws it."""
     run = task.run
-    if run.status.reason != WITHDRAWN:
+    if run.status.reason != Reason.WITHDRAWING:
         task.inbox.packages.add(run.spec.package)
-        return await task.note(INTERRUPTED, "Its start was cut short, so Launchpad is asked again.")
+        return await task.note(Reason.INTERRUPTED, "Its start was cut short, so Launchpad is asked again.")
     await _delete_unstarted(task, job)
     return await task.withdraw(run.status.message or "")

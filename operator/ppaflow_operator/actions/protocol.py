@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 from typing import NamedTuple, Protocol
 
 from ppaflow.api.base import Json
+from ppaflow.api.reasons import Reason
 from ppaflow.api.run import RunPhase, RunStatus, StageRun
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.launchpad.archive import Archive
 from ppaflow.rules.brakes import brake
 from ppaflow.rules.facts import Hold
-from ppaflow.rules.occurrences import LAPSED
 from ppaflow.rules.pipeline import Step
 from ppaflow.rules.plan import STARTING, landings
 from ppaflow_operator.access import Access
@@ -81,7 +81,7 @@ class Task:
 
     async def withdraw(self, message: str) -> None:
         """Its trigger lapsed before the action had any effect, so it counts as never started, and may return."""
-        await self.finish(RunPhase.SKIPPED, LAPSED, message, **_NEVER_STARTED)
+        await self.finish(RunPhase.SKIPPED, Reason.LAPSED, message, **_NEVER_STARTED)
 
     async def brake(self) -> Hold | None:
         """Why nothing may be sent now. It asks the API server, since a watch may be behind."""

@@ -168,6 +168,12 @@ spec:
                     maxItems: 1000
                     type: array
                 type: object
+              seriesSuffix:
+                maxLength: 256
+                minLength: 1
+                type: string
+                description: A glob for the end of the version that differs between series, such as "~mine*". Most schemes
+                  need none.
               sweepInterval:
                 description: How often to ask Launchpad for what no webhook announced.
                 maxLength: 32
@@ -281,6 +287,7 @@ spec:
                       - Release
                       - Version
                       - Set
+                      - Snapshot
                       type: string
                       description: 'What gets one run. Default: Release, or Architecture for BinaryAccepted and retryBuild.'
                     order:
@@ -497,6 +504,25 @@ spec:
                 format: date-time
                 type: string
                 description: When the last delivery arrived.
+              waitingGroups:
+                items:
+                  properties:
+                    stage:
+                      description: The stage that has no run for it.
+                      type: string
+                    subject:
+                      description: Its package and base version, as far as it has them.
+                      type: string
+                    message:
+                      description: What it waits for.
+                      type: string
+                  required:
+                  - stage
+                  - subject
+                  - message
+                  type: object
+                type: array
+                description: Groups of which some members are ready and others are not. The first 50.
             type: object
             description: Health, as the operator last saw it.
             default: {}

@@ -103,11 +103,11 @@ spec:
               package:
                 maxLength: 1024
                 type: string
-                description: The source package. A set has none.
+                description: The source package. A set or a snapshot has none.
               version:
                 maxLength: 1024
                 type: string
-                description: The Debian version; for a group, the base version.
+                description: The Debian version; for a group, the base version. A snapshot has none.
               series:
                 maxLength: 64
                 type: string
@@ -128,6 +128,30 @@ spec:
                 maxLength: 253
                 type: string
                 description: The run that failed or awaits approval.
+              members:
+                items:
+                  properties:
+                    package:
+                      description: The source package.
+                      type: string
+                    version:
+                      description: The Debian version.
+                      type: string
+                    series:
+                      description: The Ubuntu series.
+                      type: string
+                  required:
+                  - package
+                  - version
+                  - series
+                  type: object
+                maxItems: 5000
+                type: array
+                description: The exact releases that a group's run is for. Left out of a request, they are the group's present
+                  ones.
+                x-kubernetes-validations:
+                - message: a group's members cannot be changed
+                  rule: self == oldSelf
               requestedBy:
                 maxLength: 512
                 minLength: 1
@@ -143,6 +167,18 @@ spec:
                   approved:
                     description: true lets the run start; false skips it.
                     type: boolean
+                  reason:
+                    maxLength: 1024
+                    type: string
+                    description: Why, for the record.
+                  at:
+                    format: date-time
+                    type: string
+                    description: When, by the clock of whoever decides.
+                  actionDigest:
+                    maxLength: 64
+                    type: string
+                    description: 'The action that was shown. Default: status.actionDigest as it was.'
                 required:
                 - by
                 - approved
@@ -154,17 +190,17 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: 'only spec.approval can be changed: create a new StageRun to run a stage again'
-              rule: 'self.subscription == oldSelf.subscription && self.stage == oldSelf.stage && (has(self.archive) ? has(oldSelf.archive)
-                && self.archive == oldSelf.archive : !has(oldSelf.archive)) && (has(self.trigger) ? has(oldSelf.trigger) &&
-                self.trigger == oldSelf.trigger : !has(oldSelf.trigger)) && (has(self.requestedBy) ? has(oldSelf.requestedBy)
-                && self.requestedBy == oldSelf.requestedBy : !has(oldSelf.requestedBy)) && (has(self.__package__) ? has(oldSelf.__package__)
-                && self.__package__ == oldSelf.__package__ : !has(oldSelf.__package__)) && (has(self.version) ? has(oldSelf.version)
-                && self.version == oldSelf.version : !has(oldSelf.version)) && (has(self.series) ? has(oldSelf.series) &&
-                self.series == oldSelf.series : !has(oldSelf.series)) && (has(self.architecture) ? has(oldSelf.architecture)
-                && self.architecture == oldSelf.architecture : !has(oldSelf.architecture)) && (has(self.attempt) ? has(oldSelf.attempt)
-                && self.attempt == oldSelf.attempt : !has(oldSelf.attempt)) && (has(self.upload) ? has(oldSelf.upload) &&
-                self.upload == oldSelf.upload : !has(oldSelf.upload)) && (has(self.cause) ? has(oldSelf.cause) && self.cause
-                == oldSelf.cause : !has(oldSelf.cause))'
+              rule: 'self.subscription == oldSelf.subscription && self.stage == oldSelf.stage && has(self.members) == has(oldSelf.members)
+                && (has(self.archive) ? has(oldSelf.archive) && self.archive == oldSelf.archive : !has(oldSelf.archive)) &&
+                (has(self.trigger) ? has(oldSelf.trigger) && self.trigger == oldSelf.trigger : !has(oldSelf.trigger)) && (has(self.requestedBy)
+                ? has(oldSelf.requestedBy) && self.requestedBy == oldSelf.requestedBy : !has(oldSelf.requestedBy)) && (has(self.__package__)
+                ? has(oldSelf.__package__) && self.__package__ == oldSelf.__package__ : !has(oldSelf.__package__)) && (has(self.version)
+                ? has(oldSelf.version) && self.version == oldSelf.version : !has(oldSelf.version)) && (has(self.series) ?
+                has(oldSelf.series) && self.series == oldSelf.series : !has(oldSelf.series)) && (has(self.architecture) ?
+                has(oldSelf.architecture) && self.architecture == oldSelf.architecture : !has(oldSelf.architecture)) && (has(self.attempt)
+                ? has(oldSelf.attempt) && self.attempt == oldSelf.attempt : !has(oldSelf.attempt)) && (has(self.upload) ?
+                has(oldSelf.upload) && self.upload == oldSelf.upload : !has(oldSelf.upload)) && (has(self.cause) ? has(oldSelf.cause)
+                && self.cause == oldSelf.cause : !has(oldSelf.cause))'
             description: The business key, and the approval.
           status:
             properties:
@@ -222,6 +258,31 @@ spec:
                 format: date-time
                 type: string
                 description: When it began to await approval.
+              actionDigest:
+                type: string
+                description: Identifies the stage's action, which an approval covers.
+              decidedAt:
+                format: date-time
+                type: string
+                description: When the operator first saw the approval or rejection.
+              lapsedApproval:
+                properties:
+                  by:
+                    description: Who had approved.
+                    type: string
+                  at:
+                    description: When the approval lapsed.
+                    format: date-time
+                    type: string
+                  cause:
+                    description: What changed.
+                    type: string
+                required:
+                - by
+                - at
+                - cause
+                type: object
+                description: The last approval that was taken off the run.
               startedAt:
                 format: date-time
                 type: string

@@ -1,0 +1,21 @@
+"""The reasons that code compares. They are stored in runs and in a watch's selector, so none may be renamed."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    AWAITING_APPROVAL = "AwaitingApproval"
+    BEFORE_HORIZON = "BeforeHorizon"
+    BEFORE_UPGRADE = "BeforeUpgrade"
+    BELOW_FLOOR = "BelowFloor"
+    INDEX_UNREADABLE = "IndexUnreadable"
+    INTERRUPTED = "StartInterrupted"
+    """A Running run whose Job was never started. It has waited, so it starts only if its trigger still holds."""
+    LAPSED = "TriggerLapsed"
+    REJECTED = "Rejected"
+    REPLACED = "Replaced"
+    STARTING = "Starting"
+    UNKNOWN_STATUS = "UnknownStatus"
+    WAITING_FOR_MEMBERS = "WaitingForMembers"
+    WAITING_FOR_NEED = "WaitingForNeed"
+    WITHDRAWING = "Withdrawing"

@@ -1,0 +1,27 @@
+"""What stands between a waiting run and its start. A gate is a file here and a place in a list. The first hold wins."""
+
+from collections.abc import Callable
+
+from ppaflow.rules.facts import Hold
+from ppaflow.rules.gates import approval, brakes, delay, needs, order, published, request, trigger
+from ppaflow.rules.gates.candidate import Candidate
+
+Gate = Callable[[Candidate], Hold | None]
+
+ADMIT: tuple[Gate, ...] = (
+    approval.rejected,
+    request.hold,
+    trigger.hold,
+    needs.hold,
+    brakes.shadow,
+    published.hold,
+    approval.hold,
+    brakes.hold,
+)
+"""A run that one of these holds blocks no other."""
+TURN: tuple[Gate, ...] = (order.hold, delay.hold)
+"""A run that one of these holds keeps its place in its lane."""
+
+
+def first_hold(gates: tuple[Gate, ...], candidate: Candidate) -> Hold | None:
+    return next(filter(None, (gate(candidate) for gate in gates)), None)

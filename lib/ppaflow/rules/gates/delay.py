@@ -1,0 +1,30 @@
+"""Pauses before a start: after a failed attempt, before a retry, and while a group's failures come in."""
+
+from datetime import timedelta
+
+from ppaflow.api.run import RunPhase
+from ppaflow.clock import parse_duration
+from ppaflow.rules.facts import Hold
+from ppaflow.rules.gates.candidate import Candidate
+from ppaflow.rules.triggers import Family
+
+GATHER_FAILURES = timedelta(seconds=8)
+"""Leaves room for the recheck within the promised ten seconds."""
+
+
+def hold(candidate: Candidate) -> Hold | None:
+    facts, step, run, verdict = candidate[:4]
+    status, queued = run.status, run.status.queued_at or facts.now
+    if status.not_before and facts.now < status.not_before:
+        until, reason, message = status.not_before, status.reason or "", status.message or ""
+    elif run.spec.requested_by:
+        return None
+    elif retry := step.stage.retry_build:
+        until = min(verdict.time or queued, queued) + parse_duration(retry.delay)
+        reason, message = "RetryDelay", f"The build is retried {retry.delay} after it failed."
+    elif step.selector.family is Family.FAILURE and not run.spec.series:
+        until = queued + GATHER_FAILURES
+        reason, message = "Gathering", "Waiting a few seconds for others, to list them together."
+    else:
+        return None
+    return Hold(RunPhase.WAITING, reason, message, until=until) if facts.now < until else None

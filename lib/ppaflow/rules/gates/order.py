@@ -1,0 +1,51 @@
+"""`order`: an older version never runs over a newer one. A lane is a stage, package, series and architecture."""
+
+from collections.abc import Iterable, Iterator
+
+from ppaflow.api.release import ReleaseKey
+from ppaflow.api.run import RunPhase, StageRun
+from ppaflow.api.stage import Order
+from ppaflow.rules.facts import Facts, Hold
+from ppaflow.rules.gates.candidate import Candidate
+from ppaflow.rules.status import DELETED
+from ppaflow.rules.versions import compare
+
+
+def hold(candidate: Candidate) -> Hold | None:
+    facts, step, run, _, ahead, behind = candidate
+    if step.order is Order.ANY:
+        return None
+    packages = {None, *(member.package for member in run.members)}
+    others = [other for package in packages for other, _ in facts.history(package).runs_in(step.name)]
+    active = [other for other in others if other.phase is RunPhase.RUNNING or other.name in facts.busy]
+    if not run.spec.requested_by:
+        started = [*active, *(other for other in others if other.status.started_at)]
+        if newer := _newer(facts, run, started):
+            return Hold(RunPhase.SKIPPED, "NewerVersionStarted", f"The run for {newer} has started.", grounds=(newer,))
+        if step.order is Order.LATEST and (newer := _newer(facts, run, behind)):
+            return Hold(RunPhase.SKIPPED, "Overtaken", f"The run for {newer} is ready.", grounds=(newer,))
+    for other in (*active, *ahead):
+        if any(_rivals(run, [other])):
+            return Hold(RunPhase.WAITING, "WaitingForTurn", f"Waiting for the run of {other.key.subject}.")
+    return None
+
+
+def _rivals(run: StageRun, others: Iterable[StageRun]) -> Iterator[tuple[ReleaseKey, int]]:
+    """Of other runs of this stage, the members in this run's lanes, each with its version compared to ours."""
+    ours = {(member.package, member.series): member.version for member in run.members}
+    for other in others:
+        # A run without an architecture is in the lanes of them all, which matters once `per` has been edited.
+        if other.name != run.name and len({run.spec.architecture, other.spec.architecture} - {None}) < 2:
+            for theirs in other.members:
+                if version := ours.get((theirs.package, theirs.series)):
+                    yield theirs, compare(theirs.version, version)
+
+
+def _newer(facts: Facts, run: StageRun, others: Iterable[StageRun]) -> ReleaseKey | None:
+    return next((key for key, rank in _rivals(run, others) if rank > 0 and _counts(facts, key)), None)
+
+
+def _counts(facts: Facts, key: ReleaseKey) -> bool:
+    """One without a record counts until Launchpad has been asked about it."""
+    release = facts.release(key)
+    return release.source.status != DELETED if release else key not in facts.fresh

@@ -1,0 +1,89 @@
+"""A run's trigger must still hold, and a group's run must still be for the group's members."""
+
+from ppaflow.api.reasons import Reason
+from ppaflow.api.release import ReleaseKey
+from ppaflow.api.run import RunPhase, StageRun
+from ppaflow.api.stage import Per, Trigger
+from ppaflow.rules.causes import judge_cause
+from ppaflow.rules.facts import Facts, Hold, Verdict
+from ppaflow.rules.gates.candidate import Candidate
+from ppaflow.rules.gates.needs import is_kept
+from ppaflow.rules.group_triggers import every_member
+from ppaflow.rules.groups import Group, group_of, newest, versions
+from ppaflow.rules.occurrences import evaluate
+from ppaflow.rules.pipeline import Selector, Step
+from ppaflow.rules.status import DELETED
+from ppaflow.rules.triggers import TRAITS, Family
+from ppaflow.rules.versions import compare
+from ppaflow.text import listing
+
+
+def hold(candidate: Candidate) -> Hold | None:
+    verdict = candidate.verdict
+    if verdict.holds:
+        return None
+    if verdict.is_open:
+        return Hold(RunPhase.WAITING, verdict.reason, verdict.message, expires=True)
+    if verdict.reason == Reason.REPLACED:
+        return Hold(RunPhase.SKIPPED, verdict.reason, verdict.message)
+    trigger = candidate.run.spec.trigger or "The trigger"
+    return Hold(RunPhase.SKIPPED, Reason.LAPSED, f"{trigger} does not hold. {verdict.message}")
+
+
+def recheck(facts: Facts, step: Step, run: StageRun) -> Verdict:
+    """The run's own trigger, on the latest facts."""
+    trigger = run.spec.trigger or step.selector.trigger
+    family = TRAITS[trigger].family
+    if family is Family.RUN:
+        return judge_cause(trigger, facts.history(run.spec.package).runs.get(run.spec.cause or ""))
+    if family is Family.UPLOAD:
+        return Verdict(run.status.triggered_at or facts.now, trigger, f"Reported for upload {run.spec.upload}.")
+    if (per := run.key.per) is None:
+        return Verdict(None, "IncompleteKey", "Name the package, the version and the series.", gone=True)
+    superseded_ok = step.approved_by_person or bool(run.spec.requested_by)
+    selector = step.selector.but(trigger=trigger)
+    if run.spec.series:
+        verdict = evaluate(facts, step, selector, run.key, superseded_ok)
+        # Made before the stage had groups of exact members, it goes no sooner than its group could.
+        if verdict.holds and family is Family.SUCCESS and selector.grouped:
+            whole = (group := group_of(facts, selector, verdict.members)) and every_member(facts, selector, group, True)
+            return whole._replace(members=verdict.members) if whole and whole.is_open else verdict
+        return verdict
+    selector = selector.keeping(run.members, per)
+    if family is Family.FAILURE or not run.members:
+        return evaluate(facts, step, selector, run.key._replace(members=run.members), superseded_ok)
+    kept = is_kept(facts, step, run)
+    group = (
+        _own_uploads(facts, selector, run) if kept and per is Per.SNAPSHOT else group_of(facts, selector, run.members)
+    )
+    if group and group.members and not group.deleted and (change := _change(facts, run, group)):
+        return Verdict(None, Reason.REPLACED, f"Its members changed: {change}.", run.members, gone=True)
+    exact = Group(run.spec.package, run.spec.version, run.members, frozenset(), group.missing if group else ())
+    return every_member(facts, selector, exact, superseded_ok or kept or trigger is Trigger.SOURCE_ACCEPTED)
+
+
+def _own_uploads(facts: Facts, selector: Selector, run: StageRun) -> Group:
+    """A snapshot's members, with what has since been uploaded of their own base versions and nothing later."""
+    ours = {(key.package, key.series): key.version for key in run.members}
+    keys = set(run.members)
+    for member in run.members:
+        releases, index = versions(facts, selector, member.package)
+        for key in releases[index[member]] if member in index else ():
+            own = ours.get((key.package, key.series))
+            is_new = (release := facts.release(key)) and release.source.created_at > (run.status.queued_at or facts.now)
+            if compare(key.version, own) > 0 if own else is_new:
+                keys.add(key)
+    present = (each for each in map(facts.release, keys) if each and each.source.status != DELETED)
+    return Group(None, None, tuple(each.key for each in newest(present)), frozenset(keys))
+
+
+def _change(facts: Facts, run: StageRun, group: Group) -> str | None:
+    joined: list[ReleaseKey] = sorted(set(group.members) - set(run.members))
+    left = sorted(set(run.members) - set(group.members))
+    if run.spec.requested_by and run.key.members:
+        # It names its members, so only what came after the request replaces them.
+        asked = run.status.queued_at or facts.now
+        joined, left = [k for k in joined if (new := facts.release(k)) and new.source.created_at > asked], []
+    if joined:
+        return f"the group now has {listing(map(str, joined), 3)}"
+    return f"the group no longer has {listing(map(str, left), 3)}" if left else None

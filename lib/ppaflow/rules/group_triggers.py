@@ -1,0 +1,57 @@
+"""Whether a trigger holds for a group: a success for every member, a failure for any."""
+
+from collections.abc import Sequence
+
+from ppaflow.api.reasons import Reason
+from ppaflow.api.release import ReleaseKey
+from ppaflow.rules.facts import Facts, Verdict, not_yet
+from ppaflow.rules.groups import Group, member_selector
+from ppaflow.rules.judge import judge
+from ppaflow.rules.pipeline import Selector
+from ppaflow.rules.status import ACTIVE, DELETED
+from ppaflow.text import listing
+
+NO_MEMBERS = not_yet(Reason.WAITING_FOR_MEMBERS, "No release has this base version.")
+
+
+def judge_member(facts: Facts, selector: Selector, key: ReleaseKey, superseded_ok: bool = False) -> Verdict:
+    if release := facts.release(key):
+        return judge(facts, selector, release, superseded_ok=superseded_ok)
+    return Verdict(None, "NoSuchRelease", f"Launchpad shows no {key}.", gone=True)
+
+
+def every_member(facts: Facts, selector: Selector, group: Group, superseded_ok: bool = False) -> Verdict:
+    keys = group.members
+    if group.deleted:
+        return Verdict(None, DELETED, f"{group.deleted} {group.version} is deleted in the PPA.", keys, gone=True)
+    own = member_selector(selector)
+    verdicts = {key: judge_member(facts, own, key, superseded_ok) for key in keys}
+    late = [(key, verdict) for key, verdict in verdicts.items() if not verdict.holds]
+    if gone := next((verdict for _, verdict in late if verdict.gone), None):
+        return gone._replace(members=keys)
+    if group.missing:
+        return Verdict(
+            None, Reason.WAITING_FOR_MEMBERS, f"Waiting for {group.version} of {listing(group.missing)}.", keys
+        )
+    if late:
+        more = f" and {len(late) - 1} more" if len(late) > 1 else ""
+        return Verdict(None, Reason.WAITING_FOR_MEMBERS, f"Waiting for {late[0][0]}{more}. {late[0][1].message}", keys)
+    if not keys:
+        return NO_MEMBERS
+    if own is not selector and not any(judge_member(facts, selector, key, superseded_ok).holds for key in keys):
+        return Verdict(None, "NothingFailed", "Neither this version nor the one before it had failed.", keys)
+    time = max(verdict.time for verdict in verdicts.values() if verdict.time)
+    return Verdict(time, selector.trigger, f"{selector.trigger} in {listing(key.series for key in keys)}.", keys)
+
+
+def any_member(facts: Facts, verdicts: dict[ReleaseKey, Verdict]) -> Verdict:
+    if holding := {key: verdict for key, verdict in verdicts.items() if verdict.time}:
+        first = min(holding.values(), key=lambda verdict: verdict.time or facts.now)
+        return first._replace(members=tuple(holding))
+    due = min((verdict.due for verdict in verdicts.values() if verdict.due), default=None)
+    return verdicts[_most_telling(facts, list(verdicts))]._replace(members=tuple(verdicts), due=due)
+
+
+def _most_telling(facts: Facts, keys: Sequence[ReleaseKey]) -> ReleaseKey:
+    active = (key for key in keys if (release := facts.release(key)) and release.source.status in ACTIVE)
+    return next(active, keys[0])
