@@ -99,7 +99,11 @@ def test_only_the_approval_of_a_run_can_change(kube):
     changes = [
         *(("bare", {field: value}) for field, value in optional.items()),
         *(("full", {field: None}) for field in optional),
-        *(("full", {field: "Published" if field == "trigger" else "b"}) for field in RUN | optional if field != "members"),
+        *(
+            ("full", {field: "Published" if field == "trigger" else "b"})
+            for field in RUN | optional
+            if field != "members"
+        ),
     ]
     with pytest.raises(KubeError, match="members cannot be changed"):
         kube.patch("srun", "full", {"spec": {"members": [member | {"version": "b"}]}})

@@ -402,9 +402,11 @@ spec:
                           description: 'The PPA to copy to. Default: the subscription''s own.'
                         series:
                           x-kubernetes-preserve-unknown-fields: true
-                          description: 'A list of series, or Supported. Default: the release''s own.'
+                          description: 'A list of series, or Supported: the release''s own and newer ones. Default: the release''s
+                            own.'
                         timeout:
-                          description: 'The run fails if the copy is not installable after this long. Default: 3h.'
+                          description: 'The run fails if the copy is not installable this long after its request. Default:
+                            3h.'
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:

@@ -68,7 +68,7 @@ class Holdings:
         """Those that have been read, each with just the builds that its binaries tell of."""
         found = (self.by_key[key] for key in keys if key in self.by_key)
         releases = [with_binaries(Release(key=each.key, source=each.source), each.binaries) for each in found]
-        return {each.key: each for each in await with_publication(self.survey, releases, self.reader.info)}
+        return {each.key: each for each in await with_publication(self.survey, releases, (), self.reader.info)}
 
     def rows_of(self, key: ReleaseKey) -> list[SourceRow]:
         """The version's publications in every series."""
