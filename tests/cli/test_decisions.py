@@ -22,7 +22,8 @@ def day(number):
     ("source", "pruned", "suspend", "reason"),
     [
         ({"status": "Superseded", "removed_at": day(4)}, None, False, "BelowFloor"),
-        ({"status": "Superseded", "removed_at": day(6)}, None, False, "TriggerNotReached"),
+        ({"status": "Superseded", "removed_at": day(6)}, None, False, "NotSeenYet"),
+        ({"status": "Deleted", "removed_at": day(6)}, None, False, "TriggerNotReached"),
         ({"status": "Published"}, "Release", False, "BelowFloor"),
         ({"status": "Published"}, None, True, "Suspended"),
         ({"status": "Published"}, None, False, "NotSeenYet"),

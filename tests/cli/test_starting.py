@@ -74,6 +74,7 @@ def test_preview_plays_versions_that_have_since_been_superseded(ppa):
     (preview,) = ppaflow("preview", "-", "--since=14d", "-o", "json", stdin=text).json["subscriptions"]
     assert [(run["stage"], run["version"]) for run in preview["runs"]] == [
         ("smoke", "1.0~noble1"),
+        ("late", "1.0~noble1"),
         ("late", "1.0~jammy1"),
         ("smoke", "1.0~jammy1"),
         ("ship", "1.0"),

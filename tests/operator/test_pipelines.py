@@ -91,13 +91,12 @@ def test_an_older_version_runs_over_a_newer_one_only_when_a_person_asks_for_it(s
     assert heard(chat, 2, "version") == [("2",), ("1",)]
 
 
-def test_a_version_waits_for_the_series_that_had_the_last_and_a_late_member_runs_alone(stack, chat):
-    stages = [chat.stage("all", "SourceAccepted", EVENTS, per="Version")]
-    sub = stack.subscribe("late", stages, match={"series": ["jammy", "noble"]})
+def test_a_version_waits_for_the_series_that_had_the_last_and_a_late_member_gets_a_run_of_the_group(stack, chat):
+    sub = stack.subscribe("late", [chat.stage("all", "SourceAccepted", EVENTS, per="Version")])
     checked(sub, sub.ppa.upload("hello", "1+jammy1", "jammy"))
     assert members(run_of(sub, "Succeeded", version="1")) == [("1+jammy1", "jammy")]
     checked(sub, sub.ppa.upload("hello", "1+noble1"))
-    assert members(run_of(sub, "Succeeded", series="noble")) == [("1+noble1", "noble")]
+    assert sorted(map(len, map(members, sub.runs()))) == [1, 2]
     checked(sub, sub.ppa.upload("hello", "2+noble1"))
     assert len(sub.runs()) == 2
     checked(sub, sub.ppa.upload("hello", "2+jammy1", "jammy"))

@@ -142,5 +142,5 @@ def test_a_group_counts_the_series_that_the_stage_it_needs_has_just_copied_to():
     copy = Copy(**upload.key._asdict(), archive=ARCHIVE, to_series="noble", state="Installable")
     bench.store(run.but(status=run.status.but(phase=RunPhase.SUCCEEDED, copies=(copy,))))
     bench.see(upload)
-    assert bench.reasons("ship") == ["Replaced", "WaitingForNeed"]
-    assert [each.series for each in bench.runs("ship")[-1].members] == ["jammy", "noble"]
+    assert bench.reasons("ship") == ["WaitingForNeed"]
+    assert [each.series for each in bench.run("ship").members] == ["jammy", "noble"]

@@ -28,12 +28,10 @@ async def approve(where: Where, choice: Choice, approved: bool, reason: str | No
             check_unambiguous(candidates, choice, "awaits approval")
         user, now = await cluster.user(), utc_now().replace(microsecond=0)
         approval = Approval(by=user, approved=approved, reason=(reason or "").strip() or None, at=now)
-        screen = Screen(stderr=output is Format.JSON)
-        runs = []
-        for candidate in candidates:
-            _show(screen, candidate)
-            runs.append(await _decide(candidate, approval))
+        runs = [await _decide(each, approval) for each in candidates]
     report(runs, "Approved" if approved else "Rejected", output)
+    for candidate in candidates:
+        _show(Screen(stderr=output is Format.JSON), candidate)
     return Exit.OK
 
 

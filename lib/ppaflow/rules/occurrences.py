@@ -98,7 +98,8 @@ def evaluate(facts: Facts, step: Step, selector: Selector, key: RunKey, supersed
         if not (group := group_for(facts, selector, key)):
             return NO_MEMBERS
         if selector.family is Family.SUCCESS:
-            return every_member(facts, selector, group, superseded_ok)
+            verdict = every_member(facts, selector, group, superseded_ok)
+            return (verdict.holds and _being_spread(facts, step, group)) or verdict
         return any_member(facts, _failures(facts, step, selector, group, superseded_ok))
     member = ReleaseKey(key.package, key.version, key.series)
     if not (release := facts.release(member)):
@@ -120,6 +121,18 @@ def evaluate(facts: Facts, step: Step, selector: Selector, key: RunKey, supersed
     if selector.after and verdict.reason == "NotStalled" and not verdict.due:
         verdict = _stalled_in_group(facts, step, release, release.source.created_at + selector.after) or verdict
     return verdict._replace(members=(member,))
+
+
+def _being_spread(facts: Facts, step: Step, group: Group) -> Verdict | None:
+    """A stage that it needs has yet to copy a member to other series of this PPA, and those copies will be members."""
+    for need in (each for each in facts.pipeline.spreads if each.name in step.stage.needs):
+        for release in filter(None, map(facts.release, group.members)):
+            for key in keys_for(facts, need, release):
+                run = run_of(facts, need, key)
+                if not (run.phase.final if run else release_occurrence(facts, need, key).too_old):
+                    message = f"Waiting for stage {need.name} to copy {release.key} to other series."
+                    return Verdict(None, Reason.WAITING_FOR_MEMBERS, message, group.members)
+    return None
 
 
 def _failures(
@@ -150,7 +163,7 @@ def waiting_group(facts: Facts, stage: str, key: RunKey) -> Waiting | None:
     group = group_for(facts, selector, key)
     if not group or selector.trigger is Trigger.RECOVERED or run_of(facts, step, key):
         return None
-    verdict = every_member(facts, selector, group)
+    verdict = evaluate(facts, step, selector, key)
     if verdict.reason != Reason.WAITING_FOR_MEMBERS:
         return None
     times = {member: judge_member(facts, selector, member).time for member in group.members}

@@ -130,6 +130,12 @@ class Pipeline:
         return [step for step in steps if step.selector.grouped and step.selector.family is Family.SUCCESS]
 
     @cached_property
+    def spreads(self) -> list[Step]:
+        """The stages that copy within the subscription's own PPA."""
+        promotions = ((step, step.stage.promote.archive) for step in self.steps.values() if step.stage.promote)
+        return [step for step, archive in promotions if not archive or Archive.parse(archive) == self.archive]
+
+    @cached_property
     def dependents(self) -> dict[str, list[Step]]:
         return {name: [step for step in self.steps.values() if name in step.stage.needs] for name in self.steps}
 
