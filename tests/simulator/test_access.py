@@ -91,6 +91,17 @@ def test_logging_in_waits_for_the_persons_choice(sim, archive):
         list(sim.archive(token=credentials.access_token.key).webhooks)
 
 
+def test_a_deleted_archive_gives_up_its_name(sim):
+    sim.release()
+    for name in ("nightly-deletedppa", "nightly-deletedppa1"):
+        sim.control("archive", archive=NIGHTLY, status="Deleted")
+        assert sim.request(f"/devel{PATH}").status == 404
+        archive = sim.launchpad().load(f"/~acme/+archive/ubuntu/{name}")
+        assert (archive.status, archive.publish) == ("Deleted", False)
+    [source] = sim.launchpad().load(f"{PATH}-deletedppa").getPublishedSources()
+    assert (source.status, source.date_removed) == ("Deleted", source.date_superseded)
+
+
 def test_a_private_teams_archive_does_not_exist_for_outsiders(sim):
     sim.control("archive", archive=NIGHTLY, private=True, private_owner=True)
     assert sim.request(f"/devel{PATH}").status == 404

@@ -3,6 +3,7 @@
 from collections import deque
 from datetime import timedelta
 from enum import IntEnum
+from itertools import count
 
 from .archive import Archive, Publications, Row, Suite
 from .packages import BinaryPublication, Source
@@ -40,6 +41,7 @@ def delete(tx: Transaction, source: Source, comment: str) -> None:
 
 
 def delete_archive(tx: Transaction, archive: Archive) -> None:
+    """The archive is renamed, so that its owner can use the name again."""
     for source in archive.sources.by_date:
         if source.active or any(row.active for row in source.binaries):
             delete(tx, source, "Removed when deleting archive")
@@ -47,6 +49,11 @@ def delete_archive(tx: Transaction, archive: Archive) -> None:
         row.date_removed = row.date_removed or tx.now
     archive.suites.clear()
     archive.publish = False
+    archives = tx.world.archives
+    del archives[archive.owner, archive.name]
+    names = (f"{archive.name}-deletedppa{number or ''}" for number in count())
+    archive.name = next(name for name in names if (archive.owner, name) not in archives)
+    archives[archive.owner, archive.name] = archive
 
 
 def _accept(tx: Transaction, archive: Archive) -> None:
