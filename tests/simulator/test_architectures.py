@@ -79,6 +79,13 @@ def test_binaries_can_be_copied_onto_a_finished_source(sim):
     assert ([build.arch_tag for build in source.getBuilds()], builds(stable)) == (["amd64", "arm64"], [])
 
 
+@pytest.mark.parametrize("architectures", [[], ["s390x"]], ids=str)
+def test_a_source_that_nothing_can_build_is_refused_in_silence(sim, archive, architectures):
+    sim.control("archive", archive=NIGHTLY, processors=["amd64"])
+    assert sim.upload(architectures=architectures) == []
+    assert len(archive.getPublishedSources()) == 0
+
+
 def test_an_uploads_builds_are_listed_last_first(sim, archive):
     sim.upload(architectures=["amd64", "arm64"])
     assert [build.arch_tag for build in archive.getBuildRecords()] == ["arm64", "amd64"]

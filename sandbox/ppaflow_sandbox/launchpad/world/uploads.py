@@ -26,6 +26,9 @@ def upload_source(tx: Transaction, archive: Archive, series: Series, release: Re
         names = {"package_name": release.name, "package_version": release.version} if same else {}
         reason = f"{release.name} {release.version} was already accepted in {earlier.series.name}"
         reject(tx, archive, series, reason, **names)
+    elif not _buildable(release, archive, series):
+        # Launchpad's upload processor fails on this, and announces nothing.
+        tx.rejections.append(f"{archive.shorthand} builds no architecture of {release.name} {release.version}")
     else:
         upload = _record(tx, archive, series, release, UploadStatus.DONE)
         source = add_source(tx, archive, series, release)
