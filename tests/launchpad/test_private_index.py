@@ -89,13 +89,10 @@ async def test_the_password_is_not_shown_and_follows_no_redirect_to_another_host
     assert "s3cr3t" not in f"{raised.value!r} {repository!r}"
 
 
-async def test_a_private_dsc_is_read_from_the_pool_and_may_name_the_builder(private):
-    async def pool(request):
-        assert (request.path, "Authorization" in request.headers) == ("/ubuntu/pool/main/h/hello/hello_1.0.dsc", True)
-        return web.Response(text="Architecture: any all\nBuild-Indep-Architecture: linux-arm64 s390x\n")
-
-    reader, source = private.reader(token=token()), (await private.see(token=token())).source
-    assert await reader.makes_arch_all(source.id) is None
-    async with RawTestServer(pool) as server:
-        repository = Repository.subscribed(f"http://me:s3cr3t@127.0.0.1:{server.port}/ubuntu")
-        assert await reader.makes_arch_all(source.id, repository) == {"arm64", "s390x"}
+@pytest.mark.parametrize(("builder", "reason"), [("amd64", "Installable"), ("s390x", "Building")])
+async def test_a_private_dsc_is_read_from_the_pool_and_may_name_the_builder(lp, builder, reason):
+    await lp.control("archive", private=True)
+    binaries = ["hello", {"name": "data", "architecture": "all"}]
+    await lp.release(architectures=["amd64", "arm64", "s390x"], binaries=binaries, all_built_on=builder)
+    assert await lp.reason(architectures=("amd64",), token=token()) == reason
+    assert (await lp.see(token=token())).arch_all_builder == builder

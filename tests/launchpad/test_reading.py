@@ -57,6 +57,8 @@ async def test_a_build_without_a_series_link_gives_it_in_its_title(lp):
         (None, None, "ArchiveNotFound"),
         ({"status": "Deleting"}, "owner", "ArchiveDeleted"),
         ({"status": "Deleted"}, "owner", "ArchiveDeleted"),
+        ({"status": "Deleted"}, None, "ArchiveDeleted"),
+        ({"private": True, "private_owner": True}, None, "ArchiveNotFound"),
         ({"enabled": False}, None, "ArchiveDisabled"),
         ({"private": True}, None, "ArchiveRedacted"),
         ({"private": True}, "outsider", "ArchiveRedacted"),

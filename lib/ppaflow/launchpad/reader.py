@@ -24,7 +24,7 @@ from ppaflow.launchpad.rows import (
     UploadRow,
     parsed,
 )
-from ppaflow.launchpad.session import ANONYMOUS, Answer, BadRequest, Denied, Missing, Token
+from ppaflow.launchpad.session import ANONYMOUS, Answer, BadRequest, Denied, Missing, Moved, Token
 
 SUMMARIES_PER_REQUEST = 50
 DELETED_SUFFIX = "-deletedppa"
@@ -105,10 +105,8 @@ class Reader:
         """Whose token it is. Launchpad answers with a redirect to that person."""
         try:
             return parsed(lambda entry: str(entry["name"]), (await self.get("/people/+me", {})).body)
-        except Stall as moved:
-            if moved.reason != "ArchiveMoved":
-                raise
-            return moved.message.removesuffix(".").rpartition("~")[2]
+        except Moved as moved:
+            return moved.location.rpartition("~")[2]
 
     def _parse_info(self, entry: Json) -> ArchiveInfo:
         if entry.get("status") in ("Deleting", "Deleted"):
