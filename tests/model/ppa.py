@@ -132,7 +132,7 @@ class Ppa:
         for fact, key, *times in self._progress(source):
             time = max([source.date_created, *filter(None, times)])
             yield even_if_superseded(fact), key, time
-            if source.active:
+            if source.active or fact == "SourceAccepted":
                 yield fact, key, time
 
     def _progress(self, source):
