@@ -1,11 +1,12 @@
 """The one gate that every Launchpad request passes."""
 
 import asyncio
-import random
 import time
 from collections import Counter, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+
+from ppaflow.backoff import backoff
 
 FIRST_BACKOFF = 0.1
 LONGEST_BACKOFF = 10.0
@@ -51,8 +52,7 @@ class Limiter:
             del self._failures[each]
             self._paused.pop(each, None)
         self._failures[archive] += 1
-        backoff = min(FIRST_BACKOFF * 2 ** min(self._failures[archive] - 1, 10), LONGEST_BACKOFF)
-        until = time.monotonic() + max(backoff * random.uniform(0.5, 1), at_least)
+        until = time.monotonic() + max(backoff(self._failures[archive], FIRST_BACKOFF, LONGEST_BACKOFF), at_least)
         who = None if everyone else archive
         self._paused[who] = max(until, self._paused.get(who, 0))
 

@@ -34,19 +34,25 @@ Info = Callable[[], Awaitable[ArchiveInfo]]
 
 
 class Reader:
-    def __init__(self, client: Client, archive: Archive, token: Token = ANONYMOUS, since: float | None = None) -> None:
-        """Reads may be shared with equal ones made after the monotonic time `since`."""
+    def __init__(
+        self, client: Client, archive: Archive, token: Token = ANONYMOUS, since: float | None = None, lane: str = ""
+    ) -> None:
+        """Reads may be shared with equal ones made after the monotonic time `since`.
+
+        Each `lane` of an archive backs off apart, so that a listing that keeps failing pauses no other read.
+        """
         self.client = client
         self.archive = archive
         self.token = token
         self.since = since
+        self._lane = f"{archive} {lane}".rstrip()
 
     async def get(self, path: str, arguments: Mapping[str, object], since: float | None = None) -> Answer:
         since = None if self.since is None else max(self.since, since or 0)
-        return await self.client.get(self.token, str(self.archive), path, arguments, since)
+        return await self.client.get(self.token, self._lane, path, arguments, since)
 
     async def post(self, path: str, operation: str, **arguments: object) -> Answer:
-        return await self.client.post(self.token, str(self.archive), path, operation, **arguments)
+        return await self.client.post(self.token, self._lane, path, operation, **arguments)
 
     async def load(self, path: str) -> Json | None:
         try:
