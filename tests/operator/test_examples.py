@@ -91,8 +91,8 @@ def test_twenty_failures_make_one_alert_and_the_fix_another(stack, chat):
     (alert,) = chat.texts(1)
     assert alert.startswith("`hello 2.1-1` failed to build in `ppa:acme/nightly`") and "riscv64" not in alert
     for series in everywhere:
-        for architecture in architectures:
-            assert f"`hello 2.1-1+{series}1` in `{series}` on `{architecture}`: `Failed to build` <http" in alert
+        where = f"`hello 2.1-1+{series}1` in `{series}` on `{', '.join(architectures)}`"
+        assert f"{where}: `Failed to build` <http" in alert
     play("2.1-2", "FULLYBUILT")
     run_of(sub, "Succeeded", stage="fixed")
     fixed = chat.texts(2)[1]

@@ -113,6 +113,8 @@ def _show(screen: Screen, overview: Overview) -> None:
     if overview.has_more:
         screen.line("--limit shows older ones.", 2, "dim")
     shown = {run.name: run for release in overview.releases for run in overview.runs_of(release)}
+    # A snapshot may await approval long after its new members have left the table.
+    shown |= {run.name: run for run in overview.runs if awaits_approval(run)}
     for run in shown.values():
         if run.phase.failed or awaits_approval(run):
             screen.line()

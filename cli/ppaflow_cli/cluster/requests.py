@@ -22,8 +22,9 @@ async def rerun(where: Where, choice: Choice, output: Format) -> Exit:
     async with access.connect(where) as cluster:
         candidates, by_name = await choose(cluster, choice)
         if not by_name:
-            candidates = [each for each in candidates if choice.stage or each.run.phase.failed]
-            candidates = [each for each in candidates if not _is_outdated(each, candidates)]
+            tried = [each for each in candidates if choice.stage or each.run.status.started_at or each.run.phase.failed]
+            last = [each for each in tried if not _is_outdated(each, tried)]
+            candidates = [each for each in last if choice.stage or each.run.phase.failed]
             check_unambiguous(candidates, choice, "exists" if choice.stage else "has failed")
         earlier = [await _finished_runs(each) for each in candidates]
         user = await cluster.user()

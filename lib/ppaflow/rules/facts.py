@@ -26,6 +26,11 @@ def listing_of(package: str | None) -> ReleaseKey:
     return ReleaseKey(package or "*", "", "")
 
 
+def queued(run: StageRun) -> datetime:
+    """Sorts runs by age. A request that the operator has not seen is the newest."""
+    return run.status.queued_at or _NOT_YET
+
+
 class Verdict(NamedTuple):
     time: datetime | None
     """The trigger's time, if it holds."""
@@ -95,7 +100,7 @@ class History:
 
     def runs_of(self, key: RunKey) -> list[StageRun]:
         """The run and its reruns, oldest first."""
-        return sorted(self._by_key.get(key, {}).values(), key=lambda run: run.status.queued_at or _NOT_YET)
+        return sorted(self._by_key.get(key, {}).values(), key=queued)
 
 
 @dataclass(frozen=True)
@@ -126,11 +131,15 @@ class Facts:
     def release(self, key: ReleaseKey) -> Release | None:
         return self.history(key.package).releases.get(key)
 
+    def came_after(self, run: StageRun, key: ReleaseKey) -> bool:
+        release = self.release(key)
+        return release is not None and release.source.created_at > (run.status.queued_at or self.now)
+
     def latest_run(self, key: RunKey) -> StageRun | None:
         return self.last(run for run in self.history(key.package).runs_of(key) if run.counts)
 
     def last(self, runs: Iterable[StageRun]) -> StageRun | None:
-        return max(reversed(list(runs)), key=lambda run: run.status.queued_at or _NOT_YET, default=None)
+        return max(reversed(list(runs)), key=queued, default=None)
 
 
 def remembered(work: Callable[Concatenate[Facts, P], T]) -> Callable[Concatenate[Facts, P], T]:

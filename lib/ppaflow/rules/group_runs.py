@@ -8,10 +8,10 @@ from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.stage import Per, Trigger
 from ppaflow.rules.facts import Facts
 from ppaflow.rules.group_triggers import judge_member
-from ppaflow.rules.groups import Group
-from ppaflow.rules.pipeline import Step
-
-_DECIDED_SKIPS = (Reason.REJECTED, Reason.BEFORE_UPGRADE)
+from ppaflow.rules.groups import Group, group_of
+from ppaflow.rules.horizon import horizon_at
+from ppaflow.rules.pipeline import Selector, Step
+from ppaflow.rules.triggers import Family
 
 
 def runs_over(
@@ -30,11 +30,21 @@ def exact_run(facts: Facts, stage: str, members: Collection[ReleaseKey]) -> Stag
     return facts.last(run for run, theirs in runs_over(facts, stage, one) if theirs == wanted and not run.spec.series)
 
 
+def is_inexact(run: StageRun) -> bool:
+    """From before its stage had groups of exact members: 0.1.0 made it, or `per` was another. It counts for each."""
+    is_exact = run.spec.members or run.spec.requested_by or run.status.reason == Reason.REPLACED
+    return bool(run.spec.series) or not is_exact
+
+
+def group_around(facts: Facts, selector: Selector, run: StageRun) -> Group | None:
+    """A run for one release, made before its stage had groups of exact members, goes only if this group could."""
+    is_alone = run.spec.series and selector.grouped and selector.family is Family.SUCCESS
+    return group_of(facts, selector, run.members) if is_alone else None
+
+
 def _has_answered(run: StageRun) -> bool:
-    if run.spec.series or run.phase is not RunPhase.SKIPPED:
-        # A run for one release stays its member's answer, from before the stage had groups of exact members.
-        return bool(run.spec.series) or not (run.phase.failed or run.phase is RunPhase.WAITING)
-    return run.status.reason in _DECIDED_SKIPS
+    is_carried_out = run.phase in (RunPhase.RUNNING, RunPhase.SUCCEEDED, RunPhase.SHADOWED)
+    return is_carried_out or bool(run.spec.series) or run.status.reason in (Reason.REJECTED, Reason.BEFORE_UPGRADE)
 
 
 def news(facts: Facts, step: Step, group: Group) -> list[ReleaseKey]:
@@ -51,31 +61,41 @@ def success_run(facts: Facts, step: Step, group: Group) -> StageRun | None:
     """A group that has only lost members gets no run, unless a later stage has to rest on exactly those left."""
     if run := exact_run(facts, step.name, group.members):
         return run
-    if news(facts, step, group) or is_needed_exactly(facts, step, group):
+    if news(facts, step, group) or _is_needed_exactly(facts, step, group):
         return None
     return facts.last(run for run, _ in runs_over(facts, step.name, group.members) if _has_answered(run))
 
 
-def is_needed_exactly(facts: Facts, step: Step, group: Group) -> bool:
-    later = (each for each in facts.pipeline.dependents[step.name] if each.selector.per is step.selector.per)
-    runs = (run for each in later for run, _ in runs_over(facts, each.name, group.members[:1]))
-    return any(
-        run.phase is RunPhase.WAITING and not run.spec.series and set(group.members) <= set(run.members) for run in runs
-    ) and not any(run.spec.series for run, _ in runs_over(facts, step.name, group.members))
+def _is_needed_exactly(facts: Facts, step: Step, group: Group) -> bool:
+    for later in facts.pipeline.dependents[step.name]:
+        theirs = group_of(facts, later.selector, group.members) if later.selector.per is step.selector.per else None
+        if not theirs:
+            continue
+        runs = runs_over(facts, later.name, theirs.members[:1])
+        waiting = [run for run, had in runs if run.phase is RunPhase.WAITING and had.issuperset(theirs.members)]
+        is_asked = any(run.spec.requested_by for run in waiting)
+        if waiting and (is_asked or news(facts, later, theirs) or _is_needed_exactly(facts, later, theirs)):
+            return not any(is_inexact(run) for run, _ in runs_over(facts, step.name, group.members))
+    return False
 
 
 def follows_on(facts: Facts, step: Step, group: Group) -> bool:
     """Whether it takes the place of a run that never started. A run that exists stays eligible, and so does that."""
-    if step.selector.per is Per.SNAPSHOT:
-        earlier = facts.last(run for run, _ in runs_over(facts, step.name, group.members))
-        runs = [earlier] if earlier else []
-    else:
-        runs = [run for run, _ in runs_over(facts, step.name, group.uploads)]
+    runs = [run for run, _ in runs_over(facts, step.name, group.uploads)]
+    if step.selector.per is Per.SNAPSHOT and (last := facts.last(runs)):
+        runs = [last] if last.spec.requested_by or not is_past(facts, step, last, group.members) else []
     return any(
         (run.phase is RunPhase.WAITING or run.status.reason == Reason.REPLACED)
         and not (run.spec.series or run.status.shadow)
         for run in runs
     )
+
+
+def is_past(facts: Facts, step: Step, run: StageRun, keys: Collection[ReleaseKey]) -> bool:
+    """By the horizon as it was when the run was made: renaming a need must not excuse what was waiting for it."""
+    horizon = horizon_at(facts, step, run.status.queued_at or facts.now)
+    times = (judge_member(facts, step.selector, key, superseded_ok=True).time for key in keys)
+    return all(horizon and time and time <= horizon for time in times)
 
 
 def alerts(facts: Facts, step: Step, group: Group) -> list[StageRun]:

@@ -8,6 +8,7 @@ from ppaflow.api.stage import Per, Trigger
 from ppaflow.rules.facts import Facts, remembered
 from ppaflow.rules.judge import judge
 from ppaflow.rules.pipeline import Selector
+from ppaflow.rules.progress import binaries_gone, required_builds
 from ppaflow.rules.schemes import Scheme
 from ppaflow.rules.status import ACTIVE, DELETED
 from ppaflow.rules.triggers import Family
@@ -81,8 +82,15 @@ def _group(facts: Facts, selector: Selector, package: str | None, index: int) ->
 def _snapshot(facts: Facts, selector: Selector) -> Group:
     releases = (each for history in facts.histories.values() for each in history.releases.values())
     active = (each for each in releases if each.source.status in ACTIVE and not selector.refusal(*each.key))
-    keys = tuple(each.key for each in _still_possible(facts, selector, newest(active)))
+    offered = (each for each in newest(active) if _offers_binaries(selector, each))
+    keys = tuple(each.key for each in _still_possible(facts, selector, offered))
     return Group(None, None, keys, frozenset(keys))
+
+
+def _offers_binaries(selector: Selector, release: Release) -> bool:
+    """Not if `match` leaves out all its builds, or another source has taken over. It would hold up every snapshot."""
+    builds = required_builds(release, selector)
+    return not release.builds or (bool(builds) and not binaries_gone(builds))
 
 
 def newest(releases: Iterable[Release]) -> list[Release]:

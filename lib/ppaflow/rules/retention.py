@@ -51,7 +51,9 @@ def keepers(
         later = (
             each for each in snapshots if each.spec.stage == spec.stage and (each.status.queued_at or ended) > ended
         )
-        members.difference_update(*(each.members for each in later if each.phase is RunPhase.SUCCEEDED))
+        members.difference_update(
+            *(each.members for each in later if each.phase in (RunPhase.SUCCEEDED, RunPhase.SHADOWED))
+        )
     return [key for key in recorded if key in members]
 
 

@@ -44,6 +44,5 @@ def _change(facts: Facts, step: Step, run: StageRun) -> str | None:
     if seen := (run.spec.approval and run.spec.approval.action_digest) or run.status.action_digest:
         return None if seen == step.stage.action_digest else f"the stage's {step.action} was edited"
     # A run that 0.1.0 stored has no digest, and took in new members as they came.
-    members = filter(None, map(facts.release, run.members))
-    late = (each.key for each in members if each.source.created_at > (run.status.queued_at or facts.now))
-    return next((f"{key} joined it" for key in late if not run.spec.series), None)
+    late = (key for key in run.members if not run.spec.series and facts.came_after(run, key))
+    return next((f"{key} joined it" for key in late), None)

@@ -1,18 +1,16 @@
 """`needs`: whether the runs that a run waits for have succeeded."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ppaflow.api.reasons import Reason
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import RunKey, RunPhase, StageRun
 from ppaflow.api.stage import Per
-from ppaflow.rules.facts import Facts, Hold
+from ppaflow.rules.facts import Facts, Hold, queued
 from ppaflow.rules.gates.candidate import Candidate
-from ppaflow.rules.group_runs import runs_over
-from ppaflow.rules.group_triggers import judge_member
-from ppaflow.rules.groups import group_of
-from ppaflow.rules.horizon import horizon_at
+from ppaflow.rules.group_runs import group_around, is_inexact, is_past, runs_over
+from ppaflow.rules.groups import Group, group_of
 from ppaflow.rules.occurrences import evaluate, keys_for, may_return, release_occurrence, run_of
 from ppaflow.rules.pipeline import Step
 from ppaflow.rules.triggers import Family
@@ -35,28 +33,27 @@ def is_kept(facts: Facts, step: Step, run: StageRun) -> bool:
     """Whether a later version leaves a group's run alone: it awaits only a person, or follows what has been shipped."""
     if step.stage.approval and not _unmet(facts, step, run):
         return True
-    for need, _, before, _ in _needed(facts, step, run) if step.stage.needs else ():
+    for need, _, before, _ in _needed(facts, step, run):
         if before and need.selector.grouped and not before.phase.failed:
-            if before.phase is RunPhase.WAITING and is_kept(facts, need, before):
-                return True
-            if before.status.started_at and (
-                need.approved_by_person or (need.stage.promote and not step.stage.approval)
+            ships = need.approved_by_person or (need.stage.promote and not step.stage.approval)
+            if (ships and before.status.started_at) or (
+                before.phase is RunPhase.WAITING and is_kept(facts, need, before)
             ):
                 return True
     return False
 
 
 def _unmet(facts: Facts, step: Step, run: StageRun) -> Hold | None:
-    holds = (_hold(facts, run, each) for each in _needed(facts, step, run) if not _is_excused(facts, step, run, each))
+    is_snapshot = run.key.per is Per.SNAPSHOT
+    needs = (each for each in _needed(facts, step, run) if not (is_snapshot and _is_excused(facts, step, run, each)))
+    holds = (_hold(facts, run, each) for each in needs)
     # A skip settles it; a failure says more than a run that is merely late.
     return max(filter(None, holds), key=lambda h: (h.phase.final, h.reason != Reason.WAITING_FOR_NEED), default=None)
 
 
 def _needed(facts: Facts, step: Step, run: StageRun) -> Iterator[Needed]:
-    key, members = run.key, run.members
-    if key.series and step.selector.grouped and step.selector.family is Family.SUCCESS and step.stage.needs:
-        # Made before the stage had groups of exact members, it goes only if the whole group could.
-        members = group.members if (group := group_of(facts, step.selector, members)) else members
+    key = run.key
+    members = group.members if (group := group_around(facts, step.selector, run)) else run.members
     for need in map(facts.pipeline.steps.__getitem__, step.stage.needs):
         if key.upload or key.cause:
             if not need.selector.refusal(key.package, key.version, key.series if key.package else None):
@@ -86,63 +83,51 @@ def _singles(facts: Facts, need: Step, member: ReleaseKey, architecture: str | N
 
 def _groups(facts: Facts, step: Step, run: StageRun, need: Step, members: Sequence[ReleaseKey]) -> Iterator[Needed]:
     """A run of the need counts if it was for these members. Between stages of one `per`, it must have had no others."""
-    is_exact = need.selector.per is run.key.per
-    parts: dict[RunKey, list[ReleaseKey]] = {}
-    keys: dict[int, RunKey] = {}
+    parts: dict[tuple[str | None, str | None], tuple[Group, list[ReleaseKey]]] = {}
     for member in members:
         if group := group_of(facts, need.selector, [member]):
-            key = keys.setdefault(id(group), RunKey(need.name, group.package, group.version, members=group.members))
-            parts.setdefault(key._replace(members=group.members[:1]), []).append(member)
-    whole = {key._replace(members=key.members[:1]): key for key in keys.values()}
+            parts.setdefault(group[:2], (group, []))[1].append(member)
 
-    def fits(other: StageRun, theirs: frozenset[ReleaseKey], part: Sequence[ReleaseKey]) -> bool:
-        others = (key for key in theirs.difference(part) if facts.series.is_open(key.series))
-        has_others = is_exact and any(not step.selector.refusal(*key) for key in others)
-        return theirs.issuperset(part) and not has_others and other.status.reason != Reason.REPLACED
+    def would_cover(key: ReleaseKey) -> bool:
+        return need.selector.per is per and facts.series.is_open(key.series) and not step.selector.refusal(*key)
 
-    for short, part in parts.items():
-        candidates = list(runs_over(facts, need.name, part))
-        # A release that had a run for itself, before the stage had groups of exact members, keeps that result.
-        alone = [
-            member for member in part if any(other.spec.series and member in theirs for other, theirs in candidates)
-        ]
-        for some in ([member] for member in part) if alone else [part]:
-            by_members: dict[frozenset[ReleaseKey], list[StageRun]] = {}
-            for other, theirs in candidates:
-                if theirs.issuperset(some) if alone else fits(other, theirs, some):
-                    by_members.setdefault(theirs, []).append(other)
-            latest = list(filter(None, map(facts.last, by_members.values())))
-            passed = (other for other in latest if other.phase is RunPhase.SUCCEEDED)
-            yield Needed(need, whole[short], next(passed, None) or facts.last(latest), some)
+    per = run.key.per
+    for group, part in parts.values():
+        key = RunKey(need.name, group.package, group.version, members=group.members)
+        runs = [each for each in runs_over(facts, need.name, part) if each[0].status.reason != Reason.REPLACED]
+        if any(is_inexact(other) for other, _ in runs):
+            for member in part:
+                yield Needed(need, key, _result(facts, (other for other, had in runs if member in had)), [member])
+        else:
+            fit = (o for o, had in runs if had.issuperset(part) and not any(map(would_cover, had.difference(part))))
+            yield Needed(need, key, _result(facts, fit), part)
+
+
+def _result(facts: Facts, runs: Iterable[StageRun]) -> StageRun | None:
+    """A success that no rerun has overruled, or else the last."""
+    latest = {frozenset(run.members): run for run in sorted(runs, key=queued)}.values()
+    return next((run for run in latest if run.phase is RunPhase.SUCCEEDED), None) or facts.last(latest)
 
 
 def _is_excused(facts: Facts, step: Step, run: StageRun, needed: Needed) -> bool:
     """In a snapshot, a member from before the horizon counts as passed, unless it has a result that says otherwise."""
-    theirs = needed.run
-    if run.key.per is not Per.SNAPSHOT or needed.step.selector.per is Per.SNAPSHOT:
+    need, key, theirs, members = needed
+    is_whole = need.selector.per is Per.SNAPSHOT and len(members) == len(run.spec.members or run.status.members)
+    if is_whole or not is_past(facts, step, run, members):
         return False
-    if theirs and (theirs.phase.failed or not theirs.phase.final or theirs.status.reason == Reason.REJECTED):
-        return False
-    # The horizon as it was when the snapshot formed: renaming a need must not excuse what was waiting for it.
-    horizon = horizon_at(facts, step, run.status.queued_at or facts.now)
-    times = (judge_member(facts, step.selector, key, superseded_ok=True).time for key in needed.members)
-    if not (horizon and all(time and time <= horizon for time in times)):
-        return False
-    return bool(theirs) or not _is_due(facts, needed)
-
-
-def _is_due(facts: Facts, needed: Needed) -> bool:
-    found = release_occurrence(facts, needed.step, needed.key)
-    return found.verdict.holds and not found.too_old
+    if theirs:
+        return theirs.phase.final and not theirs.phase.failed and theirs.status.reason != Reason.REJECTED
+    found = release_occurrence(facts, need, key)
+    return not found.verdict.holds or bool(found.too_old)
 
 
 def _hold(facts: Facts, waiting: StageRun, needed: Needed) -> Hold | None:
     need, key, run, _ = needed
-    name = f"stage {key.stage} of {(run.key if run else key).subject}"
     if run is None:
-        return _without_run(facts, needed, name)
+        return _without_run(facts, needed)
     if run.phase is RunPhase.SUCCEEDED or (waiting.status.shadow and run.phase is RunPhase.SHADOWED):
         return None
+    name = f"stage {key.stage} of {run.key.subject}"
     verdict = evaluate(facts, need, need.selector, key) if may_return(need, run) else None
     if run.phase is RunPhase.SKIPPED and not (verdict and (verdict.holds or verdict.is_open)):
         return Hold(RunPhase.SKIPPED, "NeedSkipped", f"It needs {name}, which was skipped ({run.status.reason}).")
@@ -155,19 +140,16 @@ def _hold(facts: Facts, waiting: StageRun, needed: Needed) -> Hold | None:
     return Hold(RunPhase.WAITING, Reason.WAITING_FOR_NEED, f"Waiting for {name}.", expires=run.phase.final)
 
 
-def _without_run(facts: Facts, needed: Needed, name: str) -> Hold:
+def _without_run(facts: Facts, needed: Needed) -> Hold:
     need, key, _, members = needed
+    name = f"stage {key.stage} of {key.subject}"
     if key in facts.planned:
         return Hold(RunPhase.WAITING, Reason.WAITING_FOR_NEED, f"Waiting for {name}.")
     if key.members and not set(key.members).issuperset(members):
         return Hold(RunPhase.SKIPPED, "NeedSkipped", f"It needs stage {need.name}, whose group has other members now.")
-    if key.upload or key.cause or need.selector.family not in (Family.SUCCESS, Family.FAILURE):
-        why = None
-    else:
-        found = release_occurrence(facts, need, key)
-        why = found.too_old or (found.verdict if found.verdict.gone else None)
-    if why:
-        remedy = f"ppaflow backfill --stage {need.name}"
-        message = f"It needs {name}, which gets no run by itself. {why.message} To run it: {remedy} --since WHEN"
+    found = None if key.upload or key.cause else release_occurrence(facts, need, key)
+    if found and (why := found.too_old or (found.verdict.gone and found.verdict)):
+        remedy = f"ppaflow backfill --stage {need.name} --since WHEN"
+        message = f"It needs {name}, which gets no run by itself. {why.message} To run it: {remedy}"
         return Hold(RunPhase.WAITING, "NeedMissing", message, expires=True)
     return Hold(RunPhase.WAITING, Reason.WAITING_FOR_NEED, f"Waiting for {name}, which has no run yet.", expires=True)

@@ -29,7 +29,7 @@ def _is_repeat(candidate: Candidate) -> bool:
     return is_shaped and any(
         each.spec.trigger is trigger and not each.spec.requested_by and each.status.reason != Reason.REPLACED
         for each in same
-        if each.name != run.name
+        if each.name != run.name and each.key[:8] == run.key[:8]
     )
 
 
@@ -47,7 +47,8 @@ def _fault(candidate: Candidate) -> str | None:
         return f"it runs per {selector.per}, so name {selector.per.fields}"
     if refusal := selector.refusal(key.package, key.version if key.series else None, key.series):
         return refusal
-    if key.members and ((group := group_for(facts, selector, key)) is None or set(group.members) != set(key.members)):
+    group = group_for(facts, selector, key) if key.members else None
+    if key.members and not (group and group[:3] == (key.package, key.version, key.members)):
         # Once it has been taken up, a change of members replaces it instead.
         return None if run.status.triggered_at and run.status.reason else "those are not the members of its group"
     release = facts.release(run.members[0]) if key.architecture and run.members else None

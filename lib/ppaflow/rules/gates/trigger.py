@@ -1,13 +1,13 @@
 """A run's trigger must still hold, and a group's run must still be for the group's members."""
 
 from ppaflow.api.reasons import Reason
-from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.stage import Per, Trigger
 from ppaflow.rules.causes import judge_cause
 from ppaflow.rules.facts import Facts, Hold, Verdict
 from ppaflow.rules.gates.candidate import Candidate
 from ppaflow.rules.gates.needs import is_kept
+from ppaflow.rules.group_runs import group_around
 from ppaflow.rules.group_triggers import every_member
 from ppaflow.rules.groups import Group, group_of, newest, versions
 from ppaflow.rules.occurrences import evaluate
@@ -44,18 +44,15 @@ def recheck(facts: Facts, step: Step, run: StageRun) -> Verdict:
     selector = step.selector.but(trigger=trigger)
     if run.spec.series:
         verdict = evaluate(facts, step, selector, run.key, superseded_ok)
-        # Made before the stage had groups of exact members, it goes no sooner than its group could.
-        if verdict.holds and family is Family.SUCCESS and selector.grouped:
-            whole = (group := group_of(facts, selector, verdict.members)) and every_member(facts, selector, group, True)
-            return whole._replace(members=verdict.members) if whole and whole.is_open else verdict
-        return verdict
+        group = group_around(facts, selector, run) if verdict.holds else None
+        whole = group and every_member(facts, selector, group, superseded_ok=True)
+        return whole._replace(members=verdict.members) if whole and whole.is_open else verdict
     selector = selector.keeping(run.members, per)
     if family is Family.FAILURE or not run.members:
         return evaluate(facts, step, selector, run.key._replace(members=run.members), superseded_ok)
     kept = is_kept(facts, step, run)
-    group = (
-        _own_uploads(facts, selector, run) if kept and per is Per.SNAPSHOT else group_of(facts, selector, run.members)
-    )
+    is_pinned = kept and per is Per.SNAPSHOT
+    group = _own_uploads(facts, selector, run) if is_pinned else group_of(facts, selector, run.members)
     if group and group.members and not group.deleted and (change := _change(facts, run, group)):
         return Verdict(None, Reason.REPLACED, f"Its members changed: {change}.", run.members, gone=True)
     exact = Group(run.spec.package, run.spec.version, run.members, frozenset(), group.missing if group else ())
@@ -70,20 +67,18 @@ def _own_uploads(facts: Facts, selector: Selector, run: StageRun) -> Group:
         releases, index = versions(facts, selector, member.package)
         for key in releases[index[member]] if member in index else ():
             own = ours.get((key.package, key.series))
-            is_new = (release := facts.release(key)) and release.source.created_at > (run.status.queued_at or facts.now)
-            if compare(key.version, own) > 0 if own else is_new:
+            if compare(key.version, own) > 0 if own else facts.came_after(run, key):
                 keys.add(key)
     present = (each for each in map(facts.release, keys) if each and each.source.status != DELETED)
     return Group(None, None, tuple(each.key for each in newest(present)), frozenset(keys))
 
 
 def _change(facts: Facts, run: StageRun, group: Group) -> str | None:
-    joined: list[ReleaseKey] = sorted(set(group.members) - set(run.members))
+    joined = sorted(set(group.members) - set(run.members))
     left = sorted(set(run.members) - set(group.members))
-    if run.spec.requested_by and run.key.members:
+    if run.spec.requested_by and run.spec.members:
         # It names its members, so only what came after the request replaces them.
-        asked = run.status.queued_at or facts.now
-        joined, left = [k for k in joined if (new := facts.release(k)) and new.source.created_at > asked], []
+        joined, left = [key for key in joined if facts.came_after(run, key)], []
     if joined:
         return f"the group now has {listing(map(str, joined), 3)}"
     return f"the group no longer has {listing(map(str, left), 3)}" if left else None
