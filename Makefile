@@ -6,7 +6,9 @@ VENV := .venv/.ready
 LOCK := $(BIN)/uv pip compile --quiet --generate-hashes --universal --python-version 3.11 \
 	--custom-compile-command "make lock"
 
-.PHONY: help demo test lint format crds lock
+EXAMPLES ?= 300
+
+.PHONY: help demo test test-live model chaos bench soak e2e e2e-shell lint format crds manifests image lock
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/make \1\t\2/p' $(MAKEFILE_LIST) | expand -t 17
@@ -16,6 +18,28 @@ demo: $(VENV) ## Watch ppaflow work; PPA=ppa:owner/name follows a real PPA in Sh
 
 test: $(VENV) ## Run the tests on a real cluster; ARGS go to pytest
 	$(BIN)/ppaflow sandbox cluster -- $(BIN)/pytest -n 4 --dist loadfile $(ARGS)
+
+test-live: $(VENV) ## Check the client, read-only, against the real Launchpad: PPA=ppa:owner/name
+	@$(BIN)/python tests/live/checks.py "$$PPA"
+
+model: $(VENV) ## Search random histories for a broken promise; EXAMPLES says how many, SEED repeats a search
+	MODEL_EXAMPLES=$(EXAMPLES) MODEL_SEED=$(SEED) $(BIN)/pytest tests/model $(ARGS)
+
+chaos: $(VENV) ## Kill and pause real processes under load, and check the promises; ARGS=--help lists the options
+	$(BIN)/python -m qa.chaos $(ARGS)
+
+bench: $(VENV) ## Measure speed and size beside a textbook kopf operator; ARGS names benchmarks
+	$(BIN)/python -m qa.bench $(ARGS)
+	$(if $(ARGS),,$(BIN)/ppaflow sandbox cluster --no-node -- $(BIN)/python -m qa.bench.cli)
+
+soak: $(VENV) ## Run for an hour, and show memory and disk
+	$(BIN)/python -m qa.bench soak
+
+e2e: $(VENV) ## Build the image, install the chart and test ppaflow in Pods; ARGS go to pytest
+	$(BIN)/python -m qa.e2e test $(ARGS)
+
+e2e-shell: $(VENV) ## Open a shell on the cluster of `make e2e`, ready for docs/install.md
+	$(BIN)/python -m qa.e2e shell
 
 lint: $(VENV) ## Check style, types, import directions and the generated CRDs
 	$(BIN)/ruff check .
@@ -32,6 +56,16 @@ format: $(VENV) ## Apply ruff's fixes and formatting
 crds: $(VENV) ## Write deploy/crds from the models
 	$(BIN)/python -m ppaflow.api.crds deploy/crds
 
+manifests: $(VENV) ## Copy deploy/crds into the chart, and write deploy/base from the chart
+	rm -f charts/ppaflow/files/crds/*.yaml
+	cp deploy/crds/*.yaml charts/ppaflow/files/crds/
+	helm=$$($(BIN)/ppaflow sandbox tool helm) && \
+		objects=$$("$$helm" template ppaflow charts/ppaflow --namespace ppaflow --set crds.install=false) && \
+		printf '# Generated from charts/ppaflow by `make manifests`.\n%s\n' "$$objects" > deploy/base/ppaflow.yaml
+
+image: $(VENV) ## Build the image into build/ppaflow.tar, with or without a container engine
+	$(BIN)/python -m qa.e2e image
+
 lock: $(VENV) ## Write the lock files from pyproject.toml; ARGS=--upgrade moves the pins
 	$(LOCK) $(ARGS) pyproject.toml --output-file requirements.txt
 	$(LOCK) $(ARGS) pyproject.toml requirements-dev.in --extra dev --output-file requirements-dev.txt
@@ -46,5 +80,3 @@ $(VENV): requirements-dev.txt | $(BIN)/pip
 	$(PIP) install --require-hashes --requirement requirements-dev.txt
 	test -x $(BIN)/ppaflow || $(PIP) install --no-deps --no-build-isolation --editable .
 	@touch $@
-
--include mk/*.mk

@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 CHECKOUT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
 PRODUCT = ["lib", "receiver", "operator", "cli"]
-OURS = {"bench", "chaos", "e2e", *(path.stem for path in (CHECKOUT / "tests").iterdir())}
+OURS = {"qa", *(path.stem for path in (CHECKOUT / "tests").iterdir())}
 PROVIDERS = packages_distributions() | {"lazr": ["lazr.restfulclient"]}
 
 
@@ -40,7 +40,7 @@ def providers(name):
 
 @pytest.mark.parametrize(
     ("folders", "extras"),
-    [(PRODUCT, []), (["sandbox"], ["sandbox"]), (["tests", "bench", "chaos", "e2e"], ["sandbox", "dev"])],
+    [(PRODUCT, []), (["sandbox"], ["sandbox"]), (["tests", "qa"], ["sandbox", "dev"])],
     ids=["product", "sandbox", "development"],
 )
 def test_every_package_that_is_imported_is_declared(folders, extras):

@@ -1,0 +1,205 @@
+"""Times every command on a small and a large input: `ppaflow sandbox cluster --no-node -- python -m qa.bench.cli`."""
+
+import argparse
+import asyncio
+import itertools
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+
+from ppaflow.api.base import Json, Kind, Meta
+from ppaflow.api.event import EventPhase, EventStatus
+from ppaflow.api.release import PackageRelease, Release, ReleaseSpec, ReleaseStatus
+from ppaflow.api.run import RunPhase, RunStatus, StageRun
+from ppaflow.api.subscription import PPASubscription
+from ppaflow.clock import utc_now
+from ppaflow.kube import Kube
+from ppaflow.launchpad.archive import Archive
+from ppaflow.launchpad.payloads import BINARY_BUILD, journal_entry
+from ppaflow.launchpad.reader import Reader
+from ppaflow.names import DONE_LABEL, PACKAGE_LABEL, SUBSCRIPTION_LABEL, package_label
+from ppaflow.rules import progress
+from ppaflow.rules.compiler import compile_pipeline
+from ppaflow_cli import launchpad, past
+from ppaflow_cli.replaying import replay
+from ppaflow_sandbox.cluster.access import Cluster
+from ppaflow_sandbox.services import PPAFLOW
+from ppaflow_sandbox.simulator import Simulator
+from ppaflow_sandbox.stack import SimulatedSubscription, Stack
+from ppaflow_sandbox.subscription import job_stage
+from ppaflow_sandbox.web import pool
+from ppaflow_sandbox.workspace import Workspace
+from qa.bench.rig import each
+
+REPEATS = 3
+EVENTS_PER_RELEASE = 10
+VERSIONS = 10
+CREDENTIALS = "[1]\nconsumer_key = ppaflow\nconsumer_secret =\naccess_token = owner\naccess_secret = secret\n"
+STAGES = [job_stage("smoke", "Published"), job_stage("ship", needs=["smoke"], per="Version", approval="Manual")]
+
+
+class World(NamedTuple):
+    """A PPA, and a subscription with the records that following it would have left."""
+
+    subscription: SimulatedSubscription
+    packages: list[str]
+    manifests: Path
+
+
+def _upload(subscription: SimulatedSubscription, packages: list[str]) -> None:
+    ppa = subscription.ppa
+    for version in range(VERSIONS):
+        sources = [{"archive": ppa.name, "package": p, "version": f"1.{version}", "series": "noble"} for p in packages]
+        ppa.simulator.control("upload", [source | {"architectures": ["amd64"]} for source in sources])
+        ppa.simulator.control("build", [s | {"architecture": "amd64", "status": "FULLYBUILT"} for s in sources])
+        ppa.publish()
+
+
+def _meta(name: str, subscription: str, package: str | None) -> Meta:
+    labels = {SUBSCRIPTION_LABEL: subscription, PACKAGE_LABEL: package_label(package), DONE_LABEL: "true"}
+    return Meta(name=name, labels=labels)
+
+
+def _events(name: str, archive: Archive, release: Release, ids: Iterator[int]) -> Iterator[Kind]:
+    body = f'{{"archive": "{archive.path}", "build": "{archive.path}/+build/1", "status": "FULLYBUILT"}}'.encode()
+    for number in itertools.islice(ids, EVENTS_PER_RELEASE):
+        event = journal_entry(
+            subscription=name,
+            archive=archive,
+            delivery_id=str(number),
+            event_type=BINARY_BUILD,
+            body=body,
+            received_at=release.source.created_at,
+        )
+        status = EventStatus(phase=EventPhase.PROCESSED, architecture="amd64", **release.key._asdict())
+        yield event.but(metadata=_meta(event.name, name, release.key.package), status=status)
+
+
+async def _record(subscription: SimulatedSubscription, ids: Iterator[int]) -> None:
+    spec, name = PPASubscription.model_validate(subscription.get()).spec, subscription.name
+    since = utc_now() - timedelta(days=1)
+    async with launchpad.connect() as client:
+        series = await client.series()
+        pipeline = compile_pipeline(spec, series)
+        reader = Reader(client, pipeline.archive)
+        releases = (await past.read_past(reader, pipeline, await past.uploads_since(reader, pipeline, since))).reached
+    archive = str(pipeline.archive)
+
+    def records() -> Iterator[Kind]:
+        for key, release in releases.items():
+            facts: Json = {field: value for field, value in release if field != "key"}
+            yield PackageRelease(
+                metadata=_meta(key.object_name(name, archive), name, key.package),
+                spec=ReleaseSpec(subscription=name, archive=archive, **key._asdict()),
+                status=ReleaseStatus(phase=progress.phase(release, pipeline.whole), **facts),
+            )
+            yield from _events(name, pipeline.archive, release, ids)
+        for run in replay(spec, series, releases, since, utc_now()):
+            status = run.status
+            if run.spec.stage == "ship":
+                status = RunStatus(phase=RunPhase.WAITING, reason="AwaitingApproval", members=status.members)
+            metadata = _meta(run.key.object_name(name, archive), name, run.spec.package)
+            yield StageRun(metadata=metadata, spec=run.spec.but(subscription=name), status=status)
+
+    async with Kube.connect(timeout=120) as kube:
+        await each(records(), lambda record: kube.create(record.resource, subscription.kube.namespace, record.dump()))
+
+
+def _commands(world: World) -> dict[str, Callable[[int], list[str]]]:
+    """Each takes the number of the repeat, since an approval or a rerun can be made only once."""
+    subscription, packages, manifests = world
+    ppa, name, first = subscription.ppa.name, subscription.name, packages[0]
+    here = ["-n", subscription.kube.namespace]
+    only = [*here, "--subscription", name]
+    return {
+        "--help": lambda _: ["--help"],
+        "wait, one package": lambda _: ["wait", ppa, f"{first}=1.{VERSIONS - 1}", "--series=noble"],
+        "wait, up to 50": lambda _: ["wait", ppa, *packages[:50]],
+        "promote --dry-run, up to 50": lambda _: ["promote", ppa, *packages[:50], "--to-series=jammy", "--dry-run"],
+        "init": lambda _: ["init", ppa],
+        "login": lambda _: ["login"],
+        "lint, a file for each package": lambda _: ["lint", str(manifests)],
+        "preview": lambda _: ["preview", str(manifests / f"{first}.yaml")],
+        "status": lambda _: ["status", name, *here],
+        "explain PACKAGE": lambda _: ["explain", first, *only],
+        "explain DELIVERY": lambda _: ["explain", "0" if name == "small" else "1000", *only],
+        "doctor": lambda _: ["doctor", name, *here, "--system-namespace", subscription.kube.namespace],
+        "audit": lambda _: ["audit", name, *here],
+        "approve": lambda repeat: ["approve", f"{first}=1.{repeat}", *only],
+        "rerun": lambda repeat: ["rerun", f"{first}=1.{repeat}", "--stage=smoke", *only],
+        "backfill --latest --dry-run": lambda _: ["backfill", name, "--latest", "--dry-run", *here],
+    }
+
+
+def _seconds(arguments: list[str]) -> float:
+    began = time.monotonic()
+    with subprocess.Popen([PPAFLOW, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as run:
+        assert run.stderr
+        if arguments == ["login"]:
+            pool.request("GET", next(line for line in run.stderr if "+authorize-token" in line).strip())
+        errors = run.stderr.read()
+    # The operator is stopped, so that the cores go to what is measured, and doctor says so.
+    if run.returncode and (errors or arguments[0] != "doctor"):
+        sys.exit(f"ppaflow {' '.join(arguments)} exited {run.returncode}: {errors}")
+    return time.monotonic() - began
+
+
+def _measure(world: World, simulator: Simulator) -> Iterator[tuple[str, str]]:
+    for label, arguments in _commands(world).items():
+        simulator.control("stats", {})
+        before = sum(os.times()[2:4])
+        seconds = statistics.median(_seconds(arguments(repeat)) for repeat in range(REPEATS))
+        cpu = (sum(os.times()[2:4]) - before) / REPEATS
+        yield label, f"{seconds:.2f} s ({cpu:.2f} s of CPU) | {simulator.stats()['api_requests'] / REPEATS:.0f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m qa.bench.cli", description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="a journal of 5,000 events instead of 50,000")
+    sizes = {"small": 100, "large": 5_000 if parser.parse_args().quick else 50_000}
+    if not (cluster := Cluster.inherited()):
+        parser.error("run it inside `ppaflow sandbox cluster --no-node --`")
+    # An installed package has its bytecode.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    results = []
+    with Workspace() as workspace:
+        simulator = Simulator(workspace).start()
+        os.environ |= simulator.settings | {"PPAFLOW_CREDENTIALS": CREDENTIALS}
+        stack = Stack(workspace, cluster.create_namespace("bench"), simulator).start()
+        subscriptions = {name: stack.subscribe(name, STAGES, mode="Shadow") for name in sizes}
+        stack.operator.stop()
+        ids = itertools.count()
+        for name, events in sizes.items():
+            subscription = subscriptions[name]
+            packages = [f"package{number}" for number in range(events // EVENTS_PER_RELEASE // VERSIONS)]
+            _upload(subscription, packages)
+            asyncio.run(_record(subscription, ids))
+            subscription.register_webhook()
+            (manifests := workspace.directory / name).mkdir()
+            stored = subscription.get()
+            for package in packages:
+                body = {field: stored[field] for field in ("apiVersion", "kind", "spec")}
+                (manifests / f"{package}.yaml").write_text(yaml.safe_dump(body | {"metadata": {"name": package}}))
+            results.append(dict(_measure(World(subscription, packages, manifests), simulator)))
+    print(
+        f"Median of {REPEATS}; {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}; Launchpad simulated, no latency."
+    )
+    print(
+        f"For each {EVENTS_PER_RELEASE} events there is a release with two runs; a package has {VERSIONS} versions.\n"
+    )
+    print(f"| Command | {' | '.join(f'{events:,} events | Launchpad requests' for events in sizes.values())} |")
+    print("|---|---|---|---|---|")
+    for label in results[0]:
+        print(f"| {label} | {results[0][label]} | {results[1][label]} |")
+
+
+if __name__ == "__main__":
+    main()

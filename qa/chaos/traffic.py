@@ -1,0 +1,94 @@
+"""Launchpad's side: releases, and webhooks of which a third are dropped and the rest repeated and shuffled."""
+
+import hashlib
+import json
+import threading
+import time
+from collections import Counter
+from itertools import count
+from random import Random
+from typing import NamedTuple
+
+from urllib3.exceptions import HTTPError
+
+from ppaflow_sandbox.deliveries import Event
+from ppaflow_sandbox.stack import SimulatedSubscription
+from qa.chaos.site import FAILURE_STAGE, SUCCESS_STAGES
+from qa.chaos.starts import Work
+
+ARCHITECTURES = ("amd64", "arm64", "ppc64el", "s390x")
+FAILURE_RATE = 0.05
+DROP_RATE = 1 / 3
+
+
+class Delivery(NamedTuple):
+    subscription: SimulatedSubscription
+    id: str
+    event: Event
+
+
+class Traffic:
+    def __init__(self, subscriptions: list[SimulatedSubscription], seed: int) -> None:
+        self._subscriptions = subscriptions
+        self._dice = Random(f"{seed} traffic")
+        self._shuffle = Random(f"{seed} order")
+        self._packages = count(1)
+        self._queue: list[Delivery] = []
+        self._lock = threading.Lock()
+        self.made = 0
+        self.dropped = 0
+        self.unanswered = 0
+        self.answers: Counter[str] = Counter()
+        self.acknowledged: dict[str, str] = {}
+        """The digest of each delivery that got a 2xx."""
+        self.expected: set[Work] = set()
+
+    def release_until(self, deliveries: int) -> None:
+        """Uploads, builds and publishes until Launchpad has made that many deliveries."""
+        while self.made < deliveries:
+            subscription = self._dice.choice(self._subscriptions)
+            for event in self._release(subscription, f"package{next(self._packages)}"):
+                self.made += 1
+                if self._dice.random() < DROP_RATE:
+                    self.dropped += 1
+                    continue
+                with self._lock:
+                    self._queue += [Delivery(subscription, str(self.made), event)] * 2
+                    self.unanswered += 2
+        for subscription in self._subscriptions:
+            subscription.ppa.publish()
+
+    def _release(self, subscription: SimulatedSubscription, package: str) -> list[Event]:
+        ppa, fails = subscription.ppa, self._dice.random() < FAILURE_RATE
+        stages = [FAILURE_STAGE] if fails else SUCCESS_STAGES
+        self.expected |= {Work(subscription.name, stage, package) for stage in stages}
+        events = ppa.upload(package, "1.0", architectures=ARCHITECTURES)
+        for architecture in ARCHITECTURES:
+            status = "FAILEDTOBUILD" if fails and architecture == ARCHITECTURES[-1] else "FULLYBUILT"
+            events += ppa.build(package, "1.0", architecture=architecture, status=status)
+        return events
+
+    def send(self, stop: threading.Event) -> None:
+        """Like Launchpad, it tries again after a 5xx or no answer, and after nothing else."""
+        while not stop.is_set():
+            with self._lock:
+                delivery = self._queue.pop(self._shuffle.randrange(len(self._queue))) if self._queue else None
+            if not (delivery and self._attempt(delivery)):
+                time.sleep(0.2)
+
+    def _attempt(self, delivery: Delivery) -> bool:
+        try:
+            status = delivery.subscription.post(delivery.event, delivery.id).status
+        except HTTPError:
+            status = None
+        is_final = status is not None and status < 500
+        with self._lock:
+            self.answers[str(status or "none")] += 1
+            if is_final:
+                self.unanswered -= 1
+            else:
+                self._queue.append(delivery)
+            if status in (200, 202):
+                body = json.dumps(delivery.event["payload"]).encode()
+                self.acknowledged[delivery.id] = f"sha256:{hashlib.sha256(body).hexdigest()}"
+        return is_final

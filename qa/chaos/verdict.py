@@ -1,0 +1,25 @@
+"""What is required of the run."""
+
+from collections.abc import Collection, Mapping
+
+from qa.chaos.starts import Work
+
+Violations = dict[str, list[str]]
+
+
+def judge(
+    *,
+    acknowledged: Mapping[str, str],
+    stored: Mapping[str, str],
+    expected: Collection[Work],
+    started: Mapping[Work, int],
+    leaks: Collection[str],
+) -> Violations:
+    """Deliveries are given as digests by ID."""
+    return {
+        "Acknowledged deliveries missing": [name for name, body in acknowledged.items() if stored.get(name) != body],
+        "Stages started twice": [str(work) for work, times in started.items() if times > 1],
+        "Stages never started": [str(work) for work in expected if work not in started],
+        "Stages started without cause": [str(work) for work in started if work not in expected],
+        "Secrets in a log, object or metric": list(leaks),
+    }
