@@ -10,12 +10,18 @@ from ppaflow_operator import access, runner
 
 
 @pytest.fixture
-def machine(namespace, monkeypatch):
+def kind():
+    """A test module or a parameter may name the other machine."""
+    return Promises
+
+
+@pytest.fixture
+def machine(kind, namespace, monkeypatch):
     """Makes a machine. The few waits that are on the real clock are taken out."""
     monkeypatch.setattr(limiter, "LONGEST_BACKOFF", 0)
     monkeypatch.setattr(access, "SHARE_SECONDS", 0)
     monkeypatch.setattr(runner, "AFTER_ERROR", timedelta())
-    return partial(Promises, namespace)
+    return partial(kind, namespace)
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ def unfinished(world):
     return [job for job in world.changes.of(JOBS) if not job["status"].get("conditions")]
 
 
-async def end(world, how):
+async def end(world, how, only=lambda context: True):
     """Returns whether any was running."""
-    running = [job for job in unfinished(world) if not job["spec"]["suspend"]]
+    running = [job for job in unfinished(world) if not job["spec"]["suspend"] and only(context_of(job))]
     for job in running:
         now, context = stamp(world.clock()), context_of(job)
         status = {"startTime": now, "conditions": [{"type": each, "status": "True"} for each in ENDINGS[how]]}

@@ -4,13 +4,13 @@ A chain fixes only a shape, such as "stop a start, change something, go on". Wha
 """
 
 from hypothesis import strategies as st
-from hypothesis.stateful import invariant, rule
+from hypothesis.stateful import rule
 
 from model.choices import afterwards, any_fault, faults_in_a_start, latest, one_of, webhooks
-from model.moves import MINUTE, Moves, pick, with_stage
+from model.common_moves import MINUTE, pick
+from model.moves import Moves, with_stage
 from model.reckoning import reckon
 from model.specs import NOTIFYING, RETRY_LIMIT
-from ppaflow.api.event import PackageUploadEvent
 
 MEANWHILE = {
     "delete": lambda state: state.delete(),
@@ -28,8 +28,6 @@ meanwhile = st.lists(one_of([*MEANWHILE, *["delete", "replace Jobs"] * 2]), min_
 
 
 class Promises(Moves):
-    _has_failed = False
-
     def occasion(self, webhooks="deliver", then="work"):
         """A new release that gives the stages something to start."""
         if self.spec.stages & {"retry", *NOTIFYING} and len(self.ppa.sources()) % 2:
@@ -114,20 +112,10 @@ class Promises(Moves):
             self.build(status="FAILEDTOBUILD", webhooks=how)
             self.wait(11 * MINUTE, then)
 
-    @invariant()
-    def promises_are_kept(self):
-        self.steps += 1
-        self._has_failed = True
-        stored = self.world.changes.of(PackageUploadEvent.resource)
-        self.world.oracle.check_journal({event["metadata"]["name"] for event in stored})
-        self.world.oracle.verify()
-        self._has_failed = False
+    def reckon(self):
+        return reckon(self.world)
 
-    def teardown(self):
-        try:
-            if self.world.revisions.specs and not self._has_failed:
-                self._run(reckon(self.world))
-                self.world.oracle.verify()
-        finally:
-            self._run(self.world.close())
-            self._runner.close()
+    def starts(self):
+        oracle = self.world.oracle
+        yield from (stage for stage, _ in (*oracle.started, *self.world.causes.started))
+        yield from ("rerun" if each.is_rerun else "backfill" for each in oracle.requests.values() if each.identity)

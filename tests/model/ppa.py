@@ -10,6 +10,7 @@ from ppaflow_sandbox.launchpad.errors import Refusal
 ARCHIVE = "ppa:acme/nightly"
 STAGING = "ppa:acme/staging"
 STABLE = "ppa:acme/stable"
+PRODUCTION = "ppa:acme/production"
 FAILED = ("FAILEDTOBUILD", "CHROOTWAIT", "FAILEDTOUPLOAD", "CANCELLED")
 STALL = timedelta(hours=2)
 NEVER_MS = 10**9
@@ -55,6 +56,7 @@ class Ppa:
         self._clock = clock
         self._archive = simulator.world.ensure_archive("acme", "nightly")
         self._stable = simulator.world.ensure_archive("acme", "stable")
+        self._destinations = {STABLE: self._stable, PRODUCTION: simulator.world.ensure_archive("acme", "production")}
         # A queued copy waits for `finish_copies`, not for the real clock.
         controls.apply(simulator, "faults", {"copy_delay_ms": NEVER_MS})
         self.states = [set()]
@@ -84,10 +86,16 @@ class Ppa:
 
     def finish_copies(self):
         """Runs the queued copies and the destination's publisher. Returns whether there were any."""
-        has_work = bool(self._stable.queued_copies)
-        if has_work:
-            self.change("publish", archive=STABLE)
-        return has_work
+        busy = [name for name, archive in self._destinations.items() if archive.queued_copies]
+        for name in busy:
+            self.change("publish", archive=name)
+        return bool(busy)
+
+    def destination_at(self, path):
+        return next(name for name, archive in self._destinations.items() if archive.path == path)
+
+    def arrived(self, destination):
+        return {_key(row) for row in self._destinations[destination].sources.by_date}
 
     def fail_requests(self, rate):
         controls.apply(self._simulator, "faults", {"error_rate": rate})

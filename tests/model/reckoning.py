@@ -32,7 +32,7 @@ async def reckon(world):
     debts = Debts(world.oracle)
     debts.check(spec.names)
     world.causes.check()
-    await _check_records(world)
+    await check_records(world)
     await _check_explanations(world, debts.unstarted(spec.names))
 
 
@@ -46,7 +46,7 @@ async def _drain(world):
     raise Broken(2, "Stages keep starting.")
 
 
-async def _check_records(world):
+async def check_records(world):
     events = {event["metadata"]["name"]: event["status"] for event in await world.stored(PackageUploadEvent)}
     world.oracle.check_journal(events)
     runs = {run["metadata"]["name"]: run["status"] for run in await world.stored(StageRun)}

@@ -52,11 +52,8 @@ class Search:
         return self.latest
 
     def _count(self, state):
-        oracle = state.world.oracle
         self.counts.update(histories=1, steps=state.steps, faults=state.world.changes.faults)
-        self.starts.update(stage for stage, _ in (*oracle.started, *state.world.causes.started))
-        granted = (each for each in oracle.requests.values() if each.identity)
-        self.starts.update("rerun" if each.is_rerun else "backfill" for each in granted)
+        self.starts.update(state.starts())
 
     def __str__(self):
         counts, starts = (", ".join(f"{n} {name}" for name, n in each.items()) for each in (self.counts, self.starts))

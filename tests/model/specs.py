@@ -18,7 +18,7 @@ class Stage(NamedTuple):
     fields: dict
 
 
-def _job(when=None, **more):
+def job(when=None, **more):
     stage = job_stage("", when, **more)
     # The cluster leaves such a Job alone, so it ends only when the machine says so.
     stage["job"]["spec"]["managedBy"] = "ppaflow.dev/model"
@@ -28,27 +28,27 @@ def _job(when=None, **more):
 _NOTIFY = {"when": "BuildFailed", "notify": {"urlSecretRef": {"name": "model", "key": "url"}, "format": "CloudEvent"}}
 _PROMOTE = {"archive": STABLE, "timeout": f"{COPY_TIMEOUT.seconds}s"}
 STAGES = {
-    "accept": Stage("SourceAccepted", _job("SourceAccepted")),
-    "newest": Stage("SourceAccepted", _job("SourceAccepted", order="Latest")),
-    "source": Stage("SourcePublished", _job("SourcePublished")),
-    "binary": Stage("BuildSucceeded", _job("BinaryAccepted")),
-    "smoke": Stage("Built", _job("Built")),
-    "ship": Stage("Built", _job(needs=["smoke"], approval="Manual")),
-    "arch": Stage("BuildSucceeded", _job("Built", per="Architecture")),
-    "group": Stage("Built", _job("Built", per="Version")),
-    "suite": Stage("Built", _job("Built", per="Set")),
-    "install": Stage("Published", _job("Published")),
+    "accept": Stage("SourceAccepted", job("SourceAccepted")),
+    "newest": Stage("SourceAccepted", job("SourceAccepted", order="Latest")),
+    "source": Stage("SourcePublished", job("SourcePublished")),
+    "binary": Stage("BuildSucceeded", job("BinaryAccepted")),
+    "smoke": Stage("Built", job("Built")),
+    "ship": Stage("Built", job(needs=["smoke"], approval="Manual")),
+    "arch": Stage("BuildSucceeded", job("Built", per="Architecture")),
+    "group": Stage("Built", job("Built", per="Version")),
+    "suite": Stage("Built", job("Built", per="Set")),
+    "install": Stage("Published", job("Published")),
     "promote": Stage("Published", {"when": "Published", "promote": _PROMOTE}),
     "page": Stage("BuildFailed", _NOTIFY),
     "alarm": Stage("AttemptFailed", _NOTIFY | {"per": "Architecture"}),
     "retry": Stage("AttemptFailed", {"retryBuild": {"limit": RETRY_LIMIT}}),
-    "stuck": Stage("BuildBlocked", _job("BuildBlocked")),
-    "late": Stage("Stalled", _job("Stalled", after=f"{STALL.seconds}s")),
-    "mended": Stage("Built", _job("Recovered")),
-    "mourn": Stage(None, _job("StageFailed")),
-    "ask": Stage(None, _job("ApprovalPending")),
-    "gone": Stage("Removed", _job("Removed")),
-    "refused": Stage("UploadRejected", _job("UploadRejected")),
+    "stuck": Stage("BuildBlocked", job("BuildBlocked")),
+    "late": Stage("Stalled", job("Stalled", after=f"{STALL.seconds}s")),
+    "mended": Stage("Built", job("Recovered")),
+    "mourn": Stage(None, job("StageFailed")),
+    "ask": Stage(None, job("ApprovalPending")),
+    "gone": Stage("Removed", job("Removed")),
+    "refused": Stage("UploadRejected", job("UploadRejected")),
 }
 ORDERED = (
     "accept",

@@ -3,11 +3,16 @@
 import pytest
 from hypothesis.errors import FlakyFailure
 
+from model.machine import Promises
 from model.promises import Broken
 from model.search import LONG_EXAMPLES, SEED, Search
+from model.shipping.machine import Shipping
+from model.shipping.pipeline import Pipeline
 from model.wire import Fault
+from ppaflow.api.stage import Stage
 from ppaflow.kube import JOBS, Kube
 from ppaflow.rules import plan
+from ppaflow.rules.gates import needs
 from ppaflow_operator.memory import Memory
 
 PATIENCE = 200
@@ -38,6 +43,19 @@ def remove_the_recheck(monkeypatch):
     monkeypatch.setattr(plan, "_is_confirmed", lambda *_: True)
 
 
+def remove_the_needs_of_other_members(monkeypatch):
+    singles = needs._singles
+
+    def of_one_package(facts, need, member, architecture):
+        return singles(facts, need, member, architecture) if member.package == "hello" else ()
+
+    monkeypatch.setattr(needs, "_singles", of_one_package)
+
+
+def remove_the_digest_of_the_action(monkeypatch):
+    monkeypatch.setattr(Stage, "action_digest", "the same for all")
+
+
 def a_pruned_release_is_copied_back(state):
     state.subscribe({"accept"})
     state.upload(until="published")
@@ -62,12 +80,28 @@ def a_release_is_deleted_while_it_awaits_approval(state):
     state.approve()
 
 
+def one_member_of_a_set_fails_its_test(state):
+    state.subscribe(Pipeline(series=("noble",)))
+    state.go_through(failing="world")
+
+
+def the_destination_is_edited_after_the_approval(state):
+    state.subscribe(Pipeline(series=("noble",)))
+    state.change_under_an_approval("next", ["redirect"])
+
+
 @pytest.mark.parametrize(
-    ("remove", "history", "promise"),
+    ("kind", "remove", "history", "promise"),
     [
-        pytest.param(remove_the_floor, a_pruned_release_is_copied_back, 2, id="floor"),
-        pytest.param(remove_the_uid_precondition, a_former_leader_wakes_to_another_job_of_that_name, 2, id="UID"),
-        pytest.param(remove_the_recheck, a_release_is_deleted_while_it_awaits_approval, 3, id="recheck"),
+        pytest.param(Promises, remove_the_floor, a_pruned_release_is_copied_back, 2, id="floor"),
+        pytest.param(
+            Promises, remove_the_uid_precondition, a_former_leader_wakes_to_another_job_of_that_name, 2, id="UID"
+        ),
+        pytest.param(Promises, remove_the_recheck, a_release_is_deleted_while_it_awaits_approval, 3, id="recheck"),
+        pytest.param(Shipping, remove_the_needs_of_other_members, one_member_of_a_set_fails_its_test, 8, id="needs"),
+        pytest.param(
+            Shipping, remove_the_digest_of_the_action, the_destination_is_edited_after_the_approval, 8, id="digest"
+        ),
     ],
 )
 def test_a_history_passes_with_the_safeguard_and_fails_without(play, monkeypatch, remove, history, promise):
@@ -80,7 +114,16 @@ def test_a_history_passes_with_the_safeguard_and_fails_without(play, monkeypatch
 
 @pytest.mark.skipif(not LONG_EXAMPLES, reason="part of `make model`")
 @pytest.mark.timeout(0)
-@pytest.mark.parametrize("remove", [remove_the_floor, remove_the_uid_precondition, remove_the_recheck])
+@pytest.mark.parametrize(
+    ("kind", "remove"),
+    [
+        (Promises, remove_the_floor),
+        (Promises, remove_the_uid_precondition),
+        (Promises, remove_the_recheck),
+        (Shipping, remove_the_needs_of_other_members),
+        (Shipping, remove_the_digest_of_the_action),
+    ],
+)
 def test_the_search_finds_a_history_that_only_the_safeguard_saves(machine, monkeypatch, report, remove):
     search = Search(machine)
     with monkeypatch.context() as sabotage:

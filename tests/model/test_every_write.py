@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from model.moves import MINUTE
+from model.common_moves import MINUTE
 from model.search import LONG_EXAMPLES
 from model.specs import RETENTION, RETRY_LIMIT
 from model.wire import Fault

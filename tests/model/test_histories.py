@@ -3,7 +3,7 @@
 import pytest
 
 from model import jobs
-from model.moves import MINUTE
+from model.common_moves import MINUTE
 from model.specs import RETENTION, RETRY_LIMIT
 from model.wire import Fault
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from model.moves import MINUTE
+from model.common_moves import MINUTE
 from ppaflow.api.run import StageRun
 from ppaflow_operator.actions import notify
 

@@ -72,6 +72,8 @@ class Wire(Kube):
         """The state of the PPA when its owner's pass began."""
         self.has_slept = False
         """Whether its owner has been paused since."""
+        self.looked = 0
+        """How many changes there had been when its owner last asked for the subscription."""
         self.stopped = asyncio.Event()
         self.resumed = asyncio.Event()
         self._lock = asyncio.Lock()
@@ -82,6 +84,8 @@ class Wire(Kube):
         async with self.turn(method, plural) if is_real else self._lock:
             if self.cache_lag and query.get("resourceVersionMatch") == "NotOlderThan":
                 query |= self._stalest(int(query["resourceVersion"]))
+            if (method, plural) == ("GET", PPASubscription.resource.plural) and name:
+                self.looked = len(self.changes.log)
             answer = await super().request(method, path, body, **query)
             if answer.get("kind") == PPASubscription.resource.kind:
                 # The one date that the API server gives and the operator reads has to be on the model's clock.
