@@ -25,7 +25,7 @@ def pick(items, back):
 
 
 class CommonMoves(RuleBasedStateMachine):
-    """A machine adds `reckon`, the checks at the end of a history, and `starts`, the names that a search counts."""
+    """A machine adds `STEPS`, `reckon` (the checks at the end of a history) and `starts` (what a search counts)."""
 
     _has_failed = False
 

@@ -28,6 +28,8 @@ meanwhile = st.lists(one_of([*MEANWHILE, *["delete", "replace Jobs"] * 2]), min_
 
 
 class Promises(Moves):
+    STEPS = 12
+
     def occasion(self, webhooks="deliver", then="work"):
         """A new release that gives the stages something to start."""
         if self.spec.stages & {"retry", *NOTIFYING} and len(self.ppa.sources()) % 2:

@@ -12,11 +12,9 @@ from hypothesis.stateful import run_state_machine_as_test
 
 LONG_EXAMPLES = int(os.environ.get("MODEL_EXAMPLES") or 0)
 SEED = int(os.environ.get("MODEL_SEED") or (secrets.randbelow(10**9) if LONG_EXAMPLES else 1))
-STEPS = 12
 
 _ONE_HISTORY = settings(
     max_examples=1,
-    stateful_step_count=STEPS,
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),
@@ -31,6 +29,7 @@ class Search:
 
     def __init__(self, machine):
         self._machine = machine
+        self._settings = settings(_ONE_HISTORY, stateful_step_count=machine.func.STEPS)
         self._began = time.monotonic()
         self.counts = Counter()
         self.starts = Counter()
@@ -41,7 +40,7 @@ class Search:
         for each in seeds:
             print(f"make model SEED={each} EXAMPLES=1")
             try:
-                run_state_machine_as_test(seed(each)(lambda: self._new_machine()), settings=_ONE_HISTORY)
+                run_state_machine_as_test(seed(each)(lambda: self._new_machine()), settings=self._settings)
             finally:
                 self._count(self.latest)
 

@@ -53,6 +53,8 @@ faults_in_a_promotion = st.builds(
 
 
 class Shipping(CommonMoves):
+    STEPS = 8
+
     def __init__(self, namespace):
         super().__init__(ShippingWorld(namespace))
         self._bases = dict.fromkeys(PACKAGES, 0)

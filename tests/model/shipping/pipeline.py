@@ -46,6 +46,8 @@ class Pipeline(NamedTuple):
 
     def body(self):
         test = job(self.when) | {"name": "test", "per": self.test_per or self.per}
+        # Its Jobs have no Pods, and may stay unfinished for hours.
+        test["job"]["startTimeout"] = "7d"
         ship = {"name": "ship", "needs": ["test"], "per": self.per, "promote": {"archive": self.destination}}
         return {
             "archive": ARCHIVE,
