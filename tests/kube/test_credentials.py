@@ -6,6 +6,8 @@ import pty
 import subprocess
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
 from kube.parts import Certificate, encoded, plugin
 from ppaflow.errors import Stall
@@ -99,11 +101,29 @@ async def test_a_pod_follows_its_accounts_token(server, tmp_path, monkeypatch):
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(server.server_port))
     (tmp_path / "ca.crt").write_text(server.authority.pem)
     (tmp_path / "token").write_text("a\n")
+    (tmp_path / "namespace").write_text("team")
     async with Kube.connect() as client:
         await client.list(PODS, "a")
         (tmp_path / "token").write_text("b")
         await client.list(PODS, "a")
-    assert server.callers == ["Bearer a", "Bearer b"]
+    assert (client.default_namespace, server.callers) == ("team", ["Bearer a", "Bearer b"])
+
+
+async def test_a_token_stands_in_for_its_missing_file(server, use):
+    use(server.cluster, {"token": "inline", "tokenFile": "absent"})
+    await ask()
+    assert server.callers == ["Bearer inline"]
+
+
+async def test_no_token_is_sent_without_tls(use):
+    async def echo(request):
+        return web.json_response(dict(request.headers))
+
+    async with RawTestServer(echo) as plain:
+        use({"server": str(plain.make_url(""))}, {"token": "sesame", "as": "ada"})
+        async with Kube.connect() as client:
+            sent = await client.request("GET", "/")
+    assert (sent.get("Authorization"), sent["Impersonate-User"]) == (None, "ada")
 
 
 async def test_an_auth_providers_token_is_used(server, use):
@@ -141,6 +161,9 @@ async def test_files_merge_as_in_kubectl(server, use, tmp_path, monkeypatch):
         ({}, {"exec": {"apiVersion": "v1", "command": "echo", "args": ["sesame"]}}, "printed no token"),
         ({}, {"exec": {"apiVersion": "v1", "command": "true", "interactiveMode": "Always"}}, "needs a terminal"),
         ({"proxy-url": "socks5://me:sesame@127.0.0.1"}, {}, "proxy-url: "),
+        ({"server": "https://127.0.0.1:PORT"}, {}, "server is no URL"),
+        ({"certificate-authority-data": "сертификат"}, {}, "not PEM in base64"),
+        ({"certificate-authority-data": "DATA+OMITTED"}, {}, "not PEM in base64"),
         ({"server": None}, {}, "server: "),
     ],
 )
@@ -158,3 +181,10 @@ async def test_a_broken_file_is_not_quoted(tmp_path, monkeypatch, text):
     with pytest.raises(Stall, match="Cannot use the kubeconfig") as stall:
         await ask()
     assert "sesame" not in stall.value.message
+
+
+async def test_a_broken_line_is_named(tmp_path, monkeypatch):
+    (tmp_path / "config").write_text("users:\n\t- name: a\n")
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
+    with pytest.raises(Stall, match="line 2 is not YAML"):
+        await ask()

@@ -38,13 +38,18 @@ def has_terminal() -> bool:
 async def obtain(context: Context, previous: Credential | None) -> Credential:
     """Raises OSError or ValueError, with no secret in the message."""
     user = context.user
-    token = Path(user.token_file).read_text() if user.token_file else user.token
+    if not context.cluster.url.lower().startswith("https://"):
+        # As kubectl does. `kubectl proxy` needs no credentials, and anybody on the way could read them.
+        return Credential(user.impersonation, (None, None), _tls(context.cluster, None, None), math.inf)
+    token = user.token
+    if user.token_file and (not token or os.path.exists(user.token_file)):
+        token = Path(user.token_file).read_text()
     pair, expiry = (user.certificate, user.key), time.time() + REREAD_SECONDS
     if user.plugin and not (token or user.username or all(pair)):
         status = await _run(user.plugin, context.cluster)
         token, pair = status.get("token"), (status.get("clientCertificateData"), status.get("clientKeyData"))
         until = status.get("expirationTimestamp")
-        expiry = datetime.fromisoformat(until).timestamp() if until else math.inf
+        expiry = datetime.fromisoformat(str(until)).timestamp() if until else math.inf
     headers = user.impersonation
     if token:
         if not token.strip().isprintable():

@@ -1,6 +1,8 @@
 """Which cluster, and as whom. The client library's loader puts keys in temporary files, and ignores `as`."""
 
 import os
+from base64 import b64decode
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 from urllib.parse import quote
@@ -8,7 +10,6 @@ from urllib.parse import quote
 import yaml
 from pydantic import (
     AfterValidator,
-    Base64Str,
     BaseModel,
     ConfigDict,
     Field,
@@ -16,6 +17,7 @@ from pydantic import (
     ValidationInfo,
     model_validator,
 )
+from yarl import URL
 
 from ppaflow.api.base import Json
 from ppaflow.errors import Stall
@@ -28,6 +30,14 @@ def _beside_kubeconfig(path: str, info: ValidationInfo) -> str:
     return os.path.join(info.context or "", path)
 
 
+def _decoded(text: str) -> str:
+    try:
+        return b64decode("".join(text.split()), validate=True).decode()
+    except ValueError:
+        raise ValueError("it is not PEM in base64") from None
+
+
+_Encoded = Annotated[str, AfterValidator(_decoded)]
 _File = Annotated[str, AfterValidator(_beside_kubeconfig)]
 _Header = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*$")]
 
@@ -52,11 +62,18 @@ class _Named(_Section):
 class Cluster(_Section):
     server: str
     certificate_authority: _File | None = None
-    certificate_authority_data: Base64Str | None = None
+    certificate_authority_data: _Encoded | None = None
     insecure_skip_tls_verify: bool = False
     tls_server_name: str | None = None
     proxy_url: str | None = Field(None, pattern="^https?://")
     extensions: tuple[_Named, ...] = ()
+
+    @model_validator(mode="after")
+    def _names_a_host(self) -> Self:
+        with suppress(ValueError):
+            if URL(self.url).host:
+                return self
+        raise ValueError("its server is no URL")
 
     @property
     def url(self) -> str:
@@ -89,9 +106,9 @@ class User(_Section):
     username: str | None = None
     password: str = ""
     client_certificate: _File | None = None
-    client_certificate_data: Base64Str | None = None
+    client_certificate_data: _Encoded | None = None
     client_key: _File | None = None
-    client_key_data: Base64Str | None = None
+    client_key_data: _Encoded | None = None
     plugin: Plugin | None = Field(None, alias="exec")
     auth_provider: Json | None = None
     as_user: _Header | None = Field(None, alias="as")
@@ -141,7 +158,8 @@ def find_context(name: str | None) -> Context:
         raise Stall("NoCluster", f"There is no kubeconfig at {setting}. Set KUBECONFIG.")
     server = f"https://{f'[{host}]' if ':' in host else host}:{os.environ.get('KUBERNETES_SERVICE_PORT', 443)}"
     cluster = Cluster.model_validate({"server": server, "certificate-authority": str(POD_ACCOUNT / "ca.crt")})
-    return Context("the Pod's ServiceAccount", cluster, User.model_validate({"tokenFile": str(POD_ACCOUNT / "token")}))
+    user, own = User.model_validate({"tokenFile": str(POD_ACCOUNT / "token")}), POD_ACCOUNT / "namespace"
+    return Context("the Pod's ServiceAccount", cluster, user, own.read_text().strip() if own.exists() else "default")
 
 
 def unusable(source: str, error: Exception) -> Stall:
@@ -151,6 +169,8 @@ def unusable(source: str, error: Exception) -> Stall:
         cause = f"{'.'.join(map(str, first['loc'])) or error.title.lower()}: {first['msg']}"
     elif isinstance(error, OSError) or type(error) is ValueError:
         cause = str(error)
+    elif isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        cause = f"line {error.problem_mark.line + 1} is not YAML"
     else:
         cause = "it is malformed"
     return Stall("NoCluster", f"Cannot use {source} ({one_line(cause, 500)}).")
