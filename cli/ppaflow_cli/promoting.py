@@ -91,7 +91,8 @@ class _Job:
         origin, destination, to_series = self._route
         series = await self._copier.origin.client.series()
         names = [SUPPORTED if each.title() == SUPPORTED else series.resolve(each) for each in to_series]
-        members = _promotable(origin, await Lookout(self._copier.origin, self._goal).look())
+        standings = await Lookout(self._copier.origin, self._goal).look()
+        members = _promotable(origin, _without_copies(standings) if origin == destination else standings)
         await launchpad.check_archive(self._copier.destination)
         if not (copies := plan_copies(members, origin, destination, names, series)):
             raise Stop("That would copy it onto itself. Name another PPA or other series.")
@@ -139,6 +140,20 @@ class _Job:
                 return await review.likely_cause(copy) if copy else "It has only just become installable."
         except Problem as problem:
             return problem.message
+
+
+def _without_copies(standings: Sequence[Standing]) -> list[Standing]:
+    """A version is uploaded to a PPA once. In its other series it is a copy, perhaps by an earlier try of this one."""
+    releases = (each.release for each in standings if each.release and each.code is Exit.OK)
+    originals = {
+        (each.key.package, each.key.version): each.key
+        for each in sorted(releases, key=lambda release: release.source.id, reverse=True)
+    }
+    return [
+        each
+        for each in standings
+        if not each.release or originals.get(each.release.key[:2], each.release.key) == each.release.key
+    ]
 
 
 def _promotable(origin: Archive, standings: Sequence[Standing]) -> list[ReleaseKey]:

@@ -54,3 +54,14 @@ def test_a_timeout_says_what_was_sent_and_a_repeat_goes_on(ppa, simulator):
     assert first.code == 4 and "Not sent: hello 1.0 in questing, hello 1.0 in resolute." in first.out
     codes = [target.publish() or ppaflow(*command, PPAFLOW_CREDENTIALS=OWNER).code for _ in range(3)]
     assert (codes, target.stats()["operations"]["copyPackage"]) == ([4, 4, 0], 3)
+
+
+def test_a_repeat_within_one_ppa_takes_its_own_copy_for_a_copy(ppa):
+    ppa.release("hello", "1.0")
+    ppa.copy(ppa.name, "hello", "1.0", to_series="questing")
+    command = ("promote", ppa.name, "hello", "--to-series=questing", "--timeout=0", "-o", "json")
+    early = ppaflow(*command, PPAFLOW_CREDENTIALS=OWNER)
+    assert (early.code, [copy["state"] for copy in early.json["copies"]]) == (4, ["Arrived"])
+    ppa.publish()
+    done = ppaflow(*command, PPAFLOW_CREDENTIALS=OWNER)
+    assert (done.code, done.json["copies"][0]["message"]) == (0, "It was already there.")

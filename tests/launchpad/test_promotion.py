@@ -303,6 +303,33 @@ async def test_series_with_one_more_architecture_share_its_one_build(lp, to):
     assert "amd64v3" in (await lp.verdict(HELLO._replace(series="resolute"), archive=to)).message
 
 
+async def test_a_build_that_is_published_during_a_look_is_copied_onward(lp, monkeypatch):
+    await release_for_any(lp)
+    promoter = Promoter(lp, series=["questing", "resolute"])
+    await promoter.finish()
+    await lp.build(QUESTING, "amd64v3", archive=STABLE)
+    summaries = promoter.copier.destination.build_summaries
+
+    async def after_the_publisher(sources):
+        await lp.publish(STABLE)
+        return await summaries(sources)
+
+    monkeypatch.setattr(promoter.copier.destination, "build_summaries", after_the_publisher)
+    assert set((await promoter.finish()).values()) == {"Installable"}
+    assert (promoter.copies[1].via, (await lp.stats())["refused_copies"]) == ("questing", [])
+
+
+@pytest.mark.parametrize("is_there", [True, False])
+async def test_binaries_that_another_source_takes_over_there_are_not_waited_for(lp, is_there):
+    await lp.release()
+    if is_there:
+        await lp.copy(to=STABLE)
+    await lp.release(HELLO._replace(package="hello-ng", version="2.0"), STABLE, binaries=["hello"])
+    with pytest.raises(Refused, match="taken over") as refusal:
+        await Promoter(lp).finish()
+    assert refusal.value.reason == "BinariesSuperseded"
+
+
 async def test_an_architecture_that_the_series_lacks_is_not_waited_for(lp):
     await release_for_any(lp, QUESTING)
     assert await Promoter(lp, [QUESTING], series=["noble"]).finish() == {"noble": "Installable"}

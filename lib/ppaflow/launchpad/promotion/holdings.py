@@ -64,6 +64,11 @@ class Holdings:
         await self.survey.read_down_to(keys)
         await self.read({row.key for key in keys for row in self.rows_of(key)})
 
+    async def reread(self, key: ReleaseKey) -> None:
+        """The binaries of this version's copies, for which Launchpad builds what they lack."""
+        for each in (each for each in self.of(key) if not each.source.upload):
+            self.by_key[each.key] = each._replace(binaries=await self.reader.binaries_of(each.source.id))
+
     async def with_publication(self, keys: Iterable[ReleaseKey]) -> dict[ReleaseKey, Release]:
         """Those that have been read, each with just the builds that its binaries tell of."""
         found = (self.by_key[key] for key in keys if key in self.by_key)

@@ -125,6 +125,9 @@ class Review:
         if verdict.holds or (release.source.status == SUPERSEDED and release.source.published_at):
             onward = f"Copied onward from {copy.via}." if copy.via else None
             self._update(copy, state="Installable", message=onward if copy.requested_at else "It was already there.")
+        elif verdict.reason == "BinariesSuperseded":
+            self._update(copy, state="Arrived", message=verdict.message)
+            raise Refused(verdict.reason, f"{copy.archive} has {copy.landing}. {verdict.message}")
         else:
             self._update(copy, state="Arrived", message=verdict.message)
 
@@ -156,6 +159,8 @@ class Review:
             else:
                 ahead[version] = copy
                 self._update(copy, message=None)
+                # A build may have been published since its binaries were read, and before it was found to be done.
+                await self._there.reread(copy.key)
                 self.due.append(copy.but(via=self._checks.way(copy)))
 
     async def _check(self, copies: list[Copy]) -> None:
