@@ -186,11 +186,11 @@ class TestSnapshot:
         bench.approve("ship", members=first).finish("ship")
         assert shipped(bench) == shipped(bench, "tell") == [keys(upload(), upload("bb"))]
 
-    def test_an_older_one_does_not_follow_a_newer(self):
+    def test_an_older_one_stops_asking_for_approval_when_a_newer_starts(self):
         bench = self.bench().see(upload()).finish("test").see(upload(base="2.0")).finish("test")
-        first, second = (run.spec.members for run in bench.runs("ship"))
-        bench.approve("ship", members=second).approve("ship", members=first)
+        bench.approve("ship", members=bench.runs("ship")[1].spec.members)
         assert bench.reasons("ship") == ["NewerVersionStarted", "Running"]
+        assert bench.reasons("tell") == ["Replaced", "WaitingForNeed"]
 
     def test_a_deletion_after_it_has_shipped_makes_no_other(self):
         bench = self.bench().see(upload(), upload("bb")).finish("test").approve("ship").finish("ship").finish("tell")
@@ -242,7 +242,7 @@ def test_an_older_version_does_not_follow_a_newer_whatever_per_was(was, new):
     first = bench.run()
     bench.wait(minutes=5).see(upload(base="2.0", builds=[build(ended=62)], accepted=61))
     second = bench.runs()[-1] if bench.runs()[0].name == first.name else bench.runs()[0]
-    for run in (second, first):
+    for run in (second,) if was == "Snapshot" else (second, first):
         bench.approve(version=run.spec.version, members=run.spec.members)
     assert sorted(bench.reasons()) == ["NewerVersionStarted", "Running"]
 

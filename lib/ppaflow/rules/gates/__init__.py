@@ -15,6 +15,7 @@ ADMIT: tuple[Gate, ...] = (
     needs.hold,
     brakes.shadow,
     published.hold,
+    order.outdated_snapshot,
     approval.hold,
     brakes.hold,
 )

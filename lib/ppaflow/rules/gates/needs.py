@@ -7,11 +7,11 @@ from ppaflow.api.reasons import Reason
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import RunKey, RunPhase, StageRun
 from ppaflow.api.stage import Per
-from ppaflow.rules.facts import Facts, Hold, queued
+from ppaflow.rules.facts import Facts, Hold, queued, remembered
 from ppaflow.rules.gates.candidate import Candidate
 from ppaflow.rules.group_runs import group_around, is_inexact, is_past, runs_over
 from ppaflow.rules.groups import Group, group_of
-from ppaflow.rules.occurrences import evaluate, keys_for, may_return, release_occurrence, run_of
+from ppaflow.rules.occurrences import Occurrence, keys_for, may_return, release_occurrence, run_of
 from ppaflow.rules.pipeline import Step
 from ppaflow.rules.triggers import Family
 
@@ -77,7 +77,7 @@ def _singles(facts: Facts, need: Step, member: ReleaseKey, architecture: str | N
         if not architecture or key.architecture in (None, architecture):
             run = run_of(facts, need, key)
             # A failure trigger has no run for a build that did not fail.
-            if run or not key.attempt or evaluate(facts, need, need.selector, key).holds:
+            if run or not key.attempt or _occurrence(facts, need.name, key).verdict.holds:
                 yield Needed(need, key, run, [member])
 
 
@@ -89,23 +89,24 @@ def _groups(facts: Facts, step: Step, run: StageRun, need: Step, members: Sequen
             parts.setdefault(group[:2], (group, []))[1].append(member)
 
     def would_cover(key: ReleaseKey) -> bool:
-        return need.selector.per is per and facts.series.is_open(key.series) and not step.selector.refusal(*key)
+        return facts.series.is_open(key.series) and not step.selector.refusal(*key)
 
-    per = run.key.per
+    is_exact = need.selector.per is run.key.per
     for group, part in parts.values():
         key = RunKey(need.name, group.package, group.version, members=group.members)
         runs = [each for each in runs_over(facts, need.name, part) if each[0].status.reason != Reason.REPLACED]
         if any(is_inexact(other) for other, _ in runs):
             for member in part:
-                yield Needed(need, key, _result(facts, (other for other, had in runs if member in had)), [member])
+                yield Needed(need, key, _result(facts, (each for each in runs if member in each[1])), [member])
         else:
-            fit = (o for o, had in runs if had.issuperset(part) and not any(map(would_cover, had.difference(part))))
+            whole = (each for each in runs if each[1].issuperset(part))
+            fit = (each for each in whole if not (is_exact and any(map(would_cover, each[1].difference(part)))))
             yield Needed(need, key, _result(facts, fit), part)
 
 
-def _result(facts: Facts, runs: Iterable[StageRun]) -> StageRun | None:
+def _result(facts: Facts, runs: Iterable[tuple[StageRun, frozenset[ReleaseKey]]]) -> StageRun | None:
     """A success that no rerun has overruled, or else the last."""
-    latest = {frozenset(run.members): run for run in sorted(runs, key=queued)}.values()
+    latest = {members: run for run, members in sorted(runs, key=lambda each: queued(each[0]))}.values()
     return next((run for run in latest if run.phase is RunPhase.SUCCEEDED), None) or facts.last(latest)
 
 
@@ -117,7 +118,7 @@ def _is_excused(facts: Facts, step: Step, run: StageRun, needed: Needed) -> bool
         return False
     if theirs:
         return theirs.phase.final and not theirs.phase.failed and theirs.status.reason != Reason.REJECTED
-    found = release_occurrence(facts, need, key)
+    found = _occurrence(facts, need.name, key)
     return not found.verdict.holds or bool(found.too_old)
 
 
@@ -128,7 +129,7 @@ def _hold(facts: Facts, waiting: StageRun, needed: Needed) -> Hold | None:
     if run.phase is RunPhase.SUCCEEDED or (waiting.status.shadow and run.phase is RunPhase.SHADOWED):
         return None
     name = f"stage {key.stage} of {run.key.subject}"
-    verdict = evaluate(facts, need, need.selector, key) if may_return(need, run) else None
+    verdict = _occurrence(facts, need.name, key).verdict if may_return(need, run) else None
     if run.phase is RunPhase.SKIPPED and not (verdict and (verdict.holds or verdict.is_open)):
         return Hold(RunPhase.SKIPPED, "NeedSkipped", f"It needs {name}, which was skipped ({run.status.reason}).")
     if run.phase is RunPhase.SHADOWED:
@@ -147,9 +148,15 @@ def _without_run(facts: Facts, needed: Needed) -> Hold:
         return Hold(RunPhase.WAITING, Reason.WAITING_FOR_NEED, f"Waiting for {name}.")
     if key.members and not set(key.members).issuperset(members):
         return Hold(RunPhase.SKIPPED, "NeedSkipped", f"It needs stage {need.name}, whose group has other members now.")
-    found = None if key.upload or key.cause else release_occurrence(facts, need, key)
+    found = None if key.upload or key.cause else _occurrence(facts, need.name, key)
     if found and (why := found.too_old or (found.verdict.gone and found.verdict)):
         remedy = f"ppaflow backfill --stage {need.name} --since WHEN"
         message = f"It needs {name}, which gets no run by itself. {why.message} To run it: {remedy}"
         return Hold(RunPhase.WAITING, "NeedMissing", message, expires=True)
     return Hold(RunPhase.WAITING, Reason.WAITING_FOR_NEED, f"Waiting for {name}, which has no run yet.", expires=True)
+
+
+@remembered
+def _occurrence(facts: Facts, stage: str, key: RunKey) -> Occurrence:
+    """Each member of a group may have a run that needs the whole."""
+    return release_occurrence(facts, facts.pipeline.steps[stage], key)

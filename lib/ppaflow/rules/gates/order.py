@@ -11,23 +11,42 @@ from ppaflow.rules.status import DELETED
 from ppaflow.rules.versions import compare
 
 
+def outdated_snapshot(candidate: Candidate) -> Hold | None:
+    """Each nightly leaves one that awaits approval, and approving it could only skip it."""
+    return _passed_over(candidate) if candidate.run.spec.version is None and candidate.run.spec.members else None
+
+
 def hold(candidate: Candidate) -> Hold | None:
     facts, step, run, _, ahead, behind = candidate
     if step.order is Order.ANY:
         return None
-    packages = {None, *(member.package for member in run.members)}
-    others = [other for package in packages for other, _ in facts.history(package).runs_in(step.name)]
-    active = [other for other in others if other.phase is RunPhase.RUNNING or other.name in facts.busy]
-    if not run.spec.requested_by:
-        started = [*active, *(other for other in others if other.status.started_at)]
-        if newer := _newer(facts, run, started):
-            return Hold(RunPhase.SKIPPED, "NewerVersionStarted", f"The run for {newer} has started.", grounds=(newer,))
-        if step.order is Order.LATEST and (newer := _newer(facts, run, behind)):
-            return Hold(RunPhase.SKIPPED, "Overtaken", f"The run for {newer} is ready.", grounds=(newer,))
+    if skip := _passed_over(candidate):
+        return skip
+    if step.order is Order.LATEST and not run.spec.requested_by and (newer := _newer(facts, run, behind)):
+        return Hold(RunPhase.SKIPPED, "Overtaken", f"The run for {newer} is ready.", grounds=(newer,))
+    active = (other for other in _near(candidate) if _is_active(facts, other))
     for other in (*active, *ahead):
         if any(_rivals(run, [other])):
             return Hold(RunPhase.WAITING, "WaitingForTurn", f"Waiting for the run of {other.key.subject}.")
     return None
+
+
+def _passed_over(candidate: Candidate) -> Hold | None:
+    facts, step, run = candidate[:3]
+    started = (other for other in _near(candidate) if other.status.started_at or _is_active(facts, other))
+    if step.order is not Order.ANY and not run.spec.requested_by and (newer := _newer(facts, run, started)):
+        return Hold(RunPhase.SKIPPED, "NewerVersionStarted", f"The run for {newer} has started.", grounds=(newer,))
+    return None
+
+
+def _is_active(facts: Facts, run: StageRun) -> bool:
+    return run.phase is RunPhase.RUNNING or run.name in facts.busy
+
+
+def _near(candidate: Candidate) -> Iterator[StageRun]:
+    facts, step, run = candidate[:3]
+    packages = {None, *(member.package for member in run.members)}
+    return (other for package in packages for other, _ in facts.history(package).runs_in(step.name))
 
 
 def _rivals(run: StageRun, others: Iterable[StageRun]) -> Iterator[tuple[ReleaseKey, int]]:
