@@ -15,7 +15,8 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
-        with: {persist-credentials: false}
+        # The upgrade test runs an earlier commit.
+        with: {persist-credentials: false, fetch-depth: 0}
       - run: make lint test
 
   kind:
