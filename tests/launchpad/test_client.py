@@ -145,7 +145,8 @@ async def test_equal_reads_are_shared_only_under_one_token_and_only_if_recent_en
     assert not (await lp.reader(token=token(), since=time.monotonic()).info()).private
 
 
-async def test_requests_in_flight_are_bounded_and_each_gets_its_own_answer(lp):
+async def test_requests_in_flight_are_bounded_and_each_gets_its_own_answer(lp, monkeypatch):
+    monkeypatch.setattr(limiter, "SLOW_AFTER", 600)
     names = [f"ppa:acme/p{number}" for number in range(18)]
     await lp.post("archive", [{"archive": name} for name in names])
     await lp.post("faults", {"latency_ms": 40})
@@ -249,6 +250,35 @@ async def test_pages_shrink_only_so_far_and_only_for_a_timeout(monkeypatch, faul
             with pytest.raises(Unavailable):
                 await numbers(client).all()
     assert asked == sizes
+
+
+async def test_a_listing_that_always_fails_in_a_lane_of_its_own_neither_pauses_nor_shrinks_the_others(lp, monkeypatch):
+    await lp.each("upload", [HELLO._replace(package=f"p{n}") for n in range(60)], architectures=["amd64"])
+    await lp.control("faults", error_rate=1, error_query={"status": "Deleted"})
+    removals = Reader(lp.client, Archive.parse(NIGHTLY), lane="removals")
+    with pytest.raises(Unavailable):
+        await removals.sources(status="Deleted").all()
+    monkeypatch.setattr(limiter, "FIRST_BACKOFF", 600)
+    monkeypatch.setattr(limiter, "LONGEST_BACKOFF", 600)
+    with pytest.raises(Unavailable):
+        await removals.client.post(ANONYMOUS, f"{NIGHTLY} removals", f"{removals.archive.path}?status=Deleted", "x")
+    await lp.stats()
+    assert len(await lp.reader().sources().all()) == 60
+    assert (await lp.stats())["api_requests"] == 1
+
+
+@pytest.mark.parametrize("hanging", [3, 10])
+async def test_archives_that_hang_hold_up_no_other(lp, monkeypatch, hanging):
+    monkeypatch.setattr(limiter, "SLOW_AFTER", 0.05)
+    names = [f"ppa:acme/p{number}" for number in range(hanging)]
+    await lp.post("archive", [{"archive": name} for name in names])
+    await lp.post("faults", [{"archive": name, "hang": "api"} for name in names])
+    await lp.release()
+    stuck = [asyncio.create_task(lp.reader(name).info()) for name in names for _ in range(5)]
+    assert await lp.reason() == "Installable"
+    assert not any(each.done() for each in stuck)
+    await lp.post("faults", [{"archive": name, "hang": None} for name in names])
+    await asyncio.gather(*stuck)
 
 
 async def test_the_series_table_is_whole_after_an_outage(lp, monkeypatch):

@@ -4,6 +4,9 @@ import asyncio
 import time
 from types import SimpleNamespace
 
+import pytest
+
+from ppaflow.backoff import backoff
 from ppaflow.launchpad import limiter
 from ppaflow.launchpad.limiter import Limiter
 
@@ -27,6 +30,36 @@ class Queue:
         async with self.limiter.slot(archive):
             self.admitted.append(archive)
             await self.finish.wait()
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_slow(monkeypatch):
+    monkeypatch.setattr(limiter, "SLOW_AFTER", 600)
+
+
+@pytest.mark.parametrize(("failures", "whole"), [(1, 2), (2, 4), (4, 16), (6, 60), (10**6, 60)])
+def test_a_backoff_doubles_up_to_its_limit_with_jitter(failures, whole):
+    waits = [backoff(failures, 2, 60) for _ in range(500)]
+    assert whole / 2 <= min(waits) < whole * 0.6 < whole * 0.9 < max(waits) <= whole
+
+
+async def test_slow_requests_lend_their_slots_only_to_idle_archives_and_only_so_many(monkeypatch):
+    monkeypatch.setattr(limiter, "SLOW_AFTER", 0.01)
+    queue = Queue(3)
+    await queue.ask("aaabbbccddefghijkl")
+    assert queue.admitted == list("aab")
+    while len(queue.admitted) < 9:
+        await asyncio.sleep(0.01)
+    await asyncio.sleep(0.05)
+    assert queue.admitted == list("aabcdefgh")
+    assert len(await queue.drain()) == 18
+
+
+async def test_the_lanes_of_an_archive_share_its_room():
+    queue = Queue(3)
+    await queue.ask(["a", "a x", "a y", "b"])
+    assert queue.admitted == ["a", "a x", "b"]
+    await queue.drain()
 
 
 async def test_archives_take_turns():

@@ -144,7 +144,8 @@ async def test_an_api_answer_without_end_is_given_up_and_frees_its_slot(monkeypa
 
 
 @pytest.mark.parametrize(("archives", "most"), [(1, 4), (10, 6)])
-async def test_requests_past_the_limit_in_flight_queue_and_are_all_answered(archives, most):
+async def test_requests_past_the_limit_in_flight_queue_and_are_all_answered(monkeypatch, archives, most):
+    monkeypatch.setattr(limiter, "SLOW_AFTER", 600)
     arrived, full, release = [], asyncio.Event(), asyncio.Event()
 
     async def answer(request):

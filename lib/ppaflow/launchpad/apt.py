@@ -6,9 +6,10 @@ import hashlib
 import io
 import lzma
 import zlib
-from collections.abc import Callable, Hashable, Iterator, Sized
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sized
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import IO, NamedTuple
 
 import aiohttp
@@ -16,7 +17,9 @@ from cachetools import LRUCache
 from debian import deb822
 
 from ppaflow.launchpad.archive import Archive
-from ppaflow.launchpad.downloads import Unreadable, download
+from ppaflow.launchpad.background import Background
+from ppaflow.launchpad.downloads import Download, Unreadable, download
+from ppaflow.launchpad.limiter import Limiter
 from ppaflow.launchpad.repository import Lookup, Repository
 
 MAX_UNPACKED = 256 << 20
@@ -50,6 +53,7 @@ class File(NamedTuple):
 class Suite:
     """One series of one PPA, as its InRelease describes it."""
 
+    archive: Archive
     url: str = field(repr=False)
     """With any password, so that what is cached by it serves nobody else."""
     files: dict[str, File]
@@ -58,7 +62,9 @@ class Suite:
 
 
 class AptIndexes:
-    def __init__(self, root: str, http: aiohttp.ClientSession) -> None:
+    def __init__(self, root: str, http: aiohttp.ClientSession, limiter: Limiter, patience: float | None) -> None:
+        self.background = Background(patience)
+        self._limiter = limiter
         self._root = root
         self._http = http
         self._suites: LRUCache[str, Suite] = LRUCache(CACHED_ROWS, lambda suite: _cost(suite.files))
@@ -71,9 +77,17 @@ class AptIndexes:
 
     async def suite(self, archive: Archive, series: str, repository: Repository | None = None) -> Suite:
         url = (repository or self.public(archive)).place(f"dists/{series}")
+        return await self.background.get(str(archive), url, "InRelease", partial(self._suite, archive, series, url))
+
+    async def pooled(self, archive: Archive, repository: Repository, name: str) -> Download | None:
+        url = repository.pooled(name)
+        return await self.background.get(str(archive), url, name, partial(self._download, archive, url, name))
+
+    async def _suite(self, archive: Archive, series: str, url: str) -> Suite:
         known = self._suites.get(url)
         try:
-            fetched = await download(self._http, f"{url}/InRelease", "InRelease", known.validators if known else None)
+            validators = known.validators if known else None
+            fetched = await self._download(archive, f"{url}/InRelease", "InRelease", validators)
         except Unreadable as error:
             if error.status == 404:
                 raise NoIndex(error.message, error.status) from None
@@ -87,7 +101,7 @@ class AptIndexes:
             files = {row["name"]: File(row["sha256"], int(row["size"])) for row in rows}
         except (KeyError, TypeError, ValueError):
             raise Unreadable(f"The InRelease of {series} is not a Release file.") from None
-        suite = Suite(url, files, release.get("Acquire-By-Hash") == "yes", fetched.validators)
+        suite = Suite(archive, url, files, release.get("Acquire-By-Hash") == "yes", fetched.validators)
         self._suites[url] = suite
         return suite
 
@@ -103,12 +117,22 @@ class AptIndexes:
             return known[1]
         _check_unpacked(name, forms.get("", file).size)
         place = f"by-hash/SHA256/{file.digest}" if suite.by_hash else f"Packages{suffix}"
-        fetched = await download(self._http, f"{url}/{place}", name)
-        if not fetched or hashlib.sha256(fetched.content).hexdigest() != file.digest:
-            raise Unreadable(f"{name} is truncated, or does not match InRelease.")
-        listed = await asyncio.get_running_loop().run_in_executor(_UNPACKER, _parse, fetched.content, suffix, name)
-        self._listed[url] = file, listed
-        return listed
+
+        async def fetch() -> Listed:
+            fetched = await self._download(suite.archive, f"{url}/{place}", name)
+            if not fetched or hashlib.sha256(fetched.content).hexdigest() != file.digest:
+                raise Unreadable(f"{name} is truncated, or does not match InRelease.")
+            listed = await asyncio.get_running_loop().run_in_executor(_UNPACKER, _parse, fetched.content, suffix, name)
+            self._listed[url] = file, listed
+            return listed
+
+        return await self.background.get(str(suite.archive), url, name, fetch)
+
+    async def _download(
+        self, archive: Archive, url: str, name: str, validators: Mapping[str, str] | None = None
+    ) -> Download | None:
+        async with self._limiter.slot(str(archive)):
+            return await download(self._http, url, name, validators)
 
 
 def _cost(rows: Sized) -> int:

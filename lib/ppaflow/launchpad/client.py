@@ -61,29 +61,35 @@ class Client:
     A `lane` is a queue in the limiter: usually the archive that the request is about.
     """
 
-    def __init__(self, settings: LaunchpadSettings, clock: Clock) -> None:
+    def __init__(self, settings: LaunchpadSettings, clock: Clock, index_patience: float | None = None) -> None:
         seconds, slots, network = settings.launchpad_timeout, settings.launchpad_concurrency, Network()
         self.root = f"{settings.launchpad_url}devel"
-        self.http = network.for_reads(aiohttp.ClientTimeout(DOWNLOAD_TIMEOUTS * seconds, sock_read=seconds), slots)
-        """For files. Its connections are its own, so that downloads never hold up the API."""
+        whole_file = aiohttp.ClientTimeout(DOWNLOAD_TIMEOUTS * seconds, sock_read=seconds)
+        self.http = network.for_reads(whole_file, slots)
+        """For files. The API, these and the apt server each have connections of their own, so none holds up another."""
         self.clock = clock
-        self.apt = AptIndexes(settings.apt_url, self.http)
         self._timeout = seconds
         self._limiter = Limiter(slots)
-        self._reading = network.for_reads(aiohttp.ClientTimeout(seconds), slots)
+        self._apt_http = network.for_reads(whole_file, self._limiter.most)
+        self.apt = AptIndexes(settings.apt_url, self._apt_http, Limiter(slots), index_patience)
+        self._reading = network.for_reads(aiohttp.ClientTimeout(seconds), self._limiter.most)
         self._writing = network.for_writes(aiohttp.ClientTimeout(seconds))
         self._reads: dict[tuple[Token, str], tuple[float, asyncio.Task[Answer]]] = {}
-        self._page_sizes: TTLCache[tuple[str, str], int, datetime] = TTLCache(10_000, SMALLER_PAGES_FOR, clock)
+        self._page_sizes: TTLCache[tuple[str, str, str], int, datetime] = TTLCache(10_000, SMALLER_PAGES_FOR, clock)
         self._series: tuple[datetime, SeriesTable] | None = None
 
     @classmethod
     @asynccontextmanager
-    async def connect(cls, settings: LaunchpadSettings, clock: Clock = utc_now) -> AsyncIterator[Self]:
-        client = cls(settings, clock)
-        async with client.http, client._reading, client._writing:
+    async def connect(
+        cls, settings: LaunchpadSettings, clock: Clock = utc_now, index_patience: float | None = None
+    ) -> AsyncIterator[Self]:
+        """After `index_patience` seconds, a file of the apt server is unreadable for now, while its fetch goes on."""
+        client = cls(settings, clock, index_patience)
+        async with client.http, client._apt_http, client._reading, client._writing:
             try:
                 yield client
             finally:
+                client.apt.background.close()
                 for _, read in client._reads.values():
                     read.cancel()
 
@@ -136,7 +142,7 @@ class Client:
 
     async def _read(self, token: Token, lane: str, path: str, arguments: Mapping[str, object]) -> Answer:
         operation, wanted = str(arguments.get("ws.op", "load")), cast(int, arguments.get("ws.size", 0))
-        collection, tries = (path, operation), READ_TRIES
+        collection, tries = (lane, path, operation), READ_TRIES
         while True:
             size = min(wanted, self._page_sizes.get(collection, wanted))
             url = _with_query(path, {**arguments, "ws.size": size or None})

@@ -3,14 +3,16 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 from ppaflow.api.base import Json
-from ppaflow.launchpad.rows import parsed
+from ppaflow.launchpad.rows import BadRow, parsed, parsed_row
 from ppaflow.launchpad.session import Answer
 
 FULL_PAGE = 300
 SMALL_PAGE = 50
+NEW_FORM = 25
+"""A page of this many bad rows and no good one means that reading on would find no end."""
 
 Row = TypeVar("Row")
 Get = Callable[[Mapping[str, object], float | None], Awaitable[Answer]]
@@ -32,6 +34,7 @@ class Listing(Generic[Row]):
         size: int,
     ) -> None:
         self.rows: list[Row] = []
+        self.bad_rows: list[BadRow] = []
         self.exhausted = False
         self.pages = 0
         self.date: datetime | None = None
@@ -43,6 +46,18 @@ class Listing(Generic[Row]):
         self._start = 0
         self._since: float | None = None
         self._next: asyncio.Task[None] | None = None
+        self._package: str | None = None
+        self._is_lenient = False
+
+    def about(self, package: str | None) -> Self:
+        """All its rows are of this package, also one that is too bad to say so."""
+        self._package = package
+        return self
+
+    def lenient(self) -> Self:
+        """A row that cannot be parsed goes to `bad_rows` and fails no read. The caller must look there."""
+        self._is_lenient = True
+        return self
 
     def prefetch(self) -> "asyncio.Task[None]":
         if self._next is None:
@@ -73,7 +88,16 @@ class Listing(Generic[Row]):
         size = self._first_size if self._start < self._first_size else FULL_PAGE
         arguments = {**self._arguments, "ws.size": size, "ws.start": self._start or None}
         answer = await self._get(arguments, self._since)
-        self.rows += parsed(lambda page: [self._parse(entry) for entry in page["entries"]], answer.body)
+        rows, bad_rows = [], []
+        for entry in parsed(lambda page: list(page["entries"]), answer.body):
+            try:
+                rows.append(parsed_row(self._parse, entry, self._package))
+            except BadRow as bad:
+                bad_rows.append(bad)
+        if bad_rows and (not self._is_lenient or (not rows and len(bad_rows) >= NEW_FORM)):
+            raise bad_rows[0]
+        self.rows += rows
+        self.bad_rows += bad_rows
         self.exhausted = "next_collection_link" not in answer.body
         self.date = self.date or answer.date
         self.pages += 1

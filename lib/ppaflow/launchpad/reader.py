@@ -23,6 +23,7 @@ from ppaflow.launchpad.rows import (
     SourceRow,
     UploadRow,
     parsed,
+    parsed_row,
 )
 from ppaflow.launchpad.session import ANONYMOUS, Answer, BadRequest, Denied, Missing, Moved, Token
 
@@ -125,7 +126,8 @@ class Reader:
         return ArchiveInfo(entry["private"], entry["publish"], bool(entry.get("signing_key_fingerprint")))
 
     def sources(self, size: int = FULL_PAGE, **filters: object) -> Listing[SourceRow]:
-        return self.listing(self.archive.path, "getPublishedSources", SourceRow.parse, size, filters)
+        listing = self.listing(self.archive.path, "getPublishedSources", SourceRow.parse, size, filters)
+        return listing.about(str(filters["source_name"])) if filters.get("exact_match") else listing
 
     def versions(self, package: str) -> Listing[SourceRow]:
         """One package's publications, by falling version."""
@@ -169,7 +171,7 @@ class Reader:
 
     async def build(self, build_id: int) -> BuildRow | None:
         entry = await self.load(self.build_path(build_id))
-        return parsed(BuildRow.parse, entry) if entry else None
+        return parsed_row(BuildRow.parse, entry) if entry else None
 
     async def upload(self, path: str) -> UploadRow | None:
         try:
@@ -177,18 +179,21 @@ class Reader:
         except Denied:
             # It is some private archive's, and must not hold up this one.
             return None
-        return parsed(UploadRow.parse, entry) if entry else None
+        return parsed_row(UploadRow.parse, entry) if entry else None
 
     def build_path(self, build_id: int) -> str:
         return f"{self.archive.path}/+build/{build_id}"
 
-    async def builds_of(self, source_id: int) -> list[BuildRow]:
-        return await self.listing(self._source(source_id), "getBuilds", BuildRow.parse, FULL_PAGE, {}).all()
+    async def builds_of(self, source_id: int, package: str | None = None) -> list[BuildRow]:
+        path = self._source(source_id)
+        return await self.listing(path, "getBuilds", BuildRow.parse, FULL_PAGE, {}).about(package).all()
 
-    async def binaries_of(self, source_id: int) -> list[BinaryRow]:
+    async def binaries_of(self, source_id: int, package: str | None = None) -> list[BinaryRow]:
         filters = {"active_binaries_only": False}
         path = self._source(source_id)
-        return await self.listing(path, "getPublishedBinaries", BinaryRow.parse, FULL_PAGE, filters).all()
+        return (
+            await self.listing(path, "getPublishedBinaries", BinaryRow.parse, FULL_PAGE, filters).about(package).all()
+        )
 
     async def source_files(self, source_id: int) -> list[SourceFile]:
         answer = await self.get(self._source(source_id), {"ws.op": "sourceFileUrls", "include_meta": True})
@@ -199,7 +204,10 @@ class Reader:
         for file in await self.source_files(source_id):
             if file.name.endswith(".dsc"):
                 try:
-                    fetched = await download(self.client.http, pool.pooled(file.name) if pool else file.url, file.name)
+                    if pool:
+                        fetched = await self.client.apt.pooled(self.archive, pool, file.name)
+                    else:
+                        fetched = await download(self.client.http, file.url, file.name)
                     dsc = deb822.Dsc(fetched.content if fetched else b"")
                     named = dsc.get("Build-Indep-Architecture", "any") if "all" in dsc["Architecture"].split() else ""
                 except (Unreadable, KeyError, ValueError):

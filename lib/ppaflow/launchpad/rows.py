@@ -1,6 +1,8 @@
 """Launchpad's entries, parsed once into small frozen values."""
 
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote
@@ -13,17 +15,69 @@ from ppaflow.text import one_line
 
 REDACTED = "tag:launchpad.net:2008:redacted"
 
+_FORM_ERRORS = (LookupError, TypeError, ValueError, AttributeError)
+_TITLE = re.compile(r"(?:\S+ build of )?(\S+) (\S+) in (?:ubuntu )?(\S+)(?: [A-Z]+)?")
+"""A build's title, or a source's display name."""
+
 T = TypeVar("T")
+
+
+class BadRow(Stall):
+    """One entry that cannot be parsed. `package` and `key` say whose it is, as far as that can be told."""
+
+    def __init__(self, entry: object, cause: Exception, package: str | None) -> None:
+        fields = entry.items() if isinstance(entry, dict) else ()
+        self._texts = {name: value for name, value in fields if isinstance(value, str) and value != REDACTED}
+        title = _TITLE.fullmatch(self._text("title", "display_name"))
+        titled = title.groups() if title else ("", "", "")
+        self.package = self._text("source_package_name", "package_name") or titled[0] or package
+        version = self._text("source_package_version", "package_version") or titled[1]
+        link = self._text("distro_series_link", "distroseries_link")
+        series = (link or self._text("distro_arch_series_link").rpartition("/")[0]).rpartition("/")[2] or titled[2]
+        self.key = ReleaseKey(self.package, version, series) if self.package and version and series else None
+        self.status = self._text("status")
+        row = "/".join(self._text("self_link").split("/")[-2:]) or "without a link"
+        whose = f"{self.package} {version}" if self.package else "an unknown package"
+        what = f"it lacks {cause}" if isinstance(cause, KeyError) else type(cause).__name__
+        super().__init__("UnexpectedAnswer", f"Launchpad's row {one_line(f'{row} of {whose}')} is unreadable ({what}).")
+
+    def may_be_of(self, package: str) -> bool:
+        return self.package in (None, package)
+
+    def may_be_about(self, key: ReleaseKey) -> bool:
+        return self.key == key if self.key else self.may_be_of(key.package)
+
+    def is_before(self, time: datetime, field: str) -> bool:
+        with suppress(*_FORM_ERRORS):
+            return _time(self._texts[field]) < time
+        return False
+
+    def _text(self, *names: str) -> str:
+        return next(filter(None, map(self._texts.get, names)), "")
 
 
 def parsed(parse: Callable[[Any], T], body: Any) -> T:
     """Every answer is read through this, so that one of another form is a Stall with its cause, not a crash."""
     try:
         return parse(body)
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except _FORM_ERRORS as error:
         if REDACTED in str(body):
-            raise Stall("ArchiveRedacted", "Launchpad redacts what the PPA holds.") from None
+            raise _redacted() from None
         raise Stall("UnexpectedAnswer", f"Launchpad's answer has a new form ({type(error).__name__}).") from None
+
+
+def parsed_row(parse: Callable[[Any], T], entry: Any, package: str | None = None) -> T:
+    try:
+        return parse(entry)
+    except _FORM_ERRORS as error:
+        bad = BadRow(entry, error, package)
+        if REDACTED in str(entry) and not bad.key:
+            raise _redacted() from None
+        raise bad from None
+
+
+def _redacted() -> Stall:
+    return Stall("ArchiveRedacted", "Launchpad redacts what the PPA holds.")
 
 
 def link_id(link: str) -> int:
@@ -31,7 +85,25 @@ def link_id(link: str) -> int:
 
 
 def date(text: str | None) -> datetime | None:
-    return datetime.fromisoformat(text) if text else None
+    return _time(text) if text else None
+
+
+def _time(text: str) -> datetime:
+    time = datetime.fromisoformat(text)
+    if not time.tzinfo:
+        raise ValueError
+    return time
+
+
+def _name(value: object) -> str:
+    """A row that is filed under a null would be lost to its release without a word."""
+    if not isinstance(value, str) or value in ("", REDACTED):
+        raise ValueError
+    return value
+
+
+def _key(entry: Json, series: str) -> ReleaseKey:
+    return ReleaseKey(_name(entry["source_package_name"]), _name(entry["source_package_version"]), _name(series))
 
 
 class ArchiveInfo(NamedTuple):
@@ -59,7 +131,7 @@ class SourceRow(NamedTuple):
             removed_at=min(filter(None, removals), default=None),
             upload=link_id(upload) if upload and is_known_upload else None,
         )
-        return cls(ReleaseKey(entry["source_package_name"], entry["source_package_version"], series), source)
+        return cls(_key(entry, series), source)
 
 
 class BuildRow(NamedTuple):
@@ -84,8 +156,7 @@ class BuildRow(NamedTuple):
             dependencies=one_line(entry["dependencies"]) if entry.get("dependencies") else None,
             can_retry=entry["can_be_retried"] or None,
         )
-        key = ReleaseKey(entry["source_package_name"], entry["source_package_version"], series)
-        return cls(key, datetime.fromisoformat(entry["datecreated"]), entry["archive_link"], build)
+        return cls(_key(entry, series), _time(entry["datecreated"]), _name(entry["archive_link"]), build)
 
 
 class BinaryRow(NamedTuple):
@@ -107,17 +178,17 @@ class BinaryRow(NamedTuple):
     def parse(cls, entry: Json) -> "BinaryRow":
         series, architecture = entry["distro_arch_series_link"].split("/")[-2:]
         return cls(
-            ReleaseKey(entry["source_package_name"], entry["source_package_version"], series),
+            _key(entry, series),
             link_id(entry["self_link"]),
-            entry["binary_package_name"],
-            entry["binary_package_version"],
+            _name(entry["binary_package_name"]),
+            _name(entry["binary_package_version"]),
             architecture,
             not entry["architecture_specific"],
             bool(entry.get("is_debug")) or entry.get("section_name") == "debian-installer",
             one_line(entry["status"], 60),
             date(entry["date_published"]),
             link_id(entry["build_link"]),
-            datetime.fromisoformat(entry["date_created"]),
+            _time(entry["date_created"]),
             bool(entry.get("copied_from_archive_link")),
         )
 
@@ -136,7 +207,7 @@ class UploadRow(NamedTuple):
             ReleaseKey(package, version, entry["distroseries_link"].rpartition("/")[2]) if package and version else None
         )
         architecture = entry["display_arches"].split(",")[0].strip() if entry.get("contains_build") else None
-        return cls(entry["id"], entry["archive_link"], one_line(entry["status"], 60), key, architecture)
+        return cls(int(entry["id"]), _name(entry["archive_link"]), one_line(entry["status"], 60), key, architecture)
 
 
 class Counters(NamedTuple):

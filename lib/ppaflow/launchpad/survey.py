@@ -2,17 +2,17 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import timedelta
 
 from ppaflow.api.release import Release, ReleaseKey, Source
 from ppaflow.launchpad.assemble import with_binaries, with_builds, with_source
-from ppaflow.launchpad.listing import FULL_PAGE, SMALL_PAGE, Listing
+from ppaflow.launchpad.listing import FULL_PAGE, SMALL_PAGE, Listing, Row
 from ppaflow.launchpad.reader import Reader
-from ppaflow.launchpad.rows import BinaryRow, BuildRow, SourceRow, UploadRow, link_id
+from ppaflow.launchpad.rows import BadRow, BinaryRow, BuildRow, SourceRow, UploadRow, link_id
 from ppaflow.rules.progress import having
 from ppaflow.rules.schemes import Scheme
-from ppaflow.rules.status import ACTIVE, PENDING, PUBLISHED, Outcome
+from ppaflow.rules.status import ACTIVE, PENDING, PUBLISHED, REMOVED, Outcome
 from ppaflow.rules.versions import by_version, compare
 
 FEW = 2
@@ -20,7 +20,10 @@ MAX_PREDECESSOR_PAGES = 3
 
 
 class Survey:
-    """A few packages are each asked for by name. Many are picked out of the archive's newest rows."""
+    """A few packages are each asked for by name. Many are picked out of the archive's newest rows.
+
+    Whatever a bad row of such a listing may be about is asked for singly, and only that read raises BadRow.
+    """
 
     def __init__(self, reader: Reader, packages: Collection[str], newest: Listing[SourceRow] | None = None) -> None:
         """`newest` is the archive's sources by falling date, if the caller has begun to read them."""
@@ -29,10 +32,11 @@ class Survey:
         """Every source publication seen so far, by package."""
         self._by_name = len(packages) <= FEW
         self._size = SMALL_PAGE if len(packages) <= 10 else FULL_PAGE
-        self._sources: dict[str | None, Listing[SourceRow]] = {None: newest} if newest else {}
+        self._sources: dict[str | None, Listing[SourceRow]] = {None: newest.lenient()} if newest else {}
         self._builds: dict[str | None, Listing[BuildRow]] = {}
         self._learnt: dict[str | None, int] = {}
-        self._active: set[str | None] = set()
+        self._active: dict[str | None, list[BadRow]] = {}
+        """The scopes whose active publications were listed, but for these."""
         self._binaries: dict[int, list[BinaryRow]] = {}
 
     def prefetch(self, sources: Iterable[str], builds: Iterable[str]) -> None:
@@ -75,20 +79,21 @@ class Survey:
         if len(unread) > FEW:
             newest = max(row.source.created_at for row in unread)
             await self.list_binaries([row for row in unread if newest - row.source.created_at < timedelta(days=1)])
-        rest = [row.source.id for row in unread if row.source.id not in self._binaries]
-        self._binaries.update(zip(rest, await asyncio.gather(*map(self.reader.binaries_of, rest)), strict=True))
+        rest = {row.source.id: row.key.package for row in unread if row.source.id not in self._binaries}
+        found = await asyncio.gather(*map(self.reader.binaries_of, rest, rest.values()))
+        self._binaries.update(zip(rest, found, strict=True))
         return {each.key: self._binaries[each.source.id] for each in releases}
 
     async def list_binaries(self, sources: Collection[SourceRow]) -> None:
         """Reads their binaries in one listing of the archive's, unless that takes more requests than asking singly."""
         since = min(row.source.created_at for row in sources)
-        listing = self.reader.binaries(created_since_date=since, order_by_date_ascending=True)
+        listing = self.reader.binaries(created_since_date=since, order_by_date_ascending=True).lenient()
         await listing.cover(lambda: len(sources) // 2)
         if listing.exhausted:
             found: dict[ReleaseKey, list[BinaryRow]] = defaultdict(list)
             for binary in listing.rows:
                 found[binary.key].append(binary)
-            self._binaries.update({row.source.id: found[row.key] for row in sources})
+            self._binaries.update({row.source.id: found[row.key] for row in sources if _is_sound(listing, row.key)})
 
     async def builds_by_id(self, wanted: Mapping[int, str | None]) -> dict[int, BuildRow]:
         """`wanted` gives each build's package, as far as it is known."""
@@ -112,7 +117,7 @@ class Survey:
         """Those that belong to this archive, which an upload's path does not say."""
 
         async def listed(series: str, ids: set[int]) -> list[UploadRow]:
-            listing = self.reader.uploads(series)
+            listing = self.reader.uploads(series).lenient()
             if len(ids) > FEW and series in (await self.reader.client.series()).by_name:
                 await listing.cover(lambda: len(ids - {row.id for row in listing.rows}))
             return listing.rows
@@ -130,8 +135,8 @@ class Survey:
     async def read_history(self, keys: Collection[ReleaseKey], scheme: Scheme) -> None:
         """Learns every publication of these base versions, and of the ones just before them."""
         packages = _by_package(keys)
-        if not await self._learn_everything(len(packages)):
-            await asyncio.gather(*(self._read_package(package, some, scheme) for package, some in packages.items()))
+        rest = await self._learn_everything(packages)
+        await asyncio.gather(*(self._read_package(package, packages[package], scheme) for package in rest))
 
     async def read_down_to(self, keys: Collection[ReleaseKey]) -> None:
         """Learns every publication of these versions, in any series, and of all that are higher."""
@@ -142,42 +147,60 @@ class Survey:
             self._learn_from(package)
 
         packages = _by_package(keys)
-        if not await self._learn_everything(len(packages)):
-            await asyncio.gather(*map(read, packages, packages.values()))
+        await asyncio.gather(*(read(package, packages[package]) for package in await self._learn_everything(packages)))
 
-    async def read_active(self, packages: Collection[str] | None) -> None:
-        """Learns every active publication of these packages, or of the whole archive."""
+    async def read_active(
+        self, packages: Collection[str] | None, matters: Callable[[str], bool] = lambda _: True
+    ) -> None:
+        """Learns every active publication of these packages, or of all in the archive for which it `matters`."""
 
-        async def read(package: str | None) -> None:
-            if package and self._by_name:
+        async def read(package: str) -> None:
+            if self._by_name:
                 await self._source_listing(package).first_page()
             if not self.knows_active(package):
-                # In the order that a source passes through them, so that it cannot slip between the two.
-                for status in (PENDING, PUBLISHED):
-                    exact = True if package else None
-                    self.learn(await self.reader.sources(status=status, source_name=package, exact_match=exact).all())
-                self._active.add(package)
+                await self._list_active(package)
 
-        await asyncio.gather(*map(read, [None] if packages is None or len(packages) > FEW else packages))
+        if packages is None or len(packages) > FEW:
+            if self._gaps(None) is None:
+                await self._list_active(None)
+            for bad in self._gaps(None) or () if packages is None else ():
+                if not bad.package or matters(bad.package):
+                    raise bad
+            packages = [package for package in packages or () if not self.knows_active(package)]
+        await asyncio.gather(*map(read, packages))
 
     def knows_active(self, package: str | None) -> bool:
-        for scope in {None, package} & self._sources.keys():
-            if self._sources[scope].exhausted:
-                self._learn_from(scope)
-                return True
-        return not self._active.isdisjoint({None, package})
+        listed = (gaps for scope in {None, package} if (gaps := self._gaps(scope)) is not None)
+        return any(not any(package is None or bad.may_be_of(package) for bad in gaps) for gaps in listed)
+
+    def _gaps(self, scope: str | None) -> list[BadRow] | None:
+        """The bad rows among a scope's active publications. None unless all of those have been listed."""
+        if scope not in self._active and (listing := self._sources.get(scope)) and listing.exhausted:
+            self._learn_from(scope)
+            return [bad for bad in listing.bad_rows if bad.status not in REMOVED]
+        return self._active.get(scope)
+
+    async def _list_active(self, package: str | None) -> None:
+        gaps = []
+        # In the order that a source passes through them, so that it cannot slip between the two.
+        for status in (PENDING, PUBLISHED):
+            listing = self.reader.sources(status=status, source_name=package, exact_match=True if package else None)
+            self.learn(await (listing if package else listing.lenient()).all())
+            gaps += listing.bad_rows
+        self._active[package] = gaps
 
     def rows_of(self, package: str) -> list[SourceRow]:
         """As far as they have been learnt."""
         return [SourceRow(key, each) for key, by_id in self.publications[package].items() for each in by_id.values()]
 
-    async def _learn_everything(self, packages: int) -> bool:
-        """Whether the archive's whole history could be had for less than asking about that many packages."""
+    async def _learn_everything(self, packages: Collection[str]) -> list[str]:
+        """Reads the archive's whole history if that takes fewer requests. Returns the packages left to ask about."""
         listing = self._source_listing(None)
-        if packages > FEW:
-            await listing.cover(lambda: packages // 2)
+        if len(packages) > FEW:
+            await listing.cover(lambda: len(packages) // 2)
         self._learn_from(None)
-        return listing.exhausted
+        bad_rows = listing.bad_rows
+        return [each for each in packages if not listing.exhausted or any(bad.may_be_of(each) for bad in bad_rows)]
 
     async def _read_package(self, package: str, keys: list[ReleaseKey], scheme: Scheme) -> None:
         listing = self._source_listing(package)
@@ -207,13 +230,14 @@ class Survey:
         if package not in self._sources:
             reader = self.reader
             self._sources[package] = (
-                reader.versions(package) if package else reader.sources(self._size, order_by_date=True)
+                reader.versions(package) if package else reader.sources(self._size, order_by_date=True).lenient()
             )
         return self._sources[package]
 
     def _build_listing(self, package: str | None) -> Listing[BuildRow]:
         if package not in self._builds:
-            self._builds[package] = self.reader.builds(self._size, source_name=package)
+            # Launchpad takes the name for a part of one, so there may be other packages' rows either way.
+            self._builds[package] = self.reader.builds(self._size, source_name=package).lenient()
         return self._builds[package]
 
     def _learn_from(self, scope: str | None) -> None:
@@ -228,7 +252,8 @@ class Survey:
 
         listing = self._source_listing(scope)
         await listing.cover(lambda: len(missing()))
-        versions = set() if listing.exhausted else {(key.package, key.version) for key in missing()}
+        in_doubt = [key for key in keys if not _is_sound(listing, key)]
+        versions = {(key.package, key.version) for key in in_doubt + ([] if listing.exhausted else missing())}
         exact = (self.reader.sources(source_name=name, version=version, exact_match=True) for name, version in versions)
         self._learn_from(scope)
         for rows in await asyncio.gather(*(each.all() for each in exact)):
@@ -249,11 +274,16 @@ class Survey:
         found: dict[ReleaseKey, list[BuildRow]] = {each.key: [] for each in releases}
         for row in listing.rows:
             found.get(row.key, []).append(row)
-        return found | await self._own_builds(uncovered())
+        in_doubt = {each.key: each for each in releases if not _is_sound(listing, each.key)}
+        return found | await self._own_builds(list((in_doubt | {each.key: each for each in uncovered()}).values()))
 
     async def _own_builds(self, releases: list[Release]) -> dict[ReleaseKey, list[BuildRow]]:
-        rows = await asyncio.gather(*(self.reader.builds_of(each.source.id) for each in releases))
+        rows = await asyncio.gather(*(self.reader.builds_of(each.source.id, each.key.package) for each in releases))
         return {each.key: some for each, some in zip(releases, rows, strict=True)}
+
+
+def _is_sound(listing: Listing[Row], key: ReleaseKey) -> bool:
+    return not any(bad.may_be_about(key) for bad in listing.bad_rows)
 
 
 def _by_package(keys: Iterable[ReleaseKey]) -> dict[str, list[ReleaseKey]]:

@@ -7,9 +7,10 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ppaflow.api.base import Model
-from ppaflow.launchpad.listing import FULL_PAGE, SMALL_PAGE
+from ppaflow.api.release import ReleaseKey
+from ppaflow.launchpad.listing import FULL_PAGE, SMALL_PAGE, Listing, Row
 from ppaflow.launchpad.reader import Reader
-from ppaflow.launchpad.rows import BinaryRow, BuildRow, Counters, SourceRow
+from ppaflow.launchpad.rows import BadRow, BinaryRow, BuildRow, Counters, SourceRow
 from ppaflow.rules.status import ACTIVE, BUILD_STATES, PENDING
 
 OVERLAP = timedelta(hours=1)
@@ -41,6 +42,12 @@ class Swept(NamedTuple):
     marks: Marks
     date: datetime
     binaries: Sequence[BinaryRow] = ()
+    bad_rows: Sequence[BadRow] = ()
+
+    @property
+    def unreadable(self) -> list[ReleaseKey]:
+        """The releases that may have changed, though their rows do not say how."""
+        return [bad.key for bad in self.bad_rows if bad.key]
 
 
 class Refailures(Enum):
@@ -63,27 +70,37 @@ async def sweep(
     since = cursor - OVERLAP
     # Rounded, so that subscriptions to one archive ask the same question and can share the answer.
     since -= timedelta(minutes=since.minute % 10, seconds=since.second, microseconds=since.microsecond)
+    bad_rows: list[BadRow] = []
     (sources, counted, date), (builds, counters, blocked) = await asyncio.gather(
-        _sources(reader, marks, since), _builds(reader, marks, since, refailures, lag)
+        _sources(reader, marks, since, bad_rows), _builds(reader, marks, since, refailures, lag, bad_rows)
     )
-    return Swept(sources, builds, counted.but(counters=counters, blocked=blocked), date)
+    return Swept(sources, builds, counted.but(counters=counters, blocked=blocked), date, bad_rows=bad_rows)
 
 
-async def _sources(reader: Reader, marks: Marks, since: datetime) -> tuple[list[SourceRow], Marks, datetime]:
+async def _all(listing: Listing[Row], bad_rows: list[BadRow]) -> list[Row]:
+    rows = await listing.lenient().all()
+    bad_rows += listing.bad_rows
+    return rows
+
+
+async def _sources(
+    reader: Reader, marks: Marks, since: datetime, bad_rows: list[BadRow]
+) -> tuple[list[SourceRow], Marks, datetime]:
     if marks.anchor:
         count, date = await reader.count_sources(created_since_date=marks.anchor)
         if count == marks.sources:
             return [], marks, date
     listing = reader.sources(created_since_date=since, order_by_date_ascending=True)
-    rows = await listing.all()
+    rows = await _all(listing, bad_rows)
+    # A bad row is not counted, so the next sweep looks at it again.
     counted = marks.but(anchor=since, sources=len({row.source.id for row in rows}))
     if marks.anchor is None:
-        rows = rows + await reader.sources(status=PENDING).all()
+        rows = rows + await _all(reader.sources(status=PENDING), bad_rows)
     return rows, counted, listing.date or since
 
 
 async def _builds(
-    reader: Reader, marks: Marks, since: datetime, refailures: Refailures, lag: timedelta
+    reader: Reader, marks: Marks, since: datetime, refailures: Refailures, lag: timedelta, bad_rows: list[BadRow]
 ) -> tuple[list[BuildRow], Counters, int]:
     """A retried build keeps its place in the list of all builds, however old, but leads the list of its state."""
     now, before = await reader.counters(), marks.counters or Counters(0, 0, 0, 0, 0)
@@ -105,7 +122,8 @@ async def _builds(
         oldest = since - lag if state in _FAILED and marks.counters else since
         # Builds that never started have no date, and come first.
         listing = reader.builds(FULL_PAGE if state in _WAITING else SMALL_PAGE, build_state=BUILD_STATES[state].title)
-        rows = await listing.until(lambda row: row.build.built_at is not None and row.build.built_at < oldest)
+        rows = await listing.lenient().until(lambda row: row.build.built_at is not None and row.build.built_at < oldest)
+        bad_rows.extend(bad for bad in listing.bad_rows if not bad.is_before(oldest, "datebuilt"))
         return [row for row in rows if state in _WAITING or (row.build.built_at or row.created_at) >= oldest]
 
     return [row for rows in await asyncio.gather(*map(recent, states)) for row in rows], now, blocked
@@ -113,15 +131,15 @@ async def _builds(
 
 async def with_copied_binaries(reader: Reader, swept: Swept) -> Swept:
     """Copying binaries onto a source that is there already makes no new source and no new build."""
-    marks, rows = swept.marks, []
+    marks, rows, bad_rows = swept.marks, [], list(swept.bad_rows)
     anchor = marks.binary_anchor or swept.date - BINARY_OVERLAP
     count = await reader.count_binaries(created_since_date=anchor)
     if marks.binary_anchor and count != marks.binaries:
-        rows = await reader.binaries(created_since_date=anchor, order_by_date_ascending=True).all()
+        rows = await _all(reader.binaries(created_since_date=anchor, order_by_date_ascending=True), bad_rows)
         anchor = max(anchor, swept.date - BINARY_OVERLAP)
         count = len({row.id for row in rows if row.created_at >= anchor})
     copied = [row for row in rows if row.copied and row.status in ACTIVE]
-    return swept._replace(marks=marks.but(binary_anchor=anchor, binaries=count), binaries=copied)
+    return swept._replace(marks=marks.but(binary_anchor=anchor, binaries=count), binaries=copied, bad_rows=bad_rows)
 
 
 async def removals(reader: Reader, marks: Marks, cursor: datetime | None, statuses: Sequence[str]) -> Swept:
@@ -130,13 +148,14 @@ async def removals(reader: Reader, marks: Marks, cursor: datetime | None, status
     Nothing filters on that, so it reads until it has found as many as their number has risen by.
     """
     found: list[SourceRow] = []
+    bad_rows: list[BadRow] = []
     counts = {}
     adds_up = True
     for status in statuses:
         counts[status], date = await reader.count_sources(status=status)
         rise = counts[status] - marks.removed.get(status, 0)
         if cursor and (rise or not adds_up):
-            listing = reader.sources(status=status, order_by_date=True)
+            listing = reader.sources(status=status, order_by_date=True).lenient()
             new = 0
             while not listing.exhausted and not (adds_up and 0 < rise <= new):
                 await listing.prefetch()
@@ -146,4 +165,5 @@ async def removals(reader: Reader, marks: Marks, cursor: datetime | None, status
             # A deleted source may have been a superseded one, whose number then says nothing.
             adds_up = False
             found += (row for row in listing.rows if (row.source.removed_at or cursor) >= cursor - OVERLAP)
-    return Swept(found, [], marks.but(removed=counts), date)
+            bad_rows += (bad for bad in listing.bad_rows if not bad.is_before(cursor - OVERLAP, "date_superseded"))
+    return Swept(found, [], marks.but(removed=counts), date, bad_rows=bad_rows)

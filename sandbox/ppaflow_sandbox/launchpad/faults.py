@@ -8,11 +8,30 @@ from pydantic import BaseModel, ConfigDict, Field
 Rate = Annotated[float, Field(ge=0, le=1)]
 
 
+class Corruption(BaseModel):
+    """Entries that have all the values of `where` are sent with those of `set`, and without the fields of `drop`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    where: dict[str, Any]
+    set: dict[str, Any] = {}
+    drop: list[str] = []
+
+    def applied(self, entry: dict[str, Any]) -> dict[str, Any]:
+        if not self.where.items() <= entry.items():
+            return entry
+        return {name: value for name, value in (entry | self.set).items() if name not in self.drop}
+
+
 class Faults(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     latency_ms: Annotated[float, Field(ge=0)] = 0
+    apt_latency_ms: Annotated[float, Field(ge=0)] = 0
+    hang: Literal["api", "apt", "all"] | None = None
+    corrupt: Corruption | None = None
     error_rate: Rate = 0
+    error_query: dict[str, str] = {}
     error_status: Annotated[int, Field(ge=400, le=599)] = 503
     error_body_bytes: Annotated[int, Field(ge=0, le=100_000_000)] = 0
     timeout_above_rows: Annotated[int, Field(ge=0)] | None = None

@@ -13,6 +13,7 @@ from .faults import Faults
 from .simulator import SIMULATOR, arguments_of
 from .world.archive import archive_path
 
+_APT = ("/ppa/", f"{PRIVATE_APT}/")
 _ARCHIVE = re.compile(r'/~([^/]+)/\+archive/(?:ubuntu/)?([^/"]+)|^/(?:private-)?ppa/([^/]+)/([^/]+)')
 
 
@@ -25,7 +26,7 @@ async def count_and_disturb(request: web.Request, handler: Handler) -> web.Strea
         with stats.api_request(scope, await _operation_name(request)):
             return await _disturb(request, handler, scope)
     response = await _disturb(request, handler, scope)
-    if request.path.startswith(("/ppa/", f"{PRIVATE_APT}/")):
+    if request.path.startswith(_APT):
         for tally in stats.counting(scope):
             tally.apt_requests += 1
             tally.apt_not_modified += response.status == 304
@@ -37,10 +38,14 @@ async def _disturb(request: web.Request, handler: Handler, scope: str | None) ->
     faults = plan.of(scope)
     # Read first, so that a write still takes effect when its client gives up during the delay.
     await request.read()
-    await asyncio.sleep(faults.latency_ms / 1000)
+    is_apt = request.path.startswith(_APT)
+    await asyncio.sleep((faults.latency_ms + is_apt * faults.apt_latency_ms) / 1000)
+    while request.transport and plan.of(scope).hang in ("all", "apt" if is_apt else "api"):
+        await asyncio.sleep(0.05)
     if plan.strikes(scope, "disconnect_rate"):
         return _disconnect(request)
-    if plan.strikes(scope, "error_rate"):
+    is_aimed_at = all(request.query.get(name, "").strip('"') == value for name, value in faults.error_query.items())
+    if is_aimed_at and plan.strikes(scope, "error_rate"):
         return _error_page(faults)
     response = await _answer(request, handler)
     if request.method not in ("GET", "HEAD") and plan.strikes(scope, "lost_answer_rate"):

@@ -57,4 +57,4 @@ class Call:
         document["self_link"] = self.link(entry.path)
         document["resource_type_link"] = self.link(f"/#{type_name}")
         document["http_etag"] = f'"{zlib.crc32(orjson.dumps(document)):08x}"'
-        return document
+        return self.faults.corrupt.applied(document) if self.faults.corrupt else document
