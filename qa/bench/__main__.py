@@ -23,12 +23,14 @@ USUAL = (
     scale.large,
     tenfold.tenfold,
 )
-BENCHMARKS = {each.__name__: each for each in (*USUAL, soak.soak)}
+BENCHMARKS = {each.__name__: each for each in (*USUAL, bursts.bursts, soak.soak)}
 
 
 async def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m qa.bench")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(BENCHMARKS)}; default: all but soak")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"{', '.join(BENCHMARKS)}; default: all but the last two"
+    )
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - BENCHMARKS.keys():

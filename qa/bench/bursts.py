@@ -25,8 +25,12 @@ class Burst(NamedTuple):
     def rate(self) -> float:
         return self.jobs / self.seconds
 
+    @property
+    def spent(self) -> str:
+        return ", ".join(f"{name} {seconds:.1f}" for name, seconds in self.cpu.items())
+
     def __str__(self) -> str:
-        return f"{self.rate:.0f} Jobs/s, {self.requests} requests, {self.in_flight} in flight"
+        return f"{self.rate:.0f} Jobs/s, {self.requests} Launchpad requests, {self.in_flight} in flight"
 
 
 async def burst(
@@ -90,11 +94,18 @@ async def _beside_baseline(
     ]
     times, share = ours.rate / theirs.rate, theirs.requests / ours.requests
     yield title, f"**{times:.1f} times** the rate on **1/{share:.0f}** of the requests: {ours}, against {theirs}"
-    spent = ", ".join(f"{name} {seconds:.1f}" for name, seconds in ours.cpu.items())
-    yield f"... CPU seconds in those {ours.seconds:.1f} s", spent
+    yield f"... CPU seconds in those {ours.seconds:.1f} s", ours.spent
     if stored:
         rate = await backlog(COUNT)
         yield "... with the deliveries stored beforehand", f"**{rate / theirs.rate:.1f} times**: {rate:.0f} Jobs/s"
+
+
+async def bursts() -> AsyncIterator[Row]:
+    """Without the baseline, which takes most of the time: for comparing two versions of ppaflow."""
+    cases = (("uploads", False, 1), ("builds", True, 1), ("uploads through three stages", False, 3))
+    for title, builds, stages in cases:
+        ours = await burst(COUNT, builds=builds, stages=stages)
+        yield f"{COUNT:,} {title}", f"{ours}; CPU seconds in {ours.seconds:.1f} s: {ours.spent}"
 
 
 def uploads() -> AsyncIterator[Row]:

@@ -35,6 +35,7 @@ from ppaflow_sandbox.services import PPAFLOW
 from ppaflow_sandbox.simulator import Simulator
 from ppaflow_sandbox.stack import SimulatedSubscription, Stack
 from ppaflow_sandbox.subscription import job_stage
+from ppaflow_sandbox.tokens import credentials_file
 from ppaflow_sandbox.web import pool
 from ppaflow_sandbox.workspace import Workspace
 from qa.bench.rig import each
@@ -42,7 +43,6 @@ from qa.bench.rig import each
 REPEATS = 3
 EVENTS_PER_RELEASE = 10
 VERSIONS = 10
-CREDENTIALS = "[1]\nconsumer_key = ppaflow\nconsumer_secret =\naccess_token = owner\naccess_secret = secret\n"
 STAGES = [job_stage("smoke", "Published"), job_stage("ship", needs=["smoke"], per="Version", approval="Manual")]
 
 
@@ -172,7 +172,7 @@ def main() -> None:
     results = []
     with Workspace() as workspace:
         simulator = Simulator(workspace).start()
-        os.environ |= simulator.settings | {"PPAFLOW_CREDENTIALS": CREDENTIALS}
+        os.environ |= simulator.settings | {"PPAFLOW_CREDENTIALS": credentials_file("owner")}
         stack = Stack(workspace, cluster.create_namespace("bench"), simulator).start()
         subscriptions = {name: stack.subscribe(name, STAGES, mode="Shadow") for name in sizes}
         stack.operator.stop()

@@ -1,8 +1,6 @@
 """One measurement's cluster, simulator and processes, and quick ways to drive them."""
 
 import asyncio
-import itertools
-import json
 import os
 import sys
 import time
@@ -17,7 +15,8 @@ from ppaflow.api.base import Json
 from ppaflow.errors import Retry
 from ppaflow.kube import JOBS, Kube
 from ppaflow_sandbox.cluster.control_plane import ControlPlane
-from ppaflow_sandbox.deliveries import Event, sign
+from ppaflow_sandbox.deliveries import Event, signed
+from ppaflow_sandbox.jobs import ended
 from ppaflow_sandbox.process import Process
 from ppaflow_sandbox.simulator import Archive, Simulator
 from ppaflow_sandbox.stack import SimulatedSubscription, Stack
@@ -70,7 +69,6 @@ class Rig:
         """When each Job was first seen unsuspended."""
         self.finished: dict[str, float] = {}
         self.finish_jobs = False
-        self._ids = itertools.count(10**9)
         self._news = asyncio.Event()
         self._finishing: set[asyncio.Task[None]] = set()
 
@@ -116,13 +114,7 @@ class Rig:
             return list((await response.json())["events"])
 
     async def deliver(self, subscription: SimulatedSubscription, event: Event) -> None:
-        body = json.dumps(event["payload"]).encode()
-        headers = {
-            "Content-Type": "application/json",
-            "X-Launchpad-Event-Type": event["type"],
-            "X-Launchpad-Delivery": str(next(self._ids)),
-            "X-Hub-Signature": sign(body, subscription.secret),
-        }
+        body, headers = signed(event, subscription.secret)
         async with self.http.post(subscription.url, data=body, headers=headers, raise_for_status=True) as response:
             await response.read()
 
@@ -177,8 +169,5 @@ class Rig:
                 task.add_done_callback(self._finishing.discard)
 
     async def finish(self, name: str) -> None:
-        now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-        conditions = [{"type": kind, "status": "True"} for kind in ("SuccessCriteriaMet", "Complete")]
-        status = {"startTime": now, "completionTime": now, "succeeded": 1, "conditions": conditions}
-        await self.kube.patch(JOBS, NAMESPACE, name, {"status": status}, "status")
+        await self.kube.patch(JOBS, NAMESPACE, name, ended(), "status")
         self.finished[name] = time.monotonic()

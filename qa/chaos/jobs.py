@@ -5,10 +5,10 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 
 from urllib3.exceptions import HTTPError
 
+from ppaflow_sandbox.jobs import ended
 from ppaflow_sandbox.kube import Kube, KubeError, Object
 from qa.chaos.leaks import Leaks
 from qa.chaos.starts import Starts
@@ -50,7 +50,4 @@ class Jobs:
             if "ttlSecondsAfterFinished" in spec:
                 self._kube.delete("jobs", meta["name"])
             elif not job["status"].get("conditions"):
-                now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-                conditions = [{"type": each, "status": "True"} for each in ("SuccessCriteriaMet", "Complete")]
-                status = {"startTime": now, "completionTime": now, "succeeded": 1, "conditions": conditions}
-                self._kube.patch("jobs", meta["name"], {"status": status}, subresource="status")
+                self._kube.patch("jobs", meta["name"], ended(), subresource="status")

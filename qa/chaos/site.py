@@ -10,6 +10,7 @@ from ppaflow_sandbox.services import Operator, Service
 from ppaflow_sandbox.simulator import Simulator
 from ppaflow_sandbox.stack import SimulatedSubscription, Stack
 from ppaflow_sandbox.subscription import job_stage
+from ppaflow_sandbox.tokens import credentials_file
 from qa.chaos.chat import Chat
 
 SUBSCRIPTIONS = 4
@@ -42,11 +43,7 @@ def open_site() -> Iterator[Site]:
         standby = stack.new_operator("second-operator")
         standby.start_as_standby()
         values = {name: secrets.token_hex(16) for name in ("token", "token secret", "chat URL", "chat header")}
-        credentials = (
-            "[1]\nconsumer_key = chaos\nconsumer_secret =\n"
-            f"access_token = {values['token']}\naccess_secret = {values['token secret']}\n"
-        )
-        stack.create_secret("launchpad", credentials=credentials)
+        stack.create_secret("launchpad", credentials=credentials_file(values["token"], values["token secret"]))
         stack.create_secret("chat", url=f"{chat.url}/{values['chat URL']}")
         stack.create_secret("chat-headers", Authorization=values["chat header"])
         subscriptions = [_subscribe(stack, f"ppa{number}") for number in range(SUBSCRIPTIONS)]

@@ -1,7 +1,6 @@
 """Launchpad's side: releases, and webhooks of which a third are dropped and the rest repeated and shuffled."""
 
 import hashlib
-import json
 import threading
 import time
 from collections import Counter
@@ -11,7 +10,7 @@ from typing import NamedTuple
 
 from urllib3.exceptions import HTTPError
 
-from ppaflow_sandbox.deliveries import Event
+from ppaflow_sandbox.deliveries import Event, signed
 from ppaflow_sandbox.stack import SimulatedSubscription
 from qa.chaos.site import FAILURE_STAGE, SUCCESS_STAGES
 from qa.chaos.starts import Work
@@ -89,6 +88,6 @@ class Traffic:
             else:
                 self._queue.append(delivery)
             if status in (200, 202):
-                body = json.dumps(delivery.event["payload"]).encode()
+                body, _ = signed(delivery.event, None, delivery.id)
                 self.acknowledged[delivery.id] = f"sha256:{hashlib.sha256(body).hexdigest()}"
         return is_final

@@ -1,13 +1,13 @@
 import pytest
 
 from ppaflow_sandbox.cluster.access import Cluster
+from ppaflow_sandbox.tokens import credentials_file
 from ppaflow_sandbox.workspace import Workspace
 from qa.e2e.installation import Installation
 from qa.e2e.surroundings import Surroundings
 
 pytest_plugins = ["harness.guard"]
 
-CREDENTIALS = "[1]\nconsumer_key = e2e\nconsumer_secret =\naccess_token = token\naccess_secret = secret\n"
 MEASUREMENTS = pytest.StashKey[list]()
 
 
@@ -37,7 +37,8 @@ def ppaflow(installed):
     """The same, ready for managed webhooks. The simulator resolves no names, so it posts to the Service's address."""
     address = installed.kube.get("services", "ppaflow-receiver")["spec"]["clusterIP"]
     installed.upgrade(f"publicURL=http://{address}")
-    installed.team.kubectl("create", "secret", "generic", "launchpad", f"--from-literal=credentials={CREDENTIALS}")
+    credentials = f"--from-literal=credentials={credentials_file('token')}"
+    installed.team.kubectl("create", "secret", "generic", "launchpad", credentials)
     return installed
 
 

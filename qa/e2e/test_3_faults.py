@@ -1,8 +1,6 @@
 """Pods go while pings arrive through the ingress, and while Launchpad announces releases that each need a Job."""
 
 import base64
-import itertools
-import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,13 +10,12 @@ from http import HTTPStatus
 import pytest
 from urllib3.exceptions import ReadTimeoutError
 
-from ppaflow_sandbox.deliveries import PING, sign
+from ppaflow_sandbox.deliveries import PING, signed
 from ppaflow_sandbox.waiting import eventually
 from qa.e2e.installation import stage
 
 PINGS_PER_RELEASE = 15
 LEASE_SECONDS = 15
-numbers = itertools.count(1_000_000)
 
 
 class Traffic:
@@ -31,13 +28,8 @@ class Traffic:
         self.answers, self.packages = {}, []
 
     def ping(self):
-        delivery, body = str(next(numbers)), json.dumps(PING["payload"]).encode()
-        headers = {
-            "Content-Type": "application/json",
-            "X-Launchpad-Event-Type": "ping",
-            "X-Launchpad-Delivery": delivery,
-            "X-Hub-Signature": sign(body, self.secret),
-        }
+        body, headers = signed(PING, self.secret)
+        delivery = headers["X-Launchpad-Delivery"]
         try:
             self.answers[delivery] = self.ppaflow.https.request("POST", self.url, body=body, headers=headers).status
         except ReadTimeoutError:

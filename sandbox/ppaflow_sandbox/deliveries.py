@@ -30,6 +30,19 @@ def sign(body: bytes, secret: str) -> str:
     return "sha1=" + hmac.new(secret.encode(), body, "sha1").hexdigest()
 
 
+def signed(event: Event, secret: str | None, delivery_id: str | None = None) -> tuple[bytes, dict[str, str]]:
+    """The body and headers, for any HTTP client. A payload of bytes is sent as it is."""
+    payload = event["payload"]
+    body = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
+    return body, {
+        "Content-Type": "application/json",
+        "User-Agent": "launchpad.net-Webhooks/r0",
+        "X-Launchpad-Event-Type": event["type"],
+        "X-Launchpad-Delivery": str(next(_ids)) if delivery_id is None else delivery_id,
+        **({} if secret is None else {"X-Hub-Signature": sign(body, secret)}),
+    }
+
+
 def deliver(
     url: str,
     event: Event,
@@ -38,18 +51,8 @@ def deliver(
     delivery_id: str | None = None,
     headers: Mapping[str, str | None] | None = None,
 ) -> Answer:
-    """Make one attempt. A payload of bytes is sent as it is, and a header given as None is left out."""
-    payload = event["payload"]
-    body = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
-    delivery_id = str(next(_ids)) if delivery_id is None else delivery_id
-    wanted = {
-        "Content-Type": "application/json",
-        "User-Agent": "launchpad.net-Webhooks/r0",
-        "X-Launchpad-Event-Type": event["type"],
-        "X-Launchpad-Delivery": delivery_id,
-        "X-Hub-Signature": None if secret is None else sign(body, secret),
-        **(headers or {}),
-    }
-    sent = {name: value for name, value in wanted.items() if value is not None}
+    """Make one attempt. A header given as None is left out."""
+    body, usual = signed(event, secret, delivery_id)
+    sent = {name: value for name, value in {**usual, **(headers or {})}.items() if value is not None}
     response = pool.request("POST", url, body=body, headers=sent)
-    return Answer(response.status, response.data.decode(), delivery_id)
+    return Answer(response.status, response.data.decode(), usual["X-Launchpad-Delivery"])

@@ -3,16 +3,13 @@
 import json
 import secrets
 
+from ppaflow_sandbox.tokens import credentials_file
 from ppaflow_sandbox.waiting import eventually
 from ppaflow_sandbox.web import pool
 
 _AUTHORIZATION = (
     'OAuth oauth_consumer_key="tests", oauth_token="by-hand", oauth_signature_method="PLAINTEXT", oauth_signature="&"'
 )
-
-
-def credentials_file(token):
-    return f"[1]\nconsumer_key = tests\nconsumer_secret =\naccess_token = {token}\naccess_secret = hush-{token}\n"
 
 
 def credentials(stack, token=None, **rights):
