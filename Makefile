@@ -8,7 +8,7 @@ LOCK := $(BIN)/uv pip compile --quiet --generate-hashes --universal --python-ver
 
 EXAMPLES ?= 300
 
-.PHONY: help demo test test-live model chaos bench soak e2e e2e-shell lint format crds manifests image lock
+.PHONY: help demo check test-quick test test-live model chaos bench soak e2e e2e-shell lint format crds manifests image lock
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/make \1\t\2/p' $(MAKEFILE_LIST) | expand -t 17
@@ -16,7 +16,13 @@ help: ## List the targets
 demo: $(VENV) ## Watch ppaflow work; PPA=ppa:owner/name follows a real PPA in Shadow mode
 	@$(BIN)/ppaflow sandbox demo $(if $(value PPA),--ppa "$$PPA")
 
-test: $(VENV) ## Run the tests on a real cluster; ARGS go to pytest
+check: $(VENV) ## Lint, and meanwhile run the tests that need no cluster; ARGS go to pytest
+	@$(MAKE) --no-print-directory --jobs=2 --output-sync=target lint test-quick
+
+test-quick: $(VENV)
+	$(BIN)/pytest -q -n 4 --dist loadfile -m "not cluster" $(ARGS)
+
+test: $(VENV) ## Run all the tests, on a real cluster; ARGS go to pytest
 	$(BIN)/ppaflow sandbox cluster -- $(BIN)/pytest -n 4 --dist loadfile $(ARGS)
 
 test-live: $(VENV) ## Check the client, read-only, against the real Launchpad: PPA=ppa:owner/name

@@ -1,1 +1,1 @@
-pytest_plugins = ["harness.guard", "harness.logs", "harness.fixtures"]
+pytest_plugins = ["harness.guard", "harness.logs", "harness.fixtures", "harness.selection"]

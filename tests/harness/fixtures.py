@@ -20,19 +20,6 @@ class StackWithoutSweeps(Stack):
         return super().subscribe(name, stages, **{"sweepInterval": "3650d", **spec})
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "pods: needs a node that runs Pods")
-
-
-def pytest_collection_modifyitems(items):
-    inherited = Cluster.inherited()
-    if inherited and inherited.has_node:
-        return
-    for item in items:
-        if item.get_closest_marker("pods"):
-            item.add_marker(pytest.mark.skip(reason="no node runs Pods here: use `make test` as root"))
-
-
 @contextmanager
 def scratch_namespace(cluster, request):
     kube = cluster.create_namespace(re.sub("[^a-z0-9]+", "-", request.path.stem.removeprefix("test_"))[:30])

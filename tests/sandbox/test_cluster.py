@@ -55,6 +55,7 @@ def test_data_outlives_etcd_and_the_api_server():
     assert not plane.apiserver.running
 
 
+@pytest.mark.cluster
 def test_a_command_gets_the_cluster_and_its_status_is_ours(tmp_path):
     result = subprocess.run(
         [*CLUSTER, "--no-node", "--", "sh", "-c", "kubectl get crds -o json; exit 7"],

@@ -19,6 +19,7 @@ def scratch(workspace, monkeypatch):
     return directory
 
 
+@pytest.mark.cluster
 @pytest.mark.parametrize(
     ("node", "ending"),
     [
@@ -35,6 +36,7 @@ def test_the_tour_runs_and_cleans_up(scratch, node, ending):
     assert os.listdir(scratch) == []
 
 
+@pytest.mark.cluster
 def test_a_ppa_is_followed_in_shadow_mode_until_ctrl_c(workspace, scratch, simulator, eventually):
     ppa = simulator.archive("ppa:acme/followed")
     demo = Process(workspace, "demo", [*DEMO, "--ppa= PPA:Acme/Followed ", "--interval=1"]).start()

@@ -3,8 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from ppaflow_sandbox.commands import run
 from ppaflow_sandbox.errors import SandboxError
 from ppaflow_sandbox.kube import KubeError, NotFound
+from ppaflow_sandbox.services import PPAFLOW
 from ppaflow_sandbox.subscription import job_stage
 
 
@@ -18,7 +20,13 @@ def test_a_test_that_asks_for_nothing_can_reach_nothing():
     assert not Path(os.environ["KUBECONFIG"]).exists()
 
 
-def test_a_test_is_led_to_what_it_asks_for(simulator, cluster):
+def test_a_test_that_asks_for_no_cluster_cannot_start_one():
+    with pytest.raises(SandboxError, match="needs the `cluster` fixture"):
+        run(PPAFLOW, "sandbox", "cluster", "--no-node", "--", "true")
+
+
+def test_a_test_is_led_to_what_it_asks_for(simulator, cluster, request):
+    assert request.node.get_closest_marker("cluster")
     assert os.environ["PPAFLOW_LAUNCHPAD_URL"] == f"{simulator.url}/"
     assert os.environ["PPAFLOW_APT_URL"] == f"{simulator.url}/ppa/"
     assert os.environ["KUBECONFIG"] == str(cluster.kubeconfig)

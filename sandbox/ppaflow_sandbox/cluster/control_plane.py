@@ -1,5 +1,6 @@
 """etcd and kube-apiserver, and optionally kube-controller-manager. None of it needs root."""
 
+import os
 import secrets
 from pathlib import Path
 from typing import Self
@@ -9,11 +10,14 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from ppaflow_sandbox import tools
 from ppaflow_sandbox.cluster.access import Cluster, write_kubeconfig
+from ppaflow_sandbox.errors import SandboxError
 from ppaflow_sandbox.process import Process
 from ppaflow_sandbox.web import answers
 from ppaflow_sandbox.workspace import Workspace
 
 LOOPBACK = "127.0.0.1"
+# While this variable is set, no cluster starts, and its value is the error. Tests set it, for child processes too.
+REFUSAL = "PPAFLOW_SANDBOX_REFUSAL"
 
 # For the controller manager and the scheduler. Their default of 20 to 50 requests a second would set every pace.
 CONTROLLER_OPTIONS = ["--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=2000"]
@@ -32,6 +36,8 @@ class ControlPlane(Cluster):
         self._address = address
 
     def __enter__(self) -> Self:
+        if refusal := os.environ.get(REFUSAL):
+            raise SandboxError(refusal)
         self.workspace = Workspace()
         try:
             self._start()
