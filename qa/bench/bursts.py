@@ -47,21 +47,23 @@ async def burst(
         # The first few are not timed: they give each of the baseline's threads its launchpadlib.
         for batch in (uploads[:WARM_UP], uploads[WARM_UP:]):
             events = await rig.control("upload", batch)
+            if builds and not baseline:
+                await each(events, lambda event: rig.deliver(subscription, event))
+                await rig.settled()
+            await asyncio.sleep(2)
+            # Before the builds finish, since the operator may poll for them ahead of their deliveries.
+            rig.simulator.control("stats", {})
+            expected = len(rig.started) + len(batch) * stages
             if builds:
-                if not baseline:
-                    await each(events, lambda event: rig.deliver(subscription, event))
-                    await rig.settled()
                 finished = await rig.control("build", inputs.builds(batch))
                 events = [event for event in finished if event["type"] == BINARY_BUILD]
-            await asyncio.sleep(2)
-            rig.simulator.control("stats", {})
             processes = [
                 rig.plane.apiserver,
                 rig.plane.etcd,
                 *([] if baseline else [rig.stack.operator, rig.stack.receiver]),
             ]
             before = {process.name: cpu_seconds(process) for process in processes}
-            expected, began = len(rig.started) + len(batch) * stages, time.monotonic()
+            began = time.monotonic()
             await each(events, lambda event: rig.deliver(subscription, event))
             seconds = await rig.jobs_started(expected) - began
             cpu = {process.name: cpu_seconds(process) - before[process.name] for process in processes}
