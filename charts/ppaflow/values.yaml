@@ -23,7 +23,7 @@ launchpad:
   # The API and the apt repositories. Default: production. Set both or neither.
   url: ""
   aptURL: ""
-  # Requests in flight at once.
+  # Requests in flight at once. While requests take over a second, up to three times as many, one for each further PPA.
   concurrency: 6
 
 # The operator's way to Launchpad. The API server is always reached directly.
