@@ -6,7 +6,7 @@ import pytest
 
 from cli.command import ppaflow
 from harness.pipelines import ask_for, decide, named_run, publishing, requests, subscribe_as_owner
-from harness.records import checked, environment, only, run_of, swept
+from harness.records import checked, environment, only, swept
 from ppaflow_sandbox.subscription import job_stage
 from ppaflow_sandbox.waiting import eventually
 
@@ -76,6 +76,15 @@ def test_a_rebuilt_set_goes_whole_or_not_at_all(stack, chat):
     assert heard(chat, "ship") == ["aa=1~noble1 bb=1~noble1", "aa=1~noble2 bb=1~noble2"]
 
 
+def test_rerun_does_not_go_back_to_members_that_a_rebuild_has_mended(stack, chat):
+    sub = stack.subscribe("mended", [chat.stage("ship", ACCEPTED, per="Version")])
+    chat.answers = [400]
+    for version, reason in (("1~noble1", "NotifyRefused"), ("1~noble2", "Sent")):
+        checked(sub, sub.ppa.upload("ee", version))
+        group(sub, "ship", f"ee={version}", reason)
+    assert "No such run of ee has failed" in ppaflow("-n", stack.namespace, "rerun", "ee").refusal(1)
+
+
 def test_a_decision_is_for_the_members_and_the_action_that_were_shown(stack, chat, new_chat):
     ship = {"per": "Version", "approval": "Manual"}
     sub = stack.subscribe("decided", [chat.stage("ship", ACCEPTED, EVENTS, **ship)])
@@ -138,6 +147,7 @@ def test_a_snapshot_that_awaits_approval_outlasts_nightlies_and_a_restart(new_st
     sub.deliver(sub.ppa.release("app", "2"))
     stack.operator.start()
     group(sub, "to-candidate", "app=2 old=0.1", "NeedFailed")
+    assert first["metadata"]["name"] in command(sub, "status", "--limit=1").out
     assert "old" in command(sub, "approve", "app").out
     copies = publishing(sub, [stable], stage="to-stable", members=first["spec"]["members"])["status"]["copies"]
     assert (named(copies), heard(chat, "test")) == ("app=1 old=0.1", ["app=1", "app=2"])

@@ -53,6 +53,11 @@ def test_a_member_that_is_deleted_and_copied_back_brings_its_run_back(per):
     assert "ship" not in waiting(bench)
 
 
+def test_a_snapshot_stops_asking_for_approval_when_its_members_have_gone_with_another():
+    bench = Bench(stage(per="Snapshot", approval="Manual")).see(upload()).see(upload("bb")).wait(minutes=1)
+    assert bench.approve(members=bench.runs()[1].spec.members).finish().reasons() == ["Overtaken", "Succeeded"]
+
+
 def test_a_narrower_stage_gets_its_need_for_the_members_that_are_left():
     ship = after("test", per="Version", approval="Manual", match={"series": ["!focal"]})
     bench = Bench(stage("test", per="Version"), ship).see(*(upload(series=s) for s in ("focal", "jammy", "noble")))

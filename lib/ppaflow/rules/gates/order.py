@@ -5,15 +5,22 @@ from collections.abc import Iterable, Iterator
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.stage import Order
-from ppaflow.rules.facts import Facts, Hold
+from ppaflow.rules.facts import Facts, Hold, queued
 from ppaflow.rules.gates.candidate import Candidate
 from ppaflow.rules.status import DELETED
 from ppaflow.rules.versions import compare
 
 
 def outdated_snapshot(candidate: Candidate) -> Hold | None:
-    """Each nightly leaves one that awaits approval, and approving it could only skip it."""
-    return _passed_over(candidate) if candidate.run.spec.version is None and candidate.run.spec.members else None
+    """Each nightly leaves one that awaits approval, which is pointless once a later one has gone."""
+    facts, step, run = candidate[:3]
+    if run.spec.version or not run.spec.members or not step.stage.approval or run.spec.requested_by:
+        return None
+    for other, members in facts.history(None).runs_in(step.name) if step.order is not Order.ANY else ():
+        is_later = other.phase is RunPhase.SUCCEEDED and (other.status.started_at or facts.now) > queued(run)
+        if is_later and members.issuperset(run.members):
+            return Hold(RunPhase.SKIPPED, "Overtaken", f"All its members have gone with {other.key.subject}.")
+    return _passed_over(candidate)
 
 
 def hold(candidate: Candidate) -> Hold | None:
