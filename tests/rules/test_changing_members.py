@@ -73,6 +73,16 @@ def test_a_snapshot_does_not_wait_for_a_release_that_can_never_be_ready(build):
     assert shipped(bench.see(upload("bb", builds=[build]), upload())) == [keys(upload())]
 
 
+@pytest.mark.parametrize("result", ["Succeeded", "Failed"])
+@pytest.mark.parametrize("now", ["Architecture", "Release", "Version"])
+@pytest.mark.parametrize("was", ["Architecture", "Release", "Version", "Snapshot"])
+def test_a_snapshots_member_keeps_its_result_when_its_need_runs_per_something_else(was, now, result):
+    bench = Bench(stage("test", "Published", per=was)).see(upload("bb")).finish("test", result).wait(minutes=1)
+    bench.edit(stage("test", "Published", per=now), after("test", per="Snapshot")).wait(minutes=5)
+    bench.see(upload(builds=[listed(published=65)])).finish("test")
+    assert bool(shipped(bench)) == (result == "Succeeded")
+
+
 def test_a_need_that_covers_only_a_snapshots_past_counts_as_passed():
     test = stage("test", "Published", per="Snapshot", match={"packages": ["bb"]})
     bench = Bench(test, stage("ship", "Published", per="Snapshot", needs=["test"])).see(old("bb"), upload())

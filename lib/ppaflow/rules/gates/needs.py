@@ -117,9 +117,17 @@ def _is_excused(facts: Facts, step: Step, run: StageRun, needed: Needed) -> bool
     if is_whole or not is_past(facts, step, run, members):
         return False
     if theirs:
-        return theirs.phase.final and not theirs.phase.failed and theirs.status.reason != Reason.REJECTED
+        return not _objects(theirs)
+    # The need may have run under another `per`.
+    runs = [other for other, _ in runs_over(facts, need.name, members) if other.status.reason != Reason.REPLACED]
+    if any(map(_objects, {other.key[1:5]: other for other in sorted(runs, key=queued)}.values())):
+        return False
     found = _occurrence(facts, need.name, key)
     return not found.verdict.holds or bool(found.too_old)
+
+
+def _objects(run: StageRun) -> bool:
+    return run.phase.failed or not run.phase.final or run.status.reason == Reason.REJECTED
 
 
 def _hold(facts: Facts, waiting: StageRun, needed: Needed) -> Hold | None:
