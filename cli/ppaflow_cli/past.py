@@ -15,8 +15,8 @@ from ppaflow.launchpad.rows import BinaryRow, SourceRow
 from ppaflow.launchpad.survey import Survey
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.schemes import Scheme
-from ppaflow.rules.status import ACTIVE, PENDING, PUBLISHED, REMOVED
-from ppaflow.rules.versions import by_version
+from ppaflow.rules.status import ACTIVE, DELETED, PENDING, PUBLISHED, REMOVED, SUPERSEDED
+from ppaflow.rules.versions import by_version, compare
 from ppaflow_cli import launchpad
 from ppaflow_cli.running import Stop
 
@@ -34,7 +34,7 @@ class Uploads(NamedTuple):
 class Past(NamedTuple):
     now: dict[ReleaseKey, Release]
     reached: dict[ReleaseKey, Release]
-    """The same, but a removed release keeps the publication that its binaries once had."""
+    """The same, but binaries that have gone keep the publication that they once had."""
     publications: Mapping[str, Mapping[ReleaseKey, Mapping[int, Source]]]
 
 
@@ -89,9 +89,26 @@ async def read_past(reader: Reader, pipeline: Pipeline, uploads: Uploads, also: 
     rows = await survey.binaries([each for each in now.values() if each.source.status in REMOVED])
     # The publisher can mark a version Published and supersede it in one run, before it writes any index.
     removed = (with_first_removal(now[key], survey.rows_of(key.package)) for key in rows)
-    return Past(
-        now, now | {each.key: _as_once_published(each, rows[each.key]) for each in removed}, survey.publications
+    reached = {each.key: _as_once_published(each, rows[each.key], each.source.removed_at) for each in removed}
+    bare = [each for each in now.values() if each.key not in rows and any(b.binaries_removed for b in each.builds)]
+    for key, binaries in (await survey.binaries(bare)).items():
+        reached[key] = _as_once_published(now[key], binaries, await _taken_over_at(reader, binaries))
+    return Past(now, now | reached, survey.publications)
+
+
+async def _taken_over_at(reader: Reader, rows: Sequence[BinaryRow]) -> datetime | None:
+    """When a higher version of one of these binaries was first published."""
+    if not (ours := max((row for row in rows if row.status == SUPERSEDED), key=lambda row: row.id, default=None)):
+        return None
+    falling = reader.binaries(binary_name=ours.name, exact_match=True)
+    higher = (
+        row.published_at
+        for row in await falling.until(lambda row: compare(row.version, ours.version) <= 0)
+        if (row.key.series, row.architecture) == (ours.key.series, ours.architecture)
+        and row.status != DELETED
+        and compare(row.version, ours.version) > 0
     )
+    return min(filter(None, higher), default=None)
 
 
 def with_predecessors(
@@ -101,10 +118,9 @@ def with_predecessors(
         yield from scheme.with_predecessors(set(some), known[package])
 
 
-def _as_once_published(release: Release, rows: Sequence[BinaryRow]) -> Release:
+def _as_once_published(release: Release, rows: Sequence[BinaryRow], end: datetime | None) -> Release:
     """Old apt indexes are gone, so Launchpad's date of publication stands in for them."""
     release = with_binaries(release, [row._replace(status=PUBLISHED if row.published_at else PENDING) for row in rows])
-    end = release.source.removed_at
     listed = (bool(build.published_at and not (end and end <= build.published_at)) for build in release.builds)
     return release.but(
         builds=tuple(b.but(installable=was or None) for b, was in zip(release.builds, listed, strict=True))

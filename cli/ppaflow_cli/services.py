@@ -23,6 +23,6 @@ def receiver(
 @app.command()
 def operator(metrics_port: MetricsPort = 9090) -> None:
     """Check events against Launchpad and start each stage once."""
-    from ppaflow_operator.main import run
+    from ppaflow_operator.manager.main import run
 
     run(metrics_port)

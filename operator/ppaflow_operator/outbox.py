@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 KEEP_SECONDS = 2.0
+LONGEST_REST = 30
+"""Seconds for which failures hold up a destination."""
 
 
 @dataclass(order=True)
@@ -32,6 +34,8 @@ class Queue:
         self._loop = asyncio.get_running_loop()
         self._waiting: list[Place] = []
         self._sending: Place | None = None
+        self.failures = 0
+        """In a row."""
         self._rests_until = 0.0
         self._kept_for: str | None = None
         self._timer: asyncio.TimerHandle | None = None
@@ -40,6 +44,11 @@ class Queue:
         """`keep_for` is about to leave and come back, and the others wait a little longer for it."""
         self._rests_until = self._loop.time() + seconds
         self._kept_for = keep_for.name if keep_for else None
+
+    def rest_after_failure(self, at_least: float) -> None:
+        """Brief while other messages get through, since the fault may be in that one."""
+        self.rest(max(min(2**self.failures / 2, LONGEST_REST), at_least))
+        self.failures = min(self.failures + 1, 10)
 
     def enter(self, place: Place) -> None:
         insort(self._waiting, place)

@@ -8,9 +8,8 @@ from typing import TypeVar
 from ppaflow.clock import Clock
 from ppaflow.kube import Kube
 from ppaflow.launchpad.client import Client
-from ppaflow_operator.announcer import Announcer
+from ppaflow_operator.kube_events import KubeEvents
 from ppaflow_operator.outbox import Outbox
-from ppaflow_operator.route_table import RouteTable
 from ppaflow_operator.settings import OperatorSettings
 
 WRITES_IN_FLIGHT = 16
@@ -23,8 +22,7 @@ class Services:
     settings: OperatorSettings
     kube: Kube
     launchpad: Client
-    routes: RouteTable
-    announcer: Announcer
+    events: KubeEvents
     clock: Clock
     outbox: Outbox = field(default_factory=Outbox)
     scanning: asyncio.Lock = field(default_factory=asyncio.Lock)

@@ -7,7 +7,7 @@ from ppaflow.api.base import Json
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.run import StageRun
 from ppaflow.kube import JOBS
-from ppaflow_operator.ledger import NO_MANAGED_FIELDS
+from ppaflow.store.cache import NO_MANAGED_FIELDS
 from qa.bench import inputs
 from qa.bench.rig import NAMESPACE, Rig, Row, cpu_seconds, each
 

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.subscription import PPASubscription
-from ppaflow_operator.dispatcher import SWEEP_SPACING
+from ppaflow_operator.manager.dispatcher import SWEEP_SPACING
 from ppaflow_sandbox.stack import SimulatedSubscription
 from qa.bench import inputs
 from qa.bench.journal import Journal

@@ -12,13 +12,13 @@ from ppaflow.api.run import StageRun
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.kube import merge_patch
 from ppaflow.names import PACKAGE_LABEL, package_label, state_name
-from ppaflow.records import STATE_KEY, histories
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.facts import Facts, listing_of
 from ppaflow.rules.plan import decide
 from ppaflow.rules.series import Series, SeriesTable
 from ppaflow.rules.state import State, with_horizons
-from ppaflow_operator.memory import BOOKMARKS_KEY, Bookmarks
+from ppaflow.store.records import STATE_KEY, histories
+from ppaflow.store.state import BOOKMARKS_KEY, Bookmarks
 
 SERIES = SeriesTable([Series("noble", "24.04", True, True)])
 

@@ -7,7 +7,7 @@ from cli.command import ppaflow
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.rules.series import SeriesTable
 from ppaflow_cli.linting.report import Report
-from ppaflow_operator import job_manifest
+from ppaflow_operator.actions.job import manifest as job_manifest
 from ppaflow_sandbox.errors import SandboxError
 from ppaflow_sandbox.kube import KubeError
 

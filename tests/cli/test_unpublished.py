@@ -48,13 +48,15 @@ def test_a_deleted_ppa_is_called_deleted_and_a_misspelt_one_gets_a_hint(ppa):
     assert "deleted" in ppaflow("wait", ppa.name, "hello").refusal().replace(ppa.name, "")
 
 
-def test_preview_leaves_out_a_version_that_one_publisher_run_published_and_superseded(ppa, tmp_path):
+@pytest.mark.parametrize("sources", [("hello",) * 3, ("hello", "hi", "hey")], ids=["superseded", "taken-over"])
+def test_preview_leaves_out_only_a_version_that_one_publisher_run_published_and_replaced(simulator, sources, tmp_path):
     def ago(hours):
         return (datetime.now(UTC) - timedelta(hours=hours)).isoformat()
 
-    for version, hours in (("1.0", 9), ("1.1", 6), ("1.10", 5)):
-        ppa.upload("hello", version, date=ago(hours))
-        ppa.build("hello", version, date=ago(hours))
+    ppa = simulator.archive(f"ppa:acme/replaced-by-{sources[-1]}")
+    for source, version, hours in zip(sources, ("1.0", "1.1", "1.10"), (9, 6, 5), strict=True):
+        ppa.upload(source, version, binaries=["hello"], date=ago(hours))
+        ppa.build(source, version, date=ago(hours))
         if version != "1.1":
             ppa.publish(date=ago(hours - 1))
     spec = {"archive": ppa.name, "stages": [job_stage("smoke", "Published")]}
@@ -66,4 +68,15 @@ def test_preview_leaves_out_a_version_that_one_publisher_run_published_and_super
     }
     (tmp_path / "p.yaml").write_text(json.dumps(document))
     shown = ppaflow("preview", tmp_path / "p.yaml", "--since=1d").out
-    assert [version for version in ("1.0", "1.1", "1.10") if f"hello {version} noble" in shown] == ["1.0", "1.10"]
+    assert [version for version in ("1.0", "1.1", "1.10") if f" {version} noble" in shown] == ["1.0", "1.10"]
+
+
+def test_audit_accepts_a_run_from_before_the_binaries_were_taken_over(stack, eventually):
+    sub = stack.subscribe("taken", [job_stage("smoke", "Published")], mode="Shadow")
+    sub.deliver(sub.ppa.release("hello", "1"))
+    eventually(sub.runs)
+    events = sub.ppa.upload("hello-ng", "2", binaries=["hello"]) + sub.ppa.build("hello-ng", "2")
+    sub.deliver(events + sub.ppa.publish())
+    eventually(lambda: sub.runs(package="hello-ng"))
+    result = ppaflow("audit", "-n", stack.namespace, "-o", "json", KUBECONFIG=str(stack.kube.kubeconfig))
+    assert [each for each in result.json["subscriptions"][0]["differences"] if each["kind"] != "Unrecorded"] == []

@@ -6,7 +6,9 @@ import pytest
 from model.machine import Promises
 from model.search import LONG_EXAMPLES
 from ppaflow.launchpad import limiter
-from ppaflow_operator import access, runner
+from ppaflow_operator import access
+from ppaflow_operator.engine import engine, queue
+from ppaflow_operator.manager import dispatcher
 
 
 @pytest.fixture
@@ -20,7 +22,9 @@ def machine(kind, namespace, monkeypatch):
     """Makes a machine. The few waits that are on the real clock are taken out."""
     monkeypatch.setattr(limiter, "LONGEST_BACKOFF", 0)
     monkeypatch.setattr(access, "SHARE_SECONDS", 0)
-    monkeypatch.setattr(runner, "AFTER_ERROR", timedelta())
+    monkeypatch.setattr(queue, "LULL", timedelta())
+    monkeypatch.setattr(engine, "STUCK_AFTER", None)
+    monkeypatch.setattr(dispatcher, "INDEX_PATIENCE", None)
     return partial(kind, namespace)
 
 

@@ -1,4 +1,4 @@
-"""An operator process in miniature: the real worker, with the change log in place of kopf."""
+"""An operator process in miniature: the real controller, with the change log in place of kopf."""
 
 import asyncio
 import copy
@@ -10,12 +10,12 @@ from model.wire import LAUNCHPAD, Wire
 from ppaflow.api.run import StageRun
 from ppaflow.errors import Problem
 from ppaflow.names import DONE_LABEL
-from ppaflow_operator.dispatcher import Dispatcher
-from ppaflow_operator.watches import RUNS_FOR_PEOPLE, SELECTORS
-from ppaflow_operator.worker import Worker
+from ppaflow_operator.manager.dispatcher import Dispatcher
+from ppaflow_operator.manager.watches import RUNS_FOR_PEOPLE, SELECTORS
+from ppaflow_operator.subscription.controller import Controller
 
 REVISION = "model/revision"
-MAX_PASSES = 30
+MAX_PASSES = 60
 
 
 class Operator:
@@ -33,9 +33,10 @@ class Operator:
     async def start(self):
         world = self._world
         opening = Dispatcher.open(world.settings, self.wire, lambda: world.clock() - self._clock_lag)
-        services = (await self._exit.enter_async_context(opening)).services
+        dispatcher = await self._exit.enter_async_context(opening)
+        services = dispatcher.services
         services.launchpad.post = partial(self._post, services.launchpad.post)
-        self.worker = Worker(services, world.namespace, world.name, world.clock())
+        self.worker = Controller(services, dispatcher.routes, world.namespace, world.name, world.clock())
         for resource in SELECTORS:
             for body in world.changes.of(resource):
                 self._show(resource, body, deleted=False)
@@ -68,9 +69,9 @@ class Operator:
         if self._task:
             self._task.cancel()
             await asyncio.gather(self._task, return_exceptions=True)
-        await self.worker.drop_follower()
+        await self.worker.drop_engine()
         # A killed process sends no last Events.
-        self.worker.services.announcer._backlog.clear()
+        self.worker.services.events._backlog.clear()
         await self._exit.aclose()
 
     async def _until_idle(self, watch_lag, clock_lag):
@@ -83,7 +84,7 @@ class Operator:
             has_passed = await self._pass()
             self._clock_lag = timedelta()
             self._watch(watch_lag)
-            if has_passed and not inbox.bell.is_set() and not self._is_due():
+            if has_passed and not inbox.queue.changed.is_set() and not self._is_due():
                 return
         assert watch_lag or clock_lag, f"The operator is still busy after {MAX_PASSES} passes."
 
@@ -92,9 +93,9 @@ class Operator:
         with suppress(Problem):
             await self.worker.step()
             has_passed = True
-        if follower := self.worker.follower:
-            background = filter(None, [*follower.runner.busy.values(), follower.retention.scan])
-            await asyncio.gather(*background, return_exceptions=True)
+        while (engine := self.worker.engine) and engine.scope.tasks:
+            await asyncio.wait(engine.scope.tasks)
+            await asyncio.sleep(0)
         if has_passed and (subscription := self.worker.subscription):
             self.revision = int(subscription.metadata.labels[REVISION])
             self._world.acknowledge(self.revision)
@@ -102,7 +103,7 @@ class Operator:
 
     def _is_due(self):
         worker = self.worker
-        return worker.subscription and worker.follower.next_due() <= self._world.clock()
+        return worker.next_due() <= self._world.clock()
 
     def _watch(self, lag):
         log = self._world.changes.log

@@ -5,7 +5,7 @@ from ppaflow.api.run import StageRun
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import ANONYMOUS
 from ppaflow_cli.cluster import backfilling, requests
-from ppaflow_operator.dispatcher import Dispatcher
+from ppaflow_operator.manager.dispatcher import Dispatcher
 
 USER = "admin"
 

@@ -13,19 +13,19 @@ from ppaflow.api.stage import Stage
 from ppaflow.kube import JOBS, Kube
 from ppaflow.rules import plan
 from ppaflow.rules.gates import needs
-from ppaflow_operator.memory import Memory
+from ppaflow.store.state import StateStore
 
 PATIENCE = 200
 """How many histories the search may take. It stops at the first that breaks a promise."""
 
 
 def remove_the_floor(monkeypatch):
-    save = Memory.save
+    save = StateStore._save
 
-    async def save_no_floor(self, state=None, bookmarks=None):
-        await save(self, state and state.but(floor=None), bookmarks)
+    async def save_no_floor(self, state, bookmarks):
+        await save(self, state.but(floor=None), bookmarks)
 
-    monkeypatch.setattr(Memory, "save", save_no_floor)
+    monkeypatch.setattr(StateStore, "_save", save_no_floor)
 
 
 def remove_the_uid_precondition(monkeypatch):

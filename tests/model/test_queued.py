@@ -6,7 +6,7 @@ import pytest
 
 from model.common_moves import MINUTE
 from ppaflow.api.run import StageRun
-from ppaflow_operator.actions import notify
+from ppaflow_operator.actions.notify import action as notify
 
 
 @pytest.mark.parametrize(("is_retried", "second"), [(False, "Sent"), (True, "TriggerLapsed")])

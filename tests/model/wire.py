@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.kube import Kube, Unreachable
 from ppaflow.launchpad.session import Unavailable
-from ppaflow_operator.watches import SELECTORS
+from ppaflow_operator.manager.watches import SELECTORS
 
 WATCHED = {resource.plural: resource for resource in SELECTORS}
 CREATED = "model/created"

@@ -9,7 +9,7 @@ import yaml
 from harness.listener import Listener
 from harness.pipelines import CREDENTIALS, decide, publishing, requests
 from harness.records import checked, only, phases, run_of, started_jobs
-from ppaflow_operator.memory import STATE_KEY
+from ppaflow.store.state import STATE_KEY
 from ppaflow_sandbox.cluster.images import BUSYBOX
 from ppaflow_sandbox.subscription import job_stage
 

@@ -7,7 +7,7 @@ import pytest
 from harness.pipelines import ask_for, named_run, not_ready
 from harness.records import checked, only, run_of, started_jobs
 from ppaflow.api.stage import JobAction
-from ppaflow_operator.job_manifest import manifest
+from ppaflow_operator.actions.job.manifest import manifest
 from ppaflow_sandbox.kube import KubeError
 from ppaflow_sandbox.subscription import job_stage
 

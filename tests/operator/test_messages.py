@@ -6,8 +6,8 @@ import re
 import pytest
 
 from ppaflow.api.stage import Trigger
-from ppaflow_operator.actions.messages import slack
-from ppaflow_operator.job_manifest import environment
+from ppaflow_operator.actions.job.manifest import environment
+from ppaflow_operator.actions.notify.messages import slack
 
 
 def build(architecture="amd64", state="Failed to build", **more):

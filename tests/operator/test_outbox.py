@@ -9,7 +9,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from ppaflow_operator import outbox
-from ppaflow_operator.actions.posting import retry_after
+from ppaflow_operator.actions.notify.posting import retry_after
 from ppaflow_operator.outbox import Outbox
 
 
@@ -41,6 +41,18 @@ async def test_a_rest_outlasts_the_one_that_was_told_of_it():
         place.queue.rest(3600)
     with box.join("chat", since(2), "second") as place:
         assert not await place.wait(0.01)
+
+
+async def test_a_rest_grows_only_with_failures_in_a_row(monkeypatch):
+    rests = []
+    with Outbox().join("chat", since(1), "first") as place:
+        monkeypatch.setattr(place.queue, "rest", rests.append)
+        for _ in range(8):
+            place.queue.rest_after_failure(0)
+        place.queue.failures = 0
+        place.queue.rest_after_failure(0)
+        place.queue.rest_after_failure(90)
+    assert rests == [0.5, 1, 2, 4, 8, 16, 30, 30, 0.5, 90]
 
 
 @pytest.mark.parametrize("returns", [True, False])

@@ -11,8 +11,8 @@ from ppaflow.api.subscription import PPASubscription
 from ppaflow.errors import Stall
 from ppaflow.kube import Kube, NotFound, Refused
 from ppaflow.launchpad.archive import Archive
-from ppaflow.records import Records
 from ppaflow.secrets import read_value
+from ppaflow.store.records import Records
 from ppaflow.text import listing
 from ppaflow_cli import inputs
 from ppaflow_cli.cluster.where import Where

@@ -12,13 +12,13 @@ from ppaflow.api.run import StageRun
 from ppaflow.clock import utc_now
 from ppaflow.errors import Stall
 from ppaflow.kube import Refused
-from ppaflow.records import histories
 from ppaflow.rules.facts import Facts, History
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.retention import flagged
 from ppaflow.rules.schemes import Scheme
 from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import State, with_horizons
+from ppaflow.store.records import histories
 from ppaflow_cli.cluster.access import Followed
 
 

@@ -30,7 +30,7 @@ def _manifest(kind: type[Kind]) -> Json:
         **schema["properties"],
         "metadata": {"type": "object"},
     }
-    schema["required"] = [name for name in schema["required"] if name != "metadata"]
+    schema["required"] = [name for name in schema["required"] if name not in ("metadata", "status")]
     columns = sorted([*kind.columns, Column("Age", ".metadata.creationTimestamp", "date")], key=lambda c: c.wide)
     version: Json = {
         "name": resource.version,

@@ -1,22 +1,22 @@
 """What an action is: record the intent, act, record the outcome; and find the outcome where that was cut short."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple, Protocol
 
 from ppaflow.api.base import Json
 from ppaflow.api.reasons import Reason
+from ppaflow.api.release import Release
 from ppaflow.api.run import RunPhase, RunStatus, StageRun
 from ppaflow.api.subscription import PPASubscription
+from ppaflow.errors import Stall
 from ppaflow.launchpad.archive import Archive
 from ppaflow.rules.brakes import brake
 from ppaflow.rules.facts import Hold
 from ppaflow.rules.pipeline import Step
-from ppaflow.rules.plan import STARTING, landings
+from ppaflow.store.subscriptions import read_subscription
 from ppaflow_operator.access import Access
-from ppaflow_operator.inbox import Inbox
-from ppaflow_operator.ledger import Ledger
-from ppaflow_operator.metrics import RUNS_FINISHED
 from ppaflow_operator.services import Services
 
 _NEVER_STARTED = dict.fromkeys(("started_at", "job", "copies", "result", "deadline"))
@@ -27,24 +27,24 @@ class Start(NamedTuple):
     status: RunStatus
     """As the plan has it, with the members that it starts for."""
     context: Json
+    releases: list[Release]
 
 
 @dataclass
-class Task:
-    """One run in an action's hands. Each write applies only to the version that this task last saw."""
+class Attempt:
+    """One run in an action's hands. An action sees neither the store nor the queue."""
 
     services: Services
-    ledger: Ledger
-    inbox: Inbox
     access: Access
-    subscription: PPASubscription
+    write: Callable[[StageRun, RunStatus], Awaitable[StageRun]]
+    """The executor's. It applies only to the version of the run that this attempt last saw."""
     step: Step | None
     """None if the stage is gone or the spec is wrong."""
     run: StageRun
     seen: Json | None = None
     """Its Job, if a watch has just shown that."""
     resolve_after: timedelta = timedelta(seconds=2)
-    """How soon to resolve it, should it still be Running when the action returns or fails."""
+    """How soon to resolve it, should it still be Running when the action returns."""
     planned: RunStatus | None = None
     """The plan's status for a run that is starting, until the first write stores it."""
 
@@ -53,20 +53,7 @@ class Task:
         return self.services.clock()
 
     async def save(self, status: RunStatus) -> None:
-        old = self.run.status if self.run.metadata.uid else None
-        if status == old:
-            return
-        # A failure, a retry (made or not) or a copy within the PPA has consequences. It stays open for those.
-        has_sequel = status.phase.failed or status.is_retry or landings(status, str(self.access.archive))
-        done = status.phase.final and not has_sequel
-        self.run, self.planned = await self.ledger.save_run(self.run, status, done), None
-        if status.reason == STARTING.reason or (old and (old.phase, old.reason) == (status.phase, status.reason)):
-            return
-        if status.phase is not RunPhase.RUNNING:
-            self.inbox.packages.add(self.run.spec.package)
-        if status.phase.final:
-            RUNS_FINISHED.labels(status.action or "none", status.phase).inc()
-        self.services.announcer.announce(self.run, status.reason or "", status.message or "", status.phase.failed)
+        self.run, self.planned = await self.write(self.run, status), None
 
     async def begin(self, start: Start, reason: str, message: str, **intent: object) -> None:
         """If this write fails, somebody else has the run, and the action must not go on."""
@@ -88,12 +75,11 @@ class Task:
         run = self.run
         body = await self.services.kube.get(PPASubscription.resource, run.namespace, run.spec.subscription)
         try:
-            spec = PPASubscription.model_validate(body).spec if body else None
-        except ValueError:
-            return Hold(RunPhase.WAITING, "InvalidSpec", "The subscription cannot be read.")
-        if body and spec:
-            is_gone = "deletionTimestamp" in body["metadata"] or Archive.parse(spec.archive) != self.access.archive
-            spec = None if is_gone else spec
+            is_gone = not body or "deletionTimestamp" in body["metadata"]
+            spec = (await read_subscription(self.services.kube, body)).spec if body and not is_gone else None
+        except Stall as stall:
+            return Hold(RunPhase.WAITING, stall.reason, stall.message)
+        spec = spec if spec and Archive.parse(spec.archive) == self.access.archive else None
         return brake(spec, run.spec.stage, (self.planned or run.status).action)
 
     async def hand_back(self, hold: Hold) -> None:
@@ -103,15 +89,14 @@ class Task:
     async def try_again(self, after: timedelta, reason: str, message: str, **fields: object) -> None:
         """Back to Waiting, from where it starts only after its trigger has been checked again."""
         await self.note(reason, message, phase=RunPhase.WAITING, not_before=self.now + after, **fields)
-        self.inbox.packages.add(self.run.spec.package)
 
 
 class Action(Protocol):
     is_slow: bool
-    """It waits on Launchpad or on somebody's server, so a pass does not wait for it."""
+    """It waits on Launchpad or on somebody's server, so the engine does not wait for it."""
 
-    async def start(self, task: Task, start: Start) -> None:
-        """Calls `task.begin` before it has any effect."""
+    async def start(self, attempt: Attempt, start: Start) -> None:
+        """Calls `attempt.begin` before it has any effect."""
 
-    async def resolve(self, task: Task) -> None:
+    async def resolve(self, attempt: Attempt) -> None:
         """Finds out what became of a Running run. It never repeats the effect without looking."""

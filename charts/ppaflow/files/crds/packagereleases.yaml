@@ -271,7 +271,6 @@ spec:
             description: What Launchpad showed last.
         required:
         - spec
-        - status
         type: object
     selectableFields:
     - jsonPath: .spec.subscription

@@ -21,7 +21,7 @@ from ppaflow_cli.cluster.access import Followed
 from ppaflow_cli.cluster.doctor.check import Check
 from ppaflow_cli.output import ago, count, span
 from ppaflow_cli.running import Stop
-from ppaflow_operator.delivery_url import is_retried_briefly
+from ppaflow_operator.webhook.url import is_retried_briefly
 
 PING_POLL_SECONDS = 0.5
 _REMEDIES = {

@@ -1,0 +1,237 @@
+"""One batch of reads: from keys, deliveries and a sweep's finds to releases as they are now, in the cache."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
+from datetime import datetime
+from enum import IntEnum
+
+from ppaflow.api.event import PackageUploadEvent
+from ppaflow.api.release import Release, ReleaseKey
+from ppaflow.api.stage import Trigger
+from ppaflow.launchpad.assemble import with_builds, with_first_removal
+from ppaflow.launchpad.publication import was_installable, with_arch_all, with_binaries_reread, with_publication
+from ppaflow.launchpad.reader import Info, Reader
+from ppaflow.launchpad.rows import BinaryRow, BuildRow, SourceRow, link_id
+from ppaflow.launchpad.survey import FEW, Survey, needs_builds
+from ppaflow.rules.deliveries import Sighting, claimed_key
+from ppaflow.rules.facts import listing_of
+from ppaflow.rules.pipeline import Pipeline
+from ppaflow.rules.retention import flagged, is_below
+from ppaflow.rules.schemes import Scheme
+from ppaflow.rules.series import SeriesTable
+from ppaflow.rules.status import ACTIVE, DELETED, Outcome, build_outcome
+from ppaflow.store.cache import Cache
+
+Row = SourceRow | BuildRow | BinaryRow
+
+
+class Depth(IntEnum):
+    SOURCE = 1
+    BUILDS = 2
+    PUBLICATION = 3
+
+
+class Look:
+    def __init__(
+        self,
+        reader: Reader,
+        cache: Cache,
+        pipeline: Pipeline,
+        series: SeriesTable,
+        floor: datetime | None = None,
+        info: Info | None = None,
+    ) -> None:
+        self._reader = reader
+        self._cache = cache
+        self._pipeline = pipeline
+        self._scheme = Scheme(series, pipeline.spec.series_suffix)
+        self._floor = floor
+        self._info = info or reader.info
+        self._survey = Survey(reader, ())
+        self.keys: set[ReleaseKey] = set()
+        """Every release and listing that was asked about, found or not."""
+        self.sightings: dict[str, Sighting | None] = {}
+        """What each delivery turned out to be about."""
+
+    async def read(
+        self,
+        keys: Collection[ReleaseKey],
+        events: Sequence[PackageUploadEvent] = (),
+        swept: Mapping[ReleaseKey, Sequence[Row]] | None = None,
+    ) -> AsyncIterator[Depth]:
+        """Yields each depth once the cache has it. `swept` are what a sweep found, with any rows that are current.
+
+        A key with no series asks for the releases of that base version, and one with no version for a listing.
+        """
+        self.keys, rows = set(swept or ()), [row for some in (swept or {}).values() for row in some]
+        self.sightings = {event.name: seen for event in events if (seen := self._already_seen(event))}
+        events = [event for event in events if event.name not in self.sightings]
+        if not (keys or events or swept):
+            return
+        releases = await self._sources(keys, events, rows)
+        self._cache.observe(releases)
+        yield Depth.SOURCE
+        releases = await self._builds(releases, rows)
+        self._cache.observe(releases)
+        yield Depth.BUILDS
+        self._cache.observe(await with_publication(self._survey, releases, self._pipeline.selectors, self._info))
+        yield Depth.PUBLICATION
+
+    async def _sources(
+        self, wanted: Collection[ReleaseKey], events: Sequence[PackageUploadEvent], rows: Sequence[Row]
+    ) -> list[Release]:
+        cache, asked = self._cache, {key for key in wanted if key.series}
+        self.keys |= asked
+        named = {event.spec.package_name for event in events if event.spec.package_name}
+        packages = named | {key.package for key in (*self.keys, *wanted)}
+        survey = self._survey = Survey(self._reader, packages)
+        survey.learn(row for row in rows if isinstance(row, SourceRow))
+        unsettled = (key for key in self.keys if not (known := cache.release(key)) or needs_builds(known))
+        survey.prefetch(
+            sources=named | {key.package for key in self.keys if not survey.source(key)},
+            builds=named | {key.package for key in unsettled},
+        )
+        # The survey keeps these for later, so that rechecking a published release also waits for Launchpad once.
+        binaries = survey.binaries(
+            [each for each in map(cache.release, self.keys) if each and self._rests_on_index(each)]
+        )
+        await asyncio.gather(cache.load(packages), self._sight(events), binaries)
+
+        claimed = {event.name: key for event in events if (key := claimed_key(event))}
+        sighted = {seen.key for event in events if (seen := self.sightings.get(event.name)) and seen.key}
+        self.keys.update(filter(self._follows, (*claimed.values(), *sighted)))
+        listings = await self._list({key for key in wanted if not key.version}, packages)
+        releases = await self._releases(self.keys)
+        for name, key in claimed.items():
+            self.sightings[name] = Sighting(key, None, source.status) if (source := survey.source(key)) else None
+        # A sweep's overlap, or a replay, leads to what was pruned. Only a run that asks brings such a record back.
+        self.keys -= {each.key for each in releases if self._is_pruned(each)} - asked
+        groups = [key for key in wanted if key.version and not key.series]
+        releases = await self._with_history([each for each in releases if each.key in self.keys], groups)
+        self.keys |= {*listings, *groups}
+        if releases and (repository := await self._reader.repository(self._info)).private:
+            return [each.but(private_url=repository.url) for each in releases]
+        return releases
+
+    async def _builds(self, releases: list[Release], rows: Sequence[Row]) -> list[Release]:
+        # A copy can add builds and binaries to a source that had finished, and whose own are not read again.
+        added, gained = defaultdict(list), {row.key for row in rows if isinstance(row, BinaryRow)}
+        for row in rows:
+            if isinstance(row, BuildRow):
+                added[row.key].append(row)
+        releases = await self._survey.with_builds(
+            [
+                with_builds(r, added[r.key], self._reader.archive) if r.key in added and not needs_builds(r) else r
+                for r in releases
+            ]
+        )
+        releases = await with_binaries_reread(
+            self._survey, releases, lambda r: r.key in gained or self._rests_on_index(r)
+        )
+        return await with_arch_all(self._reader, releases, self._pipeline.selectors, self._info)
+
+    def _rests_on_index(self, release: Release) -> bool:
+        """No stage may rest on binaries that have gone meanwhile."""
+        return Trigger.PUBLISHED in self._pipeline.triggers and was_installable(release)
+
+    def _follows(self, key: ReleaseKey) -> bool:
+        return not self._pipeline.whole.refusal(*key)
+
+    def _is_pruned(self, release: Release) -> bool:
+        return is_below(release.source, self._floor) and not self._cache.release(release.key)
+
+    async def _releases(self, keys: Collection[ReleaseKey]) -> list[Release]:
+        await self._cache.load({key.package for key in keys})
+        return await self._survey.releases(keys, {key: known for key in keys if (known := self._cache.release(key))})
+
+    def _already_seen(self, event: PackageUploadEvent) -> Sighting | None:
+        """An upload or a successful build that an earlier batch has found cannot be news."""
+        spec = event.spec
+        history = self._cache.histories.get(spec.package_name)
+        for release in history.releases.values() if history else ():
+            if release.key == claimed_key(event) and release.source.upload == link_id(spec.package_upload or "0"):
+                return Sighting(release.key, None, release.source.status)
+            for build in release.builds if spec.build else ():
+                if build.id == link_id(spec.build or "0") and build_outcome(build.state) is Outcome.SUCCEEDED:
+                    return Sighting(release.key, build.architecture, build.state)
+        return None
+
+    async def _sight(self, events: Iterable[PackageUploadEvent]) -> None:
+        """A build or a binary upload names no version, so Launchpad has to say which release it belongs to."""
+        builds = {event.name: event.spec for event in events if event.spec.build}
+        uploads = {e.name: e.spec.package_upload for e in events if e.spec.package_upload and not claimed_key(e)}
+        build_rows, upload_rows = await asyncio.gather(
+            self._survey.builds_by_id({link_id(spec.build or "0"): spec.package_name for spec in builds.values()}),
+            self._survey.uploads(set(uploads.values())),
+        )
+        for name, spec in builds.items():
+            row = build_rows.get(link_id(spec.build or "0"))
+            self.sightings[name] = Sighting(row.key, row.build.architecture, row.build.state) if row else None
+        for name, path in uploads.items():
+            upload = upload_rows.get(link_id(path))
+            self.sightings[name] = Sighting(upload.key, upload.architecture, upload.status) if upload else None
+
+    async def _list(self, wanted: set[ReleaseKey], packages: set[str]) -> set[ReleaseKey]:
+        """Adds to `keys` whatever a listing shows to differ from the records. Returns the listings that are whole."""
+        survey, cache = self._survey, self._cache
+        if not wanted and not any(step.selector.grouped for step in self._pipeline.steps.values()):
+            return wanted
+        is_all = listing_of(None) in wanted
+        # One or two packages are listed by name anyway.
+        names = {key.package for key in wanted} | (packages if len(packages) <= FEW else set())
+        await survey.read_active(
+            None if is_all else names, matters=self._pipeline.is_joint if is_all else names.__contains__
+        )
+        whole = set(filter(survey.knows_active, packages))
+        if is_all:
+            whole.update(
+                name for name in (*survey.publications, *cache.histories) if name and self._pipeline.is_joint(name)
+            )
+        await cache.load(whole)
+        for package in whole:
+            for key in {*survey.publications[package], *cache.histories[package].releases}:
+                sources = survey.source(key), (known.source if (known := cache.release(key)) else None)
+                if sources[0] != sources[1] and any(s and s.status in ACTIVE for s in sources) and self._follows(key):
+                    self.keys.add(key)
+        return wanted | set(map(listing_of, whole - {"*"}))
+
+    async def _with_history(self, releases: list[Release], groups: Collection[ReleaseKey]) -> list[Release]:
+        """Adds what groups and recoveries need to know of earlier versions, and marks what was pruned before."""
+        wide = self._pipeline.needs_predecessors
+        new = [release for release in releases if not self._cache.release(release.key)]
+        # Launchpad never takes the same version twice as an upload, so only a copy can bring a pruned one back.
+        curious = [*groups, *(each.key for each in new if wide or (self._floor and each.source.upload is None))]
+        if curious:
+            await self._survey.read_history(curious, self._scheme)
+        if wide or groups:
+            kin = self._kin(curious) - self.keys
+            self.keys |= kin
+            releases = releases + await self._releases(kin)
+        return list(map(self._marked, releases))
+
+    def _kin(self, keys: Iterable[ReleaseKey]) -> set[ReleaseKey]:
+        """The unrecorded uploads of their releases, of the ones before, and of any that are still active."""
+        by_package = defaultdict(set)
+        for key in keys:
+            by_package[key.package].add(key)
+        kin: set[ReleaseKey] = set()
+        for package, some in by_package.items():
+            others = list(filter(self._follows, self._survey.publications[package]))
+            kin |= self._scheme.with_predecessors(some, others)
+            kin.update(other for other in others if (source := self._survey.source(other)) and source.status in ACTIVE)
+        return {key for key in kin if not self._cache.release(key)}
+
+    def _marked(self, release: Release) -> Release:
+        package = release.key.package
+        if release.source.status == DELETED:
+            # Deleting a version that was superseded long ago is no news, even if its record has been pruned.
+            release = with_first_removal(release, self._survey.rows_of(package))
+        if self._is_pruned(release):
+            return release.but(pruned="Release")
+        if self._floor is None or self._cache.release(release.key):
+            return release
+        publications = {key: list(sources.values()) for key, sources in self._survey.publications[package].items()}
+        return flagged(
+            release, publications, self._cache.histories[package].releases.values(), self._floor, self._scheme
+        )

@@ -1,0 +1,1 @@
+"""What the operator keeps in Kubernetes: releases, runs and each subscription's state."""

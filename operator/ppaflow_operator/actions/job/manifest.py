@@ -1,0 +1,118 @@
+"""The Job that a run makes from its stage's template, and what a Job's fields mean to us."""
+
+import copy
+import json
+
+from ppaflow.api.base import Json
+from ppaflow.api.run import StageRun
+from ppaflow.api.stage import JobAction, JobMetadata
+from ppaflow.errors import Stall
+from ppaflow.names import MANAGED_BY_LABEL, STAGE_LABEL, SUBSCRIPTION_LABEL, digest, version_tag
+from ppaflow.rules import kueue
+
+STARTED = "ppaflow.dev/started"
+"""Tells a Job that we have yet to start from one that somebody suspended afterwards."""
+TTL = "ppaflow.dev/ttl-seconds"
+MADE_FROM = "ppaflow.dev/made-from"
+"""A digest of the template and the context, since the API server fills in defaults."""
+DEFAULT_TTL = 7 * 24 * 3600
+MAX_CONTEXT = 96_000
+"""Linux refuses to start a program with an environment value over 128 KiB."""
+_VARIABLES = {
+    "ARCHIVE": "archive",
+    "PACKAGE": "package",
+    "VERSION": "version",
+    "SERIES": "series",
+    "ARCHITECTURE": "architecture",
+    "TRIGGER": "trigger",
+    "STAGE": "stage",
+    "IDEMPOTENCY_KEY": "idempotencyKey",
+}
+
+
+def has_started(job: Json) -> bool:
+    return STARTED in (job["metadata"].get("annotations") or {})
+
+
+def ending(job: Json) -> Json | None:
+    """SuccessCriteriaMet and FailureTarget come earlier, while Pods may still be stopping."""
+    conditions = job.get("status", {}).get("conditions") or ()
+    return next((c for c in conditions if c["type"] in ("Complete", "Failed") and c["status"] == "True"), None)
+
+
+def is_owned_by(job: Json, run: StageRun) -> bool:
+    return any(owner["uid"] == run.metadata.uid for owner in job["metadata"].get("ownerReferences") or ())
+
+
+def is_outdated(job: Json, wanted: Json) -> bool:
+    """Unstarted, and made when the stage or what it runs for was otherwise."""
+    made_from = (job["metadata"].get("annotations") or {}).get(MADE_FROM)
+    is_unstarted = job["spec"]["suspend"] and not has_started(job)
+    return bool(is_unstarted and made_from != wanted["metadata"]["annotations"][MADE_FROM])
+
+
+def environment(context: Json) -> list[Json]:
+    values = {name: context.get(key) or "" for name, key in _VARIABLES.items()}
+    values["VERSION_TAG"] = version_tag(values["VERSION"]) if values["VERSION"] else ""
+    values["CONTEXT"] = _bounded(context)
+    # Kubernetes expands $(NAME) in values, and turns $$ into $.
+    return [{"name": f"PPAFLOW_{name}", "value": value.replace("$", "$$")} for name, value in values.items()]
+
+
+def _bounded(context: Json) -> str:
+    for dropped in ((), ("binaries",), ("binaries", "builds", "aptSource")):
+        members = [{k: v for k, v in each.items() if k not in dropped} for each in context.get("members", ())]
+        text = json.dumps(context | {"members": members, "truncated": bool(dropped)}, separators=(",", ":"))
+        if len(text) <= MAX_CONTEXT:
+            return text
+    return json.dumps(context | {"members": [], "truncated": True})
+
+
+def _fill_in_defaults(spec: Json, pod: Json) -> None:
+    def default(parent: Json, field: str, value: object) -> None:
+        if parent.get(field) is None:
+            parent[field] = value
+
+    default(spec, "backoffLimit", 0)
+    default(spec, "podReplacementPolicy", "Failed")
+    default(pod, "restartPolicy", "Never")
+    # Kubernetes takes a failure policy only with these two.
+    if (pod["restartPolicy"], spec["podReplacementPolicy"]) == ("Never", "Failed"):
+        disrupted = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}
+        default(spec, "podFailurePolicy", {"rules": [disrupted]})
+    # The Pod may run an uploader's code.
+    if not (pod.get("serviceAccountName") or pod.get("serviceAccount")):
+        default(pod, "automountServiceAccountToken", False)
+
+
+def manifest(template: JobAction, name: str, subscription: str, stage: str, context: Json) -> Json:
+    """Suspended, and with its TTL set aside: the Job must outlast the recording of its outcome."""
+    spec, metadata = copy.deepcopy(template.spec), template.metadata or JobMetadata()
+    ours = {SUBSCRIPTION_LABEL: subscription, STAGE_LABEL: stage}
+    if kueue.QUEUE_LABEL in (metadata.labels or {}):
+        raise Stall("InvalidJob", f"The label {kueue.QUEUE_LABEL} {kueue.REFUSAL}")
+    variables = environment(context)
+    try:
+        ttl = spec.pop("ttlSecondsAfterFinished", DEFAULT_TTL)
+        pod = spec["template"]["spec"]
+        _fill_in_defaults(spec, pod)
+        for container in (*pod["containers"], *(pod.get("initContainers") or ())):
+            # Ours go first, so that the template's own may refer to them.
+            taken = {variable["name"] for variable in variables}
+            container["env"] = variables + [each for each in container.get("env") or () if each["name"] not in taken]
+        pod_metadata = spec["template"]["metadata"] = spec["template"].get("metadata") or {}
+        pod_metadata["labels"] = (pod_metadata.get("labels") or {}) | ours
+    except (KeyError, TypeError, AttributeError):
+        message = "spec.template.spec.containers must be a list of containers, and each env a list of named values."
+        raise Stall("InvalidJob", message) from None
+    if not isinstance(ttl, int) or not 0 <= ttl < 2**31:
+        raise Stall("InvalidJob", "spec.ttlSecondsAfterFinished must be a number of seconds.")
+    made_from = digest(json.dumps([template.dump(), context], sort_keys=True))
+    return {
+        "metadata": {
+            "name": name,
+            "labels": (metadata.labels or {}) | ours | {MANAGED_BY_LABEL: "ppaflow"},
+            "annotations": (metadata.annotations or {}) | {TTL: str(ttl), MADE_FROM: made_from},
+        },
+        "spec": spec | {"suspend": True},
+    }

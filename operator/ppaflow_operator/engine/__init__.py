@@ -1,0 +1,1 @@
+"""What turns deliveries, sweeps and timers into runs. `engine.Engine.step` is the way in."""

@@ -1,0 +1,142 @@
+"""Everything that a subscription has to do, and when. It is the only place that holds work."""
+
+import asyncio
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable
+from datetime import UTC, datetime, timedelta
+from enum import Enum, auto
+from itertools import islice
+from typing import Any, NamedTuple
+
+from ppaflow.backoff import backoff
+from ppaflow.clock import Clock
+from ppaflow.errors import Problem
+
+AT_ONCE = datetime.min.replace(tzinfo=UTC)
+FIRST_RETRY = 0.25
+LONGEST_RETRY = 30.0
+FORGET_FAULT = timedelta(minutes=1)
+BURST = 3
+"""This many deliveries in a second, each while another still waited, make a burst."""
+LULL = timedelta(seconds=0.1)
+LONGEST_GATHERING = timedelta(seconds=2)
+LONGEST_YIELD = timedelta(minutes=1)
+
+
+class Kind(Enum):
+    CONFIGURE = auto()
+    WEBHOOK = auto()
+    RELIST = auto()
+    RUN_SEEN = auto()
+    """Somebody else has written a run."""
+    JOB = auto()
+    """A Job has ended, vanished, or not been started."""
+    CHECK = auto()
+    """Look in on a run's action."""
+    SWEEP = auto()
+    DELIVERY = auto()
+    READ = auto()
+    POLL = auto()
+    """A read that can wait for company."""
+    DECIDE = auto()
+    RECORD = auto()
+    EVENT = auto()
+    """Write a delivery's status."""
+    TTL = auto()
+    PRUNE = auto()
+
+
+class Item(NamedTuple):
+    kind: Kind
+    package: str | None = None
+    what: Any = None
+
+
+class Fault(NamedTuple):
+    failures: int
+    problem: Problem | None
+    until: datetime
+
+
+Items = dict[Item, Any]
+"""Each with the value that it was added with."""
+
+
+class Queue:
+    """An item that is added twice is taken once, at the earlier time. One that is added while taken comes again."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._entries: dict[Kind, dict[Item, tuple[datetime, Any]]] = defaultdict(dict)
+        self._faults: dict[Item, Fault] = {}
+        self._overlaps: deque[datetime] = deque(maxlen=BURST)
+        self._gathering_since: datetime | None = None
+        self.changed = asyncio.Event()
+
+    def __contains__(self, item: Hashable) -> bool:
+        return isinstance(item, Item) and item in self._entries[item.kind]
+
+    def add(self, item: Item, value: Any = None, at: datetime = AT_ONCE) -> None:
+        entries = self._entries[item.kind]
+        due, old = entries.get(item, (None, None))
+        if due is None or (at < due and item not in self._faults):
+            due = at
+            self.changed.set()
+        entries[item] = due, old if value is None else value
+
+    def retry(self, item: Item, problem: Problem | None, value: Any = None, longest: float = LONGEST_RETRY) -> int:
+        """Backs off that item alone, and returns how often it has failed. The first retry is at once."""
+        failures = self._faults.pop(item).failures if item in self._faults else 0
+        until = self._clock() + timedelta(seconds=failures and backoff(failures, FIRST_RETRY, longest))
+        value = self.drop(item) if value is None else (self.drop(item), value)[1]
+        self.add(item, value, until)
+        self._faults[item] = Fault(failures + 1, problem, until)
+        return failures + 1
+
+    def succeeded(self, item: Item) -> None:
+        self._faults.pop(item, None)
+
+    def drop(self, item: Item) -> Any:
+        return self._entries[item.kind].pop(item, (None, None))[1]
+
+    def clear(self, keep: Iterable[Kind]) -> None:
+        self._entries = defaultdict(dict, {kind: self._entries[kind] for kind in keep})
+        self._faults.clear()
+
+    def take(
+        self,
+        kind: Kind,
+        is_free: Callable[[Item], bool] | None = None,
+        by: datetime | None = None,
+        most: int | None = None,
+    ) -> Items:
+        entries, by = self._entries[kind], by or self._clock()
+        due = (item for item, (at, _) in entries.items() if at <= by and (not is_free or is_free(item)))
+        if kind is Kind.DELIVERY:
+            self._gathering_since = None
+        return {item: entries.pop(item)[1] for item in list(islice(due, most))}
+
+    def due(self, kind: Kind, is_free: Callable[[Item], bool] | None = None) -> datetime | None:
+        entries = self._entries[kind].items()
+        return min((at for item, (at, _) in entries if not is_free or is_free(item)), default=None)
+
+    def items(self, kind: Kind) -> Items:
+        return {item: value for item, (_, value) in self._entries[kind].items()}
+
+    def faults(self) -> dict[Item, Fault]:
+        """One whose item has not come back is forgotten."""
+        recent = self._clock() - FORGET_FAULT
+        self._faults = {item: each for item, each in self._faults.items() if item in self or each.until > recent}
+        return self._faults
+
+    def note_overlap(self) -> None:
+        """A delivery has come while another still waited."""
+        self._overlaps.append(self._clock())
+
+    def lull(self) -> datetime:
+        """When to read. A lone delivery waits for nothing; in a burst, a short wait saves Launchpad many requests."""
+        now, overlaps = self._clock(), self._overlaps
+        if len(overlaps) < BURST or abs(now - overlaps[0]) > timedelta(seconds=1) or not self._entries[Kind.DELIVERY]:
+            return AT_ONCE
+        self._gathering_since = self._gathering_since or now
+        return min(overlaps[-1] + LULL, self._gathering_since + LONGEST_GATHERING)

@@ -1,0 +1,103 @@
+"""The writes that no stage waits for: PackageReleases, the status of deliveries, and finished Jobs' TTLs."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from ppaflow.api.base import dated
+from ppaflow.api.event import EventStatus, PackageUploadEvent
+from ppaflow.api.release import Release, ReleaseFacts, ReleaseKey, ReleasePhase, ReleaseStatus
+from ppaflow.kube import NotFound
+from ppaflow.names import DONE_LABEL
+from ppaflow.rules import progress
+from ppaflow.rules.pipeline import Pipeline
+from ppaflow.rules.status import ACTIVE
+from ppaflow.store.cache import NO_MANAGED_FIELDS
+from ppaflow_operator.actions.job.cleanup import give_ttl
+from ppaflow_operator.engine.queue import Item, Items, Kind
+from ppaflow_operator.engine.scope import Scope
+from ppaflow_operator.metrics import EVENTS_PROCESSED
+from ppaflow_operator.services import in_parallel
+
+MAX_LINKED_RUNS = 20
+
+
+class Recorder:
+    BATCH = 64
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope, self._cache, self._queue = scope, scope.cache, scope.queue
+
+    async def write(self, kind: Kind, items: Items) -> None:
+        async def write(item: Item) -> None:
+            try:
+                if kind is Kind.TTL:
+                    await give_ttl(self._scope.services, self._scope.config.subscription, items[item])
+                elif kind is Kind.EVENT:
+                    await self._save_event(item.what, items[item])
+                else:
+                    await self._save_releases(item.package, items[item])
+                self._queue.succeeded(item)
+            except Exception as error:
+                self._scope.fail(item, error, items[item])
+
+        await in_parallel(map(write, items))
+
+    async def _save_releases(self, package: str | None, held: Collection[ReleaseKey]) -> None:
+        """Also schedules the package's polls. A new version can reopen the one that it will supersede."""
+        cache, pipeline, now = self._cache, self._scope.config.pipeline, self._scope.services.clock()
+        assert pipeline
+        await cache.load([package])
+        releases = cache.histories[package].releases
+        active = [release for release in releases.values() if release.source.status in ACTIVE]
+        writes = []
+        for key in dict.fromkeys([*cache.open_releases(package), *(release.key for release in active)]):
+            interval = None if pipeline.whole.refusal(*key) else progress.poll_interval(releases[key], active, now)
+            if interval and (poll := Item(Kind.POLL, package, key)) not in self._queue:
+                self._queue.add(poll, now + interval / 2, now + interval)
+            done = not interval and key not in held
+            if key in cache.unsaved or key not in cache.stored or cache.stored[key].done != done:
+                writes.append(self._save_release(pipeline, releases[key], done))
+        await (writes[0] if len(writes) == 1 else in_parallel(writes))
+
+    async def _save_release(self, pipeline: Pipeline, release: Release, done: bool) -> None:
+        old, services = self._cache.stored.get(release.key), self._scope.services
+        conditions = progress.conditions(release, pipeline.whole)
+        status = ReleaseStatus(
+            **{name: getattr(release, name) for name in ReleaseFacts.model_fields},
+            phase=progress.phase(release, pipeline.whole),
+            conditions=dated(conditions, old.status.conditions if old else (), services.clock()),
+        )
+        if not (old and old.done == done and old.status == status):
+            self._scope.listener.found(old.status if old else None, release)
+            saved = await self._cache.save_release(release.key, status, done)
+            if status.phase != (old.status.phase if old else ReleasePhase.BUILDING):
+                is_trouble = status.phase in (ReleasePhase.FAILED, ReleasePhase.BLOCKED)
+                services.events.add(saved, status.phase, conditions[-1].message, is_trouble)
+        if self._cache.release(release.key) is release:
+            self._cache.unsaved.discard(release.key)
+
+    async def _save_event(self, name: str, status: EventStatus) -> None:
+        deliveries, records = self._scope.inbox.deliveries, self._cache.records
+        if not (body := deliveries.get(name)):
+            return
+        with suppress(ValueError):
+            self._scope.listener.arrived(PackageUploadEvent.model_validate(body))
+        status = self._linked(status, body["spec"].get("packageUpload", "").rpartition("/")[2])
+        patch = {"metadata": {"labels": {DONE_LABEL: "true"}, **NO_MANAGED_FIELDS}, "status": status.dump()}
+        with suppress(NotFound):
+            await records.kube.patch(PackageUploadEvent.resource, records.namespace, name, patch)
+        EVENTS_PROCESSED.labels(status.phase).inc()
+        deliveries.pop(name, None)
+
+    def _linked(self, status: EventStatus, upload: str) -> EventStatus:
+        key = ReleaseKey(status.package or "", status.version or "", status.series or "")
+        # A rejected upload is no release, even if the same version was accepted before.
+        release = self._cache.stored.get(key) if status.observed else None
+        histories = filter(None, map(self._cache.histories.get, {None, status.package}))
+        runs = [
+            run.name
+            for history in histories
+            for run in history.runs.values()
+            if run.spec.upload == upload or (release and key in run.members)
+        ]
+        return status.but(release=release.name if release else None, runs=tuple(runs[:MAX_LINKED_RUNS]) or None)

@@ -1,0 +1,202 @@
+"""Finding what no webhook announced. Each kind of sweep runs apart, so one that fails or hangs holds up nothing."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from ppaflow.api.release import ReleaseKey
+from ppaflow.api.stage import Per, Trigger
+from ppaflow.clock import parse_duration
+from ppaflow.errors import Problem
+from ppaflow.gather.look import Row
+from ppaflow.kube import KUBE_ERRORS
+from ppaflow.launchpad.reader import Reader
+from ppaflow.launchpad.rows import BinaryRow, BuildRow, SourceRow
+from ppaflow.launchpad.session import ANONYMOUS
+from ppaflow.launchpad.sweep import Refailures, Swept, removals, sweep, with_copied_binaries
+from ppaflow.names import digest
+from ppaflow.rules.pipeline import Pipeline
+from ppaflow.rules.status import DELETED, REMOVED, SUPERSEDED
+from ppaflow.store.cache import Cache
+from ppaflow_operator.engine.queue import AT_ONCE, Item, Kind
+from ppaflow_operator.engine.scope import Scope
+
+FIRST_LOOK_BACK = timedelta(hours=2)
+"""Long enough for what is built and still awaits the publisher."""
+TURNS = {"changes": (1, 0), "removals": (3, 0), "binaries": (6, 5)}
+"""Every how many intervals each is made, and in which. Those that cost more requests take turns."""
+REFAILURES = (6, 5)
+TRUSTED_FOR = 2.0
+
+
+def next_turn(scope: Scope, every: int, turn: int) -> datetime:
+    """Subscriptions to one archive sweep at the same moments, and so share their reads. Archives are spread out."""
+    seconds = parse_duration(scope.config.subscription.spec.sweep_interval).total_seconds()
+    offset = int(digest(scope.state.value.archive), 16) % 10**6 / 10**6
+    number = math.floor(scope.services.clock().timestamp() / seconds - offset) + 1
+    return datetime.fromtimestamp(min((number + (turn - number) % every + offset) * seconds, 2**35), UTC)
+
+
+class Found(NamedTuple):
+    """What a sweep showed of one release, and between which times on the monotonic clock."""
+
+    rows: list[Row]
+    began: float
+    ended: float
+
+    def current_rows(self, cache: Cache) -> list[Row]:
+        """A source's row spares a request, unless it is old or its package has been read since."""
+        is_recent = time.monotonic() - self.ended < TRUSTED_FOR
+        return [
+            row
+            for row in self.rows
+            if not isinstance(row, SourceRow) or (is_recent and cache.observed_at.get(row.key.package, 0) < self.began)
+        ]
+
+
+class Unstored(NamedTuple):
+    keys: set[ReleaseKey]
+    marks: dict[str, object]
+    date: datetime
+
+
+class Sweeper:
+    def __init__(self, scope: Scope, first: datetime) -> None:
+        self._scope, self._queue = scope, scope.queue
+        self._interval = parse_duration(scope.config.subscription.spec.sweep_interval)
+        self._under_way: dict[str, Unstored | None] = {}
+        self._untried = {"changes", "removals"}
+        self._refailures_due = AT_ONCE
+        self.last: datetime | None = None
+        for name in TURNS:
+            self._queue.add(Item(Kind.SWEEP, None, name), at=first)
+
+    def start(self) -> None:
+        scope = self._scope
+        interval = parse_duration(scope.config.subscription.spec.sweep_interval)
+        is_new, self._interval = interval != self._interval, interval
+        for name in TURNS.keys() - self._under_way.keys():
+            # Worked out afresh each time, in case the clock has stepped back.
+            self._queue.add(Item(Kind.SWEEP, None, name), at=AT_ONCE if is_new else next_turn(scope, *TURNS[name]))
+        for item in () if scope.access.is_resting else self._queue.take(Kind.SWEEP):
+            self._under_way[item.what] = None
+            scope.spawn(self._sweep(item))
+
+    async def _sweep(self, item: Item) -> None:
+        scope, name, began = self._scope, item.what, time.monotonic()
+        pipeline, marks = scope.config.pipeline, scope.state.bookmarks.marks
+        assert pipeline
+        try:
+            swept = await self._read(name, scope.access.reader(may_share=True, lane=name), pipeline)
+            rows: list[Row] = [*swept.sources, *swept.builds, *swept.binaries]
+            await scope.cache.load(
+                {row.key.package for row in rows if not pipeline.whole.refusal(*row.key)}
+                | {row.key.package for row in swept.sources if row.source.status in REMOVED}
+            )
+        except Exception as error:
+            if isinstance(error, Problem) and not isinstance(error, KUBE_ERRORS) and not await scope.access.is_sound():
+                self._queue.add(item)
+            else:
+                scope.fail(item, error, longest=max(self._interval.total_seconds(), 2))
+                self._untried -= {name} - {"changes"}
+            del self._under_way[name]
+            return
+        scope.access.answered(True)
+        self._queue.succeeded(item)
+        if unplaced := next((row for row in swept.bad_rows if not row.key), None):
+            scope.services.events.add(scope.config.subscription, unplaced.reason, unplaced.message, warning=True)
+        found: dict[ReleaseKey, list[Row]] = defaultdict(
+            list, {key: [] for key in swept.unreadable if not pipeline.whole.refusal(*key)}
+        )
+        for row in _news(scope.cache, pipeline, swept):
+            found[row.key].append(row)
+        for poll in self._queue.items(Kind.POLL) if name == "changes" else ():
+            self._queue.add(poll)
+        for key, some in found.items():
+            self._queue.add(Item(Kind.READ, key.package, key), Found(some, began, time.monotonic()))
+        keys = found.keys() | ({row.key for row in rows} & scope.cache.unsaved)
+        self._under_way[name] = Unstored(keys, {k: v for k, v in swept.marks if v != getattr(marks, k)}, swept.date)
+
+    async def _read(self, name: str, reader: Reader, pipeline: Pipeline) -> Swept:
+        access, state, marks = self._scope.access, self._scope.state.value, self._scope.state.bookmarks.marks
+        now = self._scope.services.clock()
+        if name == "binaries":
+            return await with_copied_binaries(reader, Swept([], [], marks, state.cursor or now))
+        if name == "removals":
+            # A version that match leaves out is not followed, so what it supersedes has to be looked for.
+            statuses = (DELETED, SUPERSEDED) if pipeline.match.versions else (DELETED,)
+            # With no earlier count to go by, finding them takes the whole history, so there has to be a reason.
+            is_owed = now - state.started_at > timedelta(seconds=10) and Trigger.REMOVED in pipeline.triggers
+            swept = await removals(
+                reader, marks, state.removals_cursor or (state.started_at if is_owed else None), statuses
+            )
+            if swept.marks.removed != marks.removed and self.last:
+                # Deleting a PPA deletes all that is in it.
+                await access.info(timedelta(0))
+            return swept
+        refailures = Refailures.NONE
+        if not timedelta(0) < self._refailures_due - now <= REFAILURES[0] * self._interval:
+            attempts = ((each.per, each.trigger) for each in pipeline.selectors)
+            counts = any(
+                per is Per.ARCHITECTURE and t in (Trigger.BUILD_FAILED, Trigger.BUILD_BLOCKED) for per, t in attempts
+            )
+            refailures = Refailures.ALL if counts else Refailures.BLOCKED
+        # Launchpad still lists a PPA to its owner while deleting it, and if it was empty no count changes.
+        if (
+            access.problem
+            or not state.cursor
+            or (refailures is not Refailures.NONE and self.last and reader.token is not ANONYMOUS)
+        ):
+            await access.info(timedelta(0))
+        cursor = state.cursor or state.started_at - FIRST_LOOK_BACK
+        swept = await sweep(reader, marks, cursor, refailures, REFAILURES[0] * self._interval)
+        if refailures is not Refailures.NONE:
+            self._refailures_due = next_turn(self._scope, *REFAILURES)
+        return swept
+
+    async def finish(self, is_free: Callable[[ReleaseKey], bool]) -> None:
+        """A cursor moves once all that its sweep found is stored. A quiet sweep writes nothing."""
+        scope = self._scope
+        for name, unstored in list(self._under_way.items()):
+            if not unstored:
+                continue
+            keys, marks, date = unstored
+            keys &= {
+                k
+                for k in keys
+                if k in scope.cache.unsaved or Item(Kind.READ, k.package, k) in self._queue or not is_free(k)
+            }
+            if {key.package for key in keys} - {item.package for item in self._queue.faults()}:
+                continue
+            if not keys:
+                cursors = {"changes": {"cursor": date}, "removals": {"removals_cursor": date}}.get(name, {})
+                await scope.state.advance(cursors, marks)
+            del self._under_way[name]
+            self._untried.discard(name)
+            self._queue.add(Item(Kind.SWEEP, None, name), at=next_turn(scope, *TURNS[name]))
+            if name == "changes" or not self.last:
+                self.last = None if self._untried else scope.services.clock()
+
+
+def _news(cache: Cache, pipeline: Pipeline, swept: Swept) -> Iterator[Row]:
+    """A sweep overlaps the one before, so much of what it lists is recorded already."""
+    for row in swept.sources:
+        known, is_followed = cache.release(row.key), not pipeline.whole.refusal(*row.key)
+        # A record that match has since come to leave out must still learn of its removal, or it is never pruned.
+        is_changed = known and known.source != row.source and row.source.id >= known.source.id
+        if (is_changed and (is_followed or row.source.status in REMOVED)) or (is_followed and not known):
+            yield row
+    rows: list[BuildRow | BinaryRow] = [*swept.builds, *swept.binaries]
+    for each in rows:
+        builds = known.builds if (known := cache.release(each.key)) else ()
+        if isinstance(build := each.build, int):
+            is_known = any(old.id == build and not old.binaries_removed for old in builds)
+        else:
+            is_known = any(
+                (old.id, old.state, old.started_at) == (build.id, build.state, build.started_at) for old in builds
+            )
+        if not is_known and not pipeline.whole.refusal(*each.key):
+            yield each

@@ -1,0 +1,1 @@
+"""The process: leadership, watches, metrics, and a controller for each subscription."""

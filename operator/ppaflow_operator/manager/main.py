@@ -1,0 +1,135 @@
+"""`ppaflow operator`: starting, taking turns with a standby, and stopping."""
+
+import asyncio
+import gc
+import signal
+import socket
+import time
+from collections.abc import Coroutine
+
+import structlog
+import uvloop
+from prometheus_client import REGISTRY
+
+from ppaflow.errors import Problem, Retry, Stall
+from ppaflow.health import serve_health
+from ppaflow.kube import Kube
+from ppaflow.logs import configure_logs
+from ppaflow.names import digest
+from ppaflow.settings import load_settings
+from ppaflow.text import one_line
+from ppaflow_operator.manager import preflight
+from ppaflow_operator.manager.dispatcher import Dispatcher
+from ppaflow_operator.manager.gauges import Gauges
+from ppaflow_operator.manager.lease import Lease
+from ppaflow_operator.manager.watches import watch
+from ppaflow_operator.metrics import ACTIVE
+from ppaflow_operator.settings import OperatorSettings
+from ppaflow_operator.webhook.url import SHORT_RETRY, is_retried_briefly
+
+REST_AFTER_FAILURE = 3.0
+"""Long enough for a standby to take the Lease."""
+HEALTHY_TURN = 60.0
+MOST_FAILED_TURNS = 4
+log = structlog.get_logger()
+
+
+def run(metrics_port: int) -> None:
+    configure_logs("info")
+    try:
+        settings = load_settings(OperatorSettings)
+        configure_logs(settings.log_level)
+        if settings.public_url and is_retried_briefly(settings.public_url):
+            log.warning(SHORT_RETRY, reason="ShortRetryWindow", setting="PPAFLOW_PUBLIC_URL")
+        # kopf leaves a cycle behind for each object. With the modules set aside, collecting those is cheap.
+        gc.freeze()
+        uvloop.run(_Operator(settings, metrics_port).serve())
+    except Stall as stall:
+        log.error("The operator cannot run", reason=stall.reason, message=stall.message)
+        raise SystemExit(1) from None
+
+
+class _Operator:
+    def __init__(self, settings: OperatorSettings, metrics_port: int) -> None:
+        self.settings = settings
+        self.metrics_port = metrics_port
+        self.stopping = asyncio.Event()
+        self.has_passed = False
+        self.is_ready = False
+        self.failed_turns = 0
+
+    def take_signals(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self.stopping.set)
+
+    async def serve(self) -> None:
+        self.take_signals()
+        namespaces = sorted(self.settings.watch_namespaces)
+        name = f"ppaflow-operator-{digest(*namespaces, length=8)}" if namespaces else "ppaflow-operator"
+        async with Kube.connect() as kube, serve_health(self.metrics_port, lambda: self.is_ready):
+            # No two live processes share a host and a port, so a restarted one takes its own Lease back at once.
+            lease = Lease(kube, self.settings.namespace, name, f"{socket.gethostname()}:{self.metrics_port}")
+            while not self.stopping.is_set():
+                await _first_of(self.stopping.wait(), self.campaign(kube, lease))
+                if not self.stopping.is_set():
+                    await self.lead(kube, lease)
+
+    async def campaign(self, kube: Kube, lease: Lease) -> None:
+        while True:
+            try:
+                await preflight.check(kube, self.settings)
+                break
+            except Problem as problem:
+                # A restarting API server may deny a right or a CRD for a moment, so only the first check is fatal.
+                if isinstance(problem, Stall) and not self.has_passed:
+                    raise
+                self.is_ready = self.is_ready and isinstance(problem, Retry)
+                log.warning("Waiting for the API server", reason=problem.reason, message=problem.message)
+                await asyncio.sleep(1)
+        self.has_passed = self.is_ready = True
+        await lease.acquire()
+
+    async def lead(self, kube: Kube, lease: Lease) -> None:
+        """Until it is told to stop, loses the Lease or its watches fail. Nothing is kept for the next turn."""
+        log.info("This operator is the active one")
+        stop_watching, began = asyncio.Event(), time.monotonic()
+        async with Dispatcher.open(self.settings, kube) as dispatcher:
+            gauges = Gauges(dispatcher.controllers)
+            REGISTRY.register(gauges)
+            ACTIVE.set(1)
+            watching = asyncio.create_task(watch(dispatcher, stop_watching, self.take_signals))
+            try:
+                await _first_of(self.stopping.wait(), lease.hold(), dispatcher.run(), asyncio.wait([watching]))
+            finally:
+                ACTIVE.set(0)
+                REGISTRY.unregister(gauges)
+        has_failed = watching.done()
+        if self.stopping.is_set() or has_failed:
+            await lease.release()
+        stop_watching.set()
+        (failure,) = await asyncio.gather(watching, return_exceptions=True)
+        self.take_signals()
+        log.info("This operator is no longer active")
+        if not has_failed or time.monotonic() - began > HEALTHY_TURN:
+            self.failed_turns = 0
+        if has_failed and not self.stopping.is_set():
+            await self.rest_after(failure)
+
+    async def rest_after(self, failure: BaseException | None) -> None:
+        """Each turn follows a check of the API server and our rights, so an outage cannot end many turns in a row."""
+        self.failed_turns += 1
+        message = f"The watches ended: {one_line(repr(failure))}"
+        if self.failed_turns >= MOST_FAILED_TURNS:
+            raise Stall("WatchFailed", message)
+        log.error(message)
+        await _first_of(self.stopping.wait(), asyncio.sleep(REST_AFTER_FAILURE))
+
+
+async def _first_of(*calls: Coroutine[object, object, object]) -> None:
+    tasks = [asyncio.create_task(call) for call in calls]
+    done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    for task in pending:
+        task.cancel()
+    await asyncio.gather(*pending, return_exceptions=True)
+    for task in done:
+        task.result()

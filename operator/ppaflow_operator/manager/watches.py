@@ -1,0 +1,98 @@
+"""kopf, as a watcher only. Each handler hands the object to its subscription's inbox and returns None."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, cast
+
+import kopf
+
+from ppaflow.api.base import Json, Resource
+from ppaflow.api.event import PackageUploadEvent
+from ppaflow.api.run import RunPhase, StageRun
+from ppaflow.api.subscription import PPASubscription
+from ppaflow.kube import JOBS
+from ppaflow.kube.credentials import Credential
+from ppaflow.names import MANAGED_BY_LABEL, NOT_DONE, SUBSCRIPTION_LABEL
+from ppaflow.rules.plan import STARTING
+from ppaflow_operator.manager.dispatcher import Dispatcher
+
+SELECTORS = {
+    PPASubscription.resource: "",
+    PackageUploadEvent.resource: NOT_DONE,
+    StageRun.resource: NOT_DONE,
+    JOBS: f"{MANAGED_BY_LABEL}=ppaflow,{SUBSCRIPTION_LABEL},{NOT_DONE}",
+}
+RUNS_FOR_PEOPLE = f"status.phase!={RunPhase.RUNNING},status.reason!={STARTING.reason}"
+"""People create runs and approve waiting ones. The rest would only echo our own writes, at a cost."""
+LOGIN_PAUSE = 0.5
+
+
+class _NoDiffs(kopf.DiffBaseStorage):
+    """kopf copies and compares each object for handlers of a kind that we do not have."""
+
+    def build(self, **_: Any) -> Any:
+        return None
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
+def _settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.watching.chunk_size = 500
+    settings.watching.server_timeout = 300
+    settings.watching.client_timeout = 330
+    settings.watching.connect_timeout = 10
+    settings.queueing.idle_timeout = 0.1
+    settings.networking.error_backoffs = [0.5] * 4 + [1] * 20
+    settings.persistence.diffbase_storage = _NoDiffs()
+    settings.posting.enabled = False
+    settings.scanning.disabled = True
+    settings.process.ultimate_exiting_timeout = None
+    for resource, selector in SELECTORS.items():
+        if selector:
+            settings.watching.label_selectors[resource.group, resource.plural] = selector
+    settings.watching.field_selectors[StageRun.resource.group, StageRun.resource.plural] = RUNS_FOR_PEOPLE
+    return settings
+
+
+async def watch(dispatcher: Dispatcher, stop: asyncio.Event, take_signals: Callable[[], None]) -> None:
+    registry = kopf.OperatorRegistry()
+    connection = dispatcher.services.kube.client
+    credential: Credential | None = None
+
+    @kopf.on.login(registry=registry, backoff=LOGIN_PAUSE)
+    async def log_in_as_our_client(**_: Any) -> kopf.AiohttpSession:
+        """kopf calls it again after a 401, and would do so without a pause for as long as that lasts."""
+        nonlocal credential
+        if credential:
+            await asyncio.sleep(LOGIN_PAUSE)
+        credential = await connection.credential(refused=credential)
+        return kopf.AiohttpSession(server=connection.server, aiohttp_session=connection.session_for(credential))
+
+    def follow(resource: Resource) -> None:
+        @kopf.on.event(resource.group, resource.version, resource.plural, id=resource.plural, registry=registry)
+        async def ring(event: Any, **_: Any) -> None:
+            body: Json = event["object"]
+            dispatcher.notice(resource, body, gone=event["type"] == "DELETED")
+
+    for resource in SELECTORS:
+        follow(resource)
+    namespaces = dispatcher.services.settings.watch_namespaces
+    others = asyncio.all_tasks()
+    tasks = await kopf.spawn_tasks(
+        settings=_settings(),
+        registry=registry,
+        standalone=True,
+        # Left to itself, kopf looks up the user and the host, which fails under a UID that has no name.
+        identity=cast(Any, "ppaflow"),
+        clusterwide=not namespaces,
+        namespaces=sorted(namespaces),
+        stop_flag=stop,
+    )
+    # kopf has just replaced the signal handlers with its own, which would end only the watches.
+    take_signals()
+    await kopf.run_tasks(tasks, ignored=others)

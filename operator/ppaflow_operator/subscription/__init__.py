@@ -1,0 +1,1 @@
+"""One subscription's controller: its loop, its configuration and its status."""

@@ -1,0 +1,67 @@
+"""Writing a subscription's status, when it has changed."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from ppaflow.api.base import Kind, dated
+from ppaflow.api.subscription import PPASubscription, SubscriptionStatus
+from ppaflow.errors import Problem
+from ppaflow.kube import NotFound, merge_patch
+from ppaflow_operator.engine.inbox import Inbox
+from ppaflow_operator.services import Services
+from ppaflow_operator.subscription.conditions import not_ready
+from ppaflow_operator.webhook.finalizer import bare
+
+MINOR_CHANGE_EVERY = timedelta(seconds=2)
+
+
+class StatusWriter:
+    def __init__(self, services: Services, inbox: Inbox) -> None:
+        self._services = services
+        self._inbox = inbox
+        self._stored: tuple[str | None, SubscriptionStatus] = None, SubscriptionStatus()
+        self._written_at: datetime | None = None
+        self.due: datetime | None = None
+        """When a change that was held back should be written."""
+
+    async def write(self, status: SubscriptionStatus) -> None:
+        self.due, now = None, self._services.clock()
+        if not (body := self._inbox.subscription):
+            return
+        old = self._old()
+        conditions = (each.but(observed_generation=status.observed_generation) for each in status.conditions)
+        status = status.but(
+            conditions=dated(conditions, old.conditions, now),
+            last_sweep_time=status.last_sweep_time or old.last_sweep_time,
+            last_delivery_time=status.last_delivery_time or old.last_delivery_time,
+        )
+        if status == old or not (patch := merge_patch(old.dump(), status.dump())):
+            return
+        is_minor = patch.keys() <= {"lastDeliveryTime", "waitingGroups"}
+        if is_minor and self._written_at and self._written_at <= now < self._written_at + MINOR_CHANGE_EVERY:
+            self.due = self._written_at + MINOR_CHANGE_EVERY
+            return
+        subject: Kind = bare(body)
+        uid = self._stored[0]
+        with suppress(NotFound):
+            change = {"status": status.dump() | patch}
+            await self._services.kube.patch(PPASubscription.resource, subject.namespace, subject.name, change, "status")
+        self._stored, self._written_at = (uid, status), now
+        before = {(each.type, each.status, each.reason) for each in old.conditions}
+        changed = (each for each in status.conditions if (each.type, each.status, each.reason) not in before)
+        # One cause often turns two conditions.
+        news = ((c.reason, c.message, c.status == "False") for c in changed if c.status == "False" or c.type == "Ready")
+        for reason, message, is_warning in dict.fromkeys(news):
+            self._services.events.add(subject, reason, message, is_warning)
+
+    async def write_failure(self, problem: Problem) -> None:
+        if body := self._inbox.subscription:
+            old, generation = self._old(), body["metadata"]["generation"]
+            others = [each for each in old.conditions if each.type not in ("Ready", "Reconciling", "Stalled")]
+            await self.write(old.but(conditions=(*not_ready(problem), *others), observed_generation=generation))
+
+    def _old(self) -> SubscriptionStatus:
+        body = self._inbox.subscription or {}
+        if body["metadata"]["uid"] != self._stored[0]:
+            self._stored = body["metadata"]["uid"], SubscriptionStatus.model_validate(body.get("status", {}))
+        return self._stored[1]
