@@ -83,6 +83,15 @@ def test_a_snapshots_member_keeps_its_result_when_its_need_runs_per_something_el
     assert bool(shipped(bench)) == (result == "Succeeded")
 
 
+@pytest.mark.parametrize("passed", ["amd64", "arm64"])
+def test_one_architectures_result_does_not_stand_for_a_group_once_per_is_edited(passed):
+    ship = after("test", per="Version")
+    bench = Bench(stage("test", "Published", per="Architecture"), ship).see(upload(builds=[listed(), listed("arm64")]))
+    bench.finish(architecture=passed).finish(phase="Failed").wait(minutes=1)
+    assert bench.edit(stage("test", "Published", per="Version"), ship).see().reasons("ship") == ["NeedMissing"]
+    assert bench.request("test", "aa", "1.0").finish("test").reasons("ship") == ["Running"]
+
+
 def test_a_need_that_covers_only_a_snapshots_past_counts_as_passed():
     test = stage("test", "Published", per="Snapshot", match={"packages": ["bb"]})
     bench = Bench(test, stage("ship", "Published", per="Snapshot", needs=["test"])).see(old("bb"), upload())

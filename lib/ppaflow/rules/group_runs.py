@@ -30,10 +30,14 @@ def exact_run(facts: Facts, stage: str, members: Collection[ReleaseKey]) -> Stag
     return facts.last(run for run, theirs in runs_over(facts, stage, one) if theirs == wanted and not run.spec.series)
 
 
+def stands_for_members(run: StageRun) -> bool:
+    """One from when `per` was Architecture says nothing of the other builds."""
+    return not run.spec.architecture and run.status.reason != Reason.REPLACED
+
+
 def is_inexact(run: StageRun) -> bool:
     """From before its stage had groups of exact members: 0.1.0 made it, or `per` was another. It counts for each."""
-    is_exact = run.spec.members or run.spec.requested_by or run.status.reason == Reason.REPLACED
-    return bool(run.spec.series) or not is_exact
+    return stands_for_members(run) and bool(run.spec.series or not (run.spec.members or run.spec.requested_by))
 
 
 def group_around(facts: Facts, selector: Selector, run: StageRun) -> Group | None:
@@ -44,7 +48,8 @@ def group_around(facts: Facts, selector: Selector, run: StageRun) -> Group | Non
 
 def _has_answered(run: StageRun) -> bool:
     is_carried_out = run.phase in (RunPhase.RUNNING, RunPhase.SUCCEEDED, RunPhase.SHADOWED)
-    return is_carried_out or bool(run.spec.series) or run.status.reason in (Reason.REJECTED, Reason.BEFORE_UPGRADE)
+    is_decided = is_carried_out or run.status.reason in (Reason.REJECTED, Reason.BEFORE_UPGRADE)
+    return stands_for_members(run) and (is_decided or bool(run.spec.series))
 
 
 def news(facts: Facts, step: Step, group: Group) -> list[ReleaseKey]:

@@ -9,7 +9,7 @@ from ppaflow.api.run import RunKey, RunPhase, StageRun
 from ppaflow.api.stage import Per
 from ppaflow.rules.facts import Facts, Hold, queued, remembered
 from ppaflow.rules.gates.candidate import Candidate
-from ppaflow.rules.group_runs import group_around, is_inexact, is_past, runs_over
+from ppaflow.rules.group_runs import group_around, is_inexact, is_past, runs_over, stands_for_members
 from ppaflow.rules.groups import Group, group_of
 from ppaflow.rules.occurrences import Occurrence, keys_for, may_return, release_occurrence, run_of
 from ppaflow.rules.pipeline import Step
@@ -36,9 +36,8 @@ def is_kept(facts: Facts, step: Step, run: StageRun) -> bool:
     for need, _, before, _ in _needed(facts, step, run):
         if before and need.selector.grouped and not before.phase.failed:
             ships = need.approved_by_person or (need.stage.promote and not step.stage.approval)
-            if (ships and before.status.started_at) or (
-                before.phase is RunPhase.WAITING and is_kept(facts, need, before)
-            ):
+            waits = before.phase is RunPhase.WAITING
+            if (ships and before.status.started_at) or (waits and is_kept(facts, need, before)):
                 return True
     return False
 
@@ -94,7 +93,7 @@ def _groups(facts: Facts, step: Step, run: StageRun, need: Step, members: Sequen
     is_exact = need.selector.per is run.key.per
     for group, part in parts.values():
         key = RunKey(need.name, group.package, group.version, members=group.members)
-        runs = [each for each in runs_over(facts, need.name, part) if each[0].status.reason != Reason.REPLACED]
+        runs = [each for each in runs_over(facts, need.name, part) if stands_for_members(each[0])]
         if any(is_inexact(other) for other, _ in runs):
             for member in part:
                 yield Needed(need, key, _result(facts, (each for each in runs if member in each[1])), [member])
@@ -116,18 +115,13 @@ def _is_excused(facts: Facts, step: Step, run: StageRun, needed: Needed) -> bool
     is_whole = need.selector.per is Per.SNAPSHOT and len(members) == len(run.spec.members or run.status.members)
     if is_whole or not is_past(facts, step, run, members):
         return False
-    if theirs:
-        return not _objects(theirs)
-    # The need may have run under another `per`.
-    runs = [other for other, _ in runs_over(facts, need.name, members) if other.status.reason != Reason.REPLACED]
-    if any(map(_objects, {other.key[1:5]: other for other in sorted(runs, key=queued)}.values())):
+    # Whatever the need's `per` was at the time.
+    runs = (other for other, _ in runs_over(facts, need.name, members) if other.status.reason != Reason.REPLACED)
+    results = {other.key[1:5]: other for other in sorted(runs, key=queued)}.values()
+    if any(each.phase.failed or not each.phase.final or each.status.reason == Reason.REJECTED for each in results):
         return False
-    found = _occurrence(facts, need.name, key)
-    return not found.verdict.holds or bool(found.too_old)
-
-
-def _objects(run: StageRun) -> bool:
-    return run.phase.failed or not run.phase.final or run.status.reason == Reason.REJECTED
+    found = None if theirs else _occurrence(facts, need.name, key)
+    return not (found and found.verdict.holds and not found.too_old)
 
 
 def _hold(facts: Facts, waiting: StageRun, needed: Needed) -> Hold | None:
