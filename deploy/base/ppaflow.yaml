@@ -545,6 +545,11 @@ spec:
       reason: Forbidden
       message: only the operator writes a run's status
     - expression: >-
+        object.metadata.?annotations[?'ppaflow.dev/status'].orValue('') ==
+        (oldObject == null ? '' : oldObject.metadata.?annotations[?'ppaflow.dev/status'].orValue(''))
+      reason: Forbidden
+      message: only the operator writes the copy of a run's status, in the annotation ppaflow.dev/status
+    - expression: >-
         oldObject == null || [object, oldObject].all(each, each.metadata.?labels.orValue({}).all(key,
         !key.startsWith('ppaflow.dev/') || object.metadata.?labels[?key] == oldObject.metadata.?labels[?key]))
       reason: Forbidden

@@ -50,6 +50,10 @@ def new(kind, labels=None, status=None, **spec):
     return {**body, "spec": {**body["spec"], **spec}, **({"status": status} if status else {})}
 
 
+def with_copy(body, status="{}"):
+    return body | {"metadata": body.get("metadata", {}) | {"annotations": {"ppaflow.dev/status": status}}}
+
+
 def approval(name):
     return {"approval": {"by": user(name), "approved": True}}
 
@@ -138,6 +142,7 @@ def test_default_values_give_pods_that_the_restricted_level_admits(plane):
         ("editor", new("StageRun", requestedBy=user("owner")), "requestedBy must be your own"),
         ("editor", new("StageRun", status={"phase": "Succeeded"}, requestedBy=user("editor")), "a run's status"),
         ("editor", new("StageRun", status={"attempts": 9}, requestedBy=user("editor")), "a run's status"),
+        ("editor", with_copy(new("StageRun", requestedBy=user("editor"))), "the copy of a run's status"),
         ("editor", new("StageRun", {"ppaflow.dev/done": "true"}, requestedBy=user("editor")), "labelled as done"),
         ("editor", new("StageRun", {"ppaflow.dev/subscription": "t"}, requestedBy=user("editor")), "labelled as"),
         ("editor", new("StageRun", requestedBy=user("editor"), **approval("editor")), "role ppaflow-approver"),
@@ -170,6 +175,12 @@ OWNER = {"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "n
         ("approver", new("StageRun"), NOTE, "the right to delete"),
         ("approver", new("StageRun"), OWNER, "the right to delete"),
         ("admin", new("StageRun", **approval("owner")), NOTE, None),
+        ("admin", new("StageRun"), with_copy({}), "the copy of a run's status"),
+        ("admin", with_copy(new("StageRun")), with_copy({}, "[]"), "the copy of a run's status"),
+        ("admin", with_copy(new("StageRun")), with_copy({}, None), "the copy of a run's status"),
+        ("admin", with_copy(new("StageRun")), NOTE, None),
+        ("approver", with_copy(new("StageRun")), {"spec": approval("approver")}, None),
+        ("operator", with_copy(new("StageRun")), with_copy({}, "[]"), None),
         ("admin", new("StageRun"), DONE, "ppaflow.dev labels"),
         ("admin", new("StageRun"), {"metadata": {"labels": None}}, "ppaflow.dev labels"),
         ("operator", new("StageRun"), {**DONE, "status": {"phase": "Succeeded"}}, None),

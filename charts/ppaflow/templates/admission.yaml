@@ -95,6 +95,11 @@ validations:
   - expression: oldObject == null || object.?status == oldObject.?status
     reason: Forbidden
     message: only the operator writes a run's status
+  - expression: >-
+      object.metadata.?annotations[?'ppaflow.dev/status'].orValue('') ==
+      (oldObject == null ? '' : oldObject.metadata.?annotations[?'ppaflow.dev/status'].orValue(''))
+    reason: Forbidden
+    message: only the operator writes the copy of a run's status, in the annotation ppaflow.dev/status
   {{- include "ppaflow.policy.metadata" . | nindent 2 }}
 {{- end }}
 
