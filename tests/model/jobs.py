@@ -1,11 +1,9 @@
 """What the Job controller, the TTL controller and careless people do to Jobs."""
 
 from model.promises import context_of, subjects_of
-from ppaflow.clock import stamp
 from ppaflow.kube import JOBS
 from ppaflow.names import DONE_LABEL
-
-ENDINGS = {"succeed": ("SuccessCriteriaMet", "Complete"), "fail": ("FailureTarget", "Failed")}
+from ppaflow_sandbox.jobs import ended
 
 
 def unfinished(world):
@@ -16,12 +14,10 @@ async def end(world, how, only=lambda context: True):
     """Returns whether any was running."""
     running = [job for job in unfinished(world) if not job["spec"]["suspend"] and only(context_of(job))]
     for job in running:
-        now, context = stamp(world.clock()), context_of(job)
-        status = {"startTime": now, "conditions": [{"type": each, "status": "True"} for each in ENDINGS[how]]}
+        context, status = context_of(job), ended(how == "succeed", world.clock())
         if how == "succeed":
-            status |= {"completionTime": now, "succeeded": 1}
             world.oracle.succeeded.update((context["stage"], key) for key in subjects_of(context))
-        await world.kube.patch(JOBS, world.namespace, job["metadata"]["name"], {"status": status}, "status")
+        await world.kube.patch(JOBS, world.namespace, job["metadata"]["name"], status, "status")
     return bool(running)
 
 

@@ -1,15 +1,12 @@
 """The chaos run's checks can fail."""
 
 import base64
-from importlib import import_module
 
 import pytest
 
-
-@pytest.fixture
-def chaos(monkeypatch, pytestconfig):
-    monkeypatch.syspath_prepend(pytestconfig.rootpath)
-    return lambda module: import_module(f"chaos.{module}")
+from qa.chaos.leaks import Leaks
+from qa.chaos.starts import Starts
+from qa.chaos.verdict import judge
 
 
 @pytest.mark.parametrize(
@@ -24,23 +21,23 @@ def chaos(monkeypatch, pytestconfig):
         ({"leaks": ["the token in operator.log"]}, "Secrets in a log, object or metric"),
     ],
 )
-def test_each_violation_is_named(chaos, change, violation):
+def test_each_violation_is_named(change, violation):
     clean = {"acknowledged": {"1": "body"}, "stored": {"1": "body"}, "expected": ["smoke"], "started": {"smoke": 1}}
-    found = chaos("verdict").judge(**clean | {"leaks": []} | change)
+    found = judge(**clean | {"leaks": []} | change)
     assert [name for name, cases in found.items() if cases] == ([violation] if violation else [])
 
 
-def test_a_second_job_counts_and_a_second_sight_of_the_first_does_not(chaos):
-    starts = chaos("starts").Starts()
+def test_a_second_job_counts_and_a_second_sight_of_the_first_does_not():
+    starts = Starts()
     for uid in ("first", "first", "second"):
         starts.add({"subscription": "nightly", "stage": "smoke", "package": "hello"}, uid)
     assert list(starts.counts().values()) == [2]
 
 
 @pytest.mark.parametrize("before", ["", "a", "ab"])
-def test_a_secret_is_found_in_plain_text_and_anywhere_in_base64(chaos, before):
+def test_a_secret_is_found_in_plain_text_and_anywhere_in_base64(before):
     secret = "0123456789abcdef" * 2
-    leaks = chaos("leaks").Leaks({"token": secret})
+    leaks = Leaks({"token": secret})
     leaks.scan("plain", before + secret)
     leaks.scan("encoded", base64.b64encode(f"{before}{secret}.".encode()).decode())
     leaks.scan("clean", secret[::-1])

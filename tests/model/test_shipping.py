@@ -4,7 +4,6 @@ import pytest
 
 from model.common_moves import MINUTE
 from model.ppa import PRODUCTION, STABLE
-from model.promises import Broken
 from model.shipping.machine import BRAKES, Shipping
 from model.shipping.pipeline import GROUPS, Pipeline
 from model.wire import Fault
@@ -122,7 +121,6 @@ def test_an_edit_of_per_keeps_the_order_of_versions(play):
     assert len(play(history).shipping.tests) == 3
 
 
-@pytest.mark.xfail(raises=Broken, strict=False, reason="a failure under the test's earlier `per` is not seen")
 @pytest.mark.parametrize("before", [Pipeline("Set", None, series=NOBLE), Pipeline("Set", "Architecture", series=NOBLE)])
 def test_a_failed_member_stays_out_of_a_snapshot_after_an_edit_of_per(play, before):
     def history(state):
