@@ -10,7 +10,13 @@ from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.stage import Trigger
 from ppaflow.launchpad.assemble import with_builds, with_first_removal
-from ppaflow.launchpad.publication import was_installable, with_arch_all, with_binaries_reread, with_publication
+from ppaflow.launchpad.publication import (
+    may_have_gained,
+    was_installable,
+    with_arch_all,
+    with_binaries_reread,
+    with_publication,
+)
 from ppaflow.launchpad.reader import Info, Reader
 from ppaflow.launchpad.rows import BinaryRow, BuildRow, SourceRow, link_id
 from ppaflow.launchpad.survey import FEW, Survey, needs_builds
@@ -41,13 +47,16 @@ class Look:
         series: SeriesTable,
         floor: datetime | None = None,
         info: Info | None = None,
+        begun: Survey | None = None,
     ) -> None:
+        """`begun` is what a command has read so far. Its look follows no sweep, and leads to no run."""
         self._reader = reader
         self._cache = cache
         self._pipeline = pipeline
         self._scheme = Scheme(series, pipeline.spec.series_suffix)
         self._floor = floor
         self._info = info or reader.info
+        self._begun = begun
         self._survey = Survey(reader, ())
         self.keys: set[ReleaseKey] = set()
         """Every release and listing that was asked about, found or not."""
@@ -85,7 +94,7 @@ class Look:
         self.keys |= asked
         named = {event.spec.package_name for event in events if event.spec.package_name}
         packages = named | {key.package for key in (*self.keys, *wanted)}
-        survey = self._survey = Survey(self._reader, packages)
+        survey = self._survey = self._begun or Survey(self._reader, packages)
         survey.learn(row for row in rows if isinstance(row, SourceRow))
         unsettled = (key for key in self.keys if not (known := cache.release(key)) or needs_builds(known))
         survey.prefetch(
@@ -110,7 +119,7 @@ class Look:
         groups = [key for key in wanted if key.version and not key.series]
         releases = await self._with_history([each for each in releases if each.key in self.keys], groups)
         self.keys |= {*listings, *groups}
-        if releases and (repository := await self._reader.repository(self._info)).private:
+        if releases and not self._begun and (repository := await self._reader.repository(self._info)).private:
             return [each.but(private_url=repository.url) for each in releases]
         return releases
 
@@ -126,6 +135,8 @@ class Look:
                 for r in releases
             ]
         )
+        if self._begun:
+            gained.update(each.key for each in releases if may_have_gained(each) and each.key not in self._cache.stored)
         releases = await with_binaries_reread(
             self._survey, releases, lambda r: r.key in gained or self._rests_on_index(r)
         )

@@ -34,12 +34,14 @@ async def observe(
     survey = survey or Survey(reader, {key.package for key in keys})
     info = _once(info or reader.info)
     releases = await survey.with_builds(await survey.releases(keys, known))
-    releases = await with_binaries_reread(survey, releases, lambda each: each.key not in known and _has_failed(each))
+    releases = await with_binaries_reread(
+        survey, releases, lambda each: each.key not in known and may_have_gained(each)
+    )
     releases = await with_arch_all(reader, releases, selectors, info)
     return {each.key: each for each in await with_publication(survey, releases, selectors, info)}
 
 
-def _has_failed(release: Release) -> bool:
+def may_have_gained(release: Release) -> bool:
     """Binaries that were built elsewhere may since have been copied onto it."""
     return release.source.status == PUBLISHED and bool(having(Outcome.FAILED, release.builds))
 
