@@ -9,14 +9,16 @@ from ppaflow.api.base import Json
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.subscription import SubscriptionSpec
 from ppaflow.clock import utc_now
+from ppaflow.gather.past import Past
 from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import Token
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.triggers import Family
+from ppaflow.store.cache import Cache
 from ppaflow.text import listing
-from ppaflow_cli import launchpad, past
+from ppaflow_cli import launchpad
 from ppaflow_cli.linting.report import Report
 from ppaflow_cli.options import Format
 from ppaflow_cli.output import Screen, count, moment, print_json
@@ -82,10 +84,12 @@ async def _preview(client: Client, token: Token, name: str, spec: SubscriptionSp
     series = await client.series()
     pipeline = compile_pipeline(spec, series)
     reader = Reader(client, pipeline.archive, token)
-    uploads = await past.uploads_since(reader, pipeline, since)
-    releases = (await past.read_past(reader, pipeline, uploads)).reached
-    accepted = len({key for key, source in uploads.sources if source.created_at >= since})
-    return Preview(name, pipeline, accepted, replay(spec, series, releases, since, utc_now()))
+    past = Past(reader, pipeline)
+    async with launchpad.explained(reader):
+        await past.since(since)
+    await past.read(series, Cache(None))
+    accepted = len({key for key, source in past.sources if source.created_at >= since})
+    return Preview(name, pipeline, accepted, replay(spec, series, await past.reached(), since, utc_now()))
 
 
 def _show(screen: Screen, preview: Preview, since: datetime) -> None:

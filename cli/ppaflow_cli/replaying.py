@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import groupby
 
 from ppaflow.api.release import Build, Release, ReleaseKey
@@ -16,7 +16,7 @@ from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.plan import decide
 from ppaflow.rules.progress import dated_by
 from ppaflow.rules.series import SeriesTable
-from ppaflow.rules.state import State, with_horizons
+from ppaflow.rules.state import first_state
 from ppaflow.rules.status import BUILD_STATES, PENDING, PUBLISHED, REMOVED, Outcome, build_outcome
 
 _ON_SUCCESSFUL_BUILDS = {Trigger.BINARY_ACCEPTED, Trigger.BUILT, Trigger.RECOVERED}
@@ -47,8 +47,8 @@ def replay(
     """The runs of this subscription had it been made at `since`, in Shadow mode, and missed nothing."""
     stages = tuple(stage.but(mode=None) for stage in spec.stages)
     pipeline = compile_pipeline(spec.but(mode=Mode.SHADOW, stages=stages), series)
-    state = State(subscription="replay", archive=str(pipeline.archive), uid="", retention=timedelta(), started_at=since)
-    state = with_horizons(state, pipeline, since)
+    state = first_state("replay", pipeline, since)
+    waiting: set[ReleaseKey] = set()
     histories: dict[str | None, History] = defaultdict(History)
     fresh = {*releases, *map(listing_of, {None, *pipeline.set_packages, *(key.package for key in releases)})}
     moments = sorted((time, key) for key, each in releases.items() for time in _moments(each, pipeline, now))
@@ -61,9 +61,13 @@ def replay(
         if any(pipeline.is_joint(key.package) for key in keys):
             # A run of any package of a set may be waiting for the set's.
             packages |= set(filter(pipeline.is_joint, histories))
+        # What frees a group need not be its own: it may be the deletion of an earlier version.
+        keys += [key for key in waiting if key.package in packages]
+        waiting.difference_update(keys)
         # Each round settles one more link of a chain of needs.
         for _ in pipeline.steps:
             plan = decide(facts, "", packages, keys)
+            waiting.update(*(group.ready for group in plan.waiting))
             for run, status, _ in plan.changes:
                 histories[run.spec.package].add_run(_stored(run, status))
             if not plan.changes:

@@ -21,6 +21,7 @@ from ppaflow.api.release import PackageRelease, Release, ReleaseSpec, ReleaseSta
 from ppaflow.api.run import RunPhase, RunStatus, StageRun
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.clock import utc_now
+from ppaflow.gather.past import Past
 from ppaflow.kube import Kube
 from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.payloads import BINARY_BUILD, journal_entry
@@ -28,7 +29,8 @@ from ppaflow.launchpad.reader import Reader
 from ppaflow.names import DONE_LABEL, PACKAGE_LABEL, SUBSCRIPTION_LABEL, package_label
 from ppaflow.rules import progress
 from ppaflow.rules.compiler import compile_pipeline
-from ppaflow_cli import launchpad, past
+from ppaflow.store.cache import Cache
+from ppaflow_cli import launchpad
 from ppaflow_cli.replaying import replay
 from ppaflow_sandbox.cluster.access import Cluster
 from ppaflow_sandbox.services import PPAFLOW
@@ -89,8 +91,10 @@ async def _record(subscription: SimulatedSubscription, ids: Iterator[int]) -> No
     async with launchpad.connect() as client:
         series = await client.series()
         pipeline = compile_pipeline(spec, series)
-        reader = Reader(client, pipeline.archive)
-        releases = (await past.read_past(reader, pipeline, await past.uploads_since(reader, pipeline, since))).reached
+        past = Past(Reader(client, pipeline.archive), pipeline)
+        await past.since(since)
+        await past.read(series, Cache(None))
+        releases = await past.reached()
     archive = str(pipeline.archive)
 
     def records() -> Iterator[Kind]:

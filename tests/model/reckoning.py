@@ -8,8 +8,8 @@ from model.promises import Broken
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.run import StageRun
 from ppaflow.launchpad.session import ANONYMOUS
-from ppaflow_cli.cluster.decisions import decisions
-from ppaflow_cli.cluster.evidence import gather
+from ppaflow.rules.explain import decisions
+from ppaflow_cli.cluster.version import Version
 
 ALL_CHECKS_DUE = timedelta(minutes=70)
 """Some of a sweep's checks take turns."""
@@ -62,9 +62,9 @@ async def _check_explanations(world, unstarted):
     client = world.operators[0].worker.services.launchpad
     unstarted = [(stage, key) for stage, key in unstarted if key.series]
     for key in dict.fromkeys(key.release for _, key in unstarted):
-        evidence = await gather(followed, client, ANONYMOUS, key.package, key.version)
-        releases = (each for each in evidence.releases if each.key == key[:3])
-        said = [each for release in releases for each in decisions(evidence.facts, release, evidence.runs, None)]
+        known = await Version(followed, key.package, key.version).read(await followed.reader(client, ANONYMOUS))
+        releases = (each for each in known.releases if each.key == key[:3])
+        said = [each for release in releases for each in decisions(known.facts, release)]
         for stage, other in (each for each in unstarted if each[1].release == key):
             own = (each for each in said if each.stage == stage and each.reason not in NO_REASONS)
             own = (each for each in own if each.architecture in (None, other.architecture))

@@ -1,24 +1,37 @@
 """The cluster as kubectl would find it, and the subscriptions that a command is about."""
 
+import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ppaflow.api.base import Condition, Resource
-from ppaflow.api.subscription import PPASubscription
+from ppaflow.api.event import PackageUploadEvent
+from ppaflow.api.release import PackageRelease
+from ppaflow.api.run import StageRun
+from ppaflow.api.subscription import PPASubscription, SubscriptionSpec
+from ppaflow.clock import utc_now
 from ppaflow.errors import Stall
 from ppaflow.kube import Kube, NotFound, Refused
 from ppaflow.launchpad.archive import Archive
+from ppaflow.rules.facts import Facts, History
+from ppaflow.rules.pipeline import Pipeline
+from ppaflow.rules.series import SeriesTable
+from ppaflow.rules.state import State, first_state, with_horizons
 from ppaflow.secrets import read_value
-from ppaflow.store.records import Records
+from ppaflow.store.cache import Cache
+from ppaflow.store.records import Records, histories
+from ppaflow.store.subscriptions import read_subscription
 from ppaflow.text import listing
 from ppaflow_cli import inputs
 from ppaflow_cli.cluster.where import Where
-from ppaflow_cli.running import Exit, Stop
+from ppaflow_cli.running import Exit, Stop, complain
 
 if TYPE_CHECKING:
+    from ppaflow.launchpad.client import Client
+    from ppaflow.launchpad.reader import Reader
     from ppaflow.launchpad.session import Token
 
 NO_CRDS = "The cluster has no ppaflow CRDs. Install ppaflow, or choose another --context."
@@ -44,8 +57,12 @@ class Followed:
         return self.subscription.namespace
 
     @property
+    def spec(self) -> SubscriptionSpec:
+        return self.subscription.spec
+
+    @property
     def archive(self) -> Archive:
-        return Archive.parse(self.subscription.spec.archive)
+        return Archive.parse(self.spec.archive)
 
     @property
     def records(self) -> Records:
@@ -64,20 +81,49 @@ class Followed:
             return "The operator has not seen its latest edit."
         return None if ready.status == "True" else f"{ready.reason}: {ready.message}"
 
-    async def token(self, given: "Token") -> "Token":
-        """The one given; else the subscription's own, if the user may read it."""
+    async def reader(self, client: "Client", token: "Token") -> "Reader":
+        """With the token that was given; else with the subscription's own, if the user may read it."""
+        from ppaflow.launchpad.reader import Reader
         from ppaflow.launchpad.session import ANONYMOUS, Token
 
-        if given is ANONYMOUS and (ref := self.subscription.spec.credentials_secret_ref):
+        if token is ANONYMOUS and (ref := self.spec.credentials_secret_ref):
             with suppress(Stall):
-                return Token.parse(await read_value(self.kube, self.namespace, ref))
-        return given
+                token = Token.parse(await read_value(self.kube, self.namespace, ref))
+        return Reader(client, self.archive, token)
+
+    async def events(self, fields: str, limit: int | None = None) -> list[PackageUploadEvent]:
+        """Newest first. An empty value in the field selector selects those that lack that field."""
+        selector = f"spec.subscription={self.name},{fields}"
+        items = await self.kube.cached(PackageUploadEvent.resource, self.namespace, fieldSelector=selector)
+        items.sort(key=lambda item: item["spec"]["receivedAt"], reverse=True)
+        return [PackageUploadEvent.model_validate(item) for item in items[:limit]]
+
+    async def everything(self, pipeline: Pipeline, series: SeriesTable) -> tuple[Cache, Facts]:
+        """All its records, and the facts, which follow what that cache observes."""
+        records, cache = self.records, Cache(None)
+        try:
+            state = await records.state()
+        except Refused:
+            what = f"the ConfigMap {records.state_name}, which holds the subscription's horizons"
+            raise Stop(f"You may not read {what}. The roles view and ppaflow-edit allow it.") from None
+        cache.histories = histories(*await asyncio.gather(records.cached(PackageRelease), records.cached(StageRun)))
+        return cache, self.facts(pipeline, state, series, cache.histories)
+
+    def facts(
+        self, pipeline: Pipeline, state: State | None, series: SeriesTable, known: Mapping[str | None, History]
+    ) -> Facts:
+        """With the horizons that the operator will give to any stage that it has not seen yet."""
+        now = utc_now()
+        state = state or first_state(self.name, pipeline, self.subscription.metadata.creation_timestamp or now)
+        return Facts(pipeline, with_horizons(state, pipeline, now), series, known, now)
 
 
 @dataclass(frozen=True)
 class Cluster:
     kube: Kube
     where: Where
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """The subscriptions that `subscriptions` has had to leave out, each with the cause."""
 
     @property
     def namespace(self) -> str | None:
@@ -88,13 +134,20 @@ class Cluster:
         return f"namespace {self.namespace}" if self.namespace else "any namespace"
 
     async def subscriptions(self) -> list[Followed]:
-        found = await self._list(self.namespace)
-        if not (wanted := self.where.subscription):
-            return found
-        if named := [each for each in found if each.name == wanted]:
-            return named
-        hint = inputs.suggestion(wanted, (each.name for each in found)) or await self._elsewhere(wanted)
-        raise Stop(f"There is no subscription {wanted} in {self.place}.{hint}")
+        bodies = await self.kube.list(PPASubscription.resource, self.namespace)
+        names, wanted = [body["metadata"]["name"] for body in bodies], self.where.subscription
+        if wanted and wanted not in names:
+            hint = inputs.suggestion(wanted, names) or await self._elsewhere(wanted)
+            raise Stop(f"There is no subscription {wanted} in {self.place}.{hint}")
+        found = []
+        for body in (body for body in bodies if wanted in (None, "", body["metadata"]["name"])):
+            try:
+                found.append(Followed(self.kube, await read_subscription(self.kube, body)))
+            except Stall as stall:
+                name = "{namespace}/{name}".format_map(body["metadata"])
+                self.unreadable[name] = stall.message
+                complain(f"Subscription {name} cannot be read, and is left out. {stall.message}", "warning")
+        return found
 
     async def some_subscriptions(self) -> list[Followed]:
         if found := await self.subscriptions():
@@ -102,6 +155,8 @@ class Cluster:
         raise Stop(await self.none_found())
 
     async def none_found(self) -> str:
+        if self.unreadable:
+            return "There is no subscription that this version of ppaflow can read."
         return f"There is no subscription in {self.place}.{await self._elsewhere() or ' `ppaflow init` prints one.'}"
 
     async def user(self) -> str:
@@ -110,13 +165,10 @@ class Cluster:
 
     async def _elsewhere(self, name: str | None = None) -> str:
         with suppress(Refused):
-            if others := [each.namespace for each in await self._list(None) if name in (None, each.name)]:
+            everywhere = (body["metadata"] for body in await self.kube.list(PPASubscription.resource, None))
+            if others := [each["namespace"] for each in everywhere if name in (None, each["name"])]:
                 return f" Try -n {listing(others, 4).replace(', ', ' or -n ')}."
         return ""
-
-    async def _list(self, namespace: str | None) -> list[Followed]:
-        items = await self.kube.list(PPASubscription.resource, namespace)
-        return [Followed(self.kube, PPASubscription.model_validate(item)) for item in items]
 
 
 @asynccontextmanager

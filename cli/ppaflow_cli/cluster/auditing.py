@@ -1,29 +1,31 @@
 """`ppaflow audit`: the recorded decisions against a fresh reading of Launchpad."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import product
 from typing import NamedTuple
 
 from ppaflow.api.base import Json
-from ppaflow.api.release import Release, ReleaseKey
-from ppaflow.api.run import RunPhase, StageRun
+from ppaflow.api.release import Release
+from ppaflow.api.run import RunKey, RunPhase, StageRun
 from ppaflow.api.stage import Per, Trigger
 from ppaflow.clock import stamp
+from ppaflow.gather.past import Past
 from ppaflow.launchpad.client import Client
-from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import Token
 from ppaflow.rules.compiler import compile_pipeline
-from ppaflow.rules.facts import Facts
+from ppaflow.rules.explain import why_no_run
+from ppaflow.rules.facts import Facts, History
 from ppaflow.rules.judge import judge
-from ppaflow.rules.occurrences import keys_for, release_occurrence, run_of
+from ppaflow.rules.occurrences import evaluate, keys_for, run_of
 from ppaflow.rules.retention import is_below
-from ppaflow.rules.schemes import Scheme
 from ppaflow.rules.status import ACTIVE, PENDING, PUBLISHED
 from ppaflow.rules.triggers import TRAITS, Family
-from ppaflow_cli import launchpad, past
-from ppaflow_cli.cluster import access, ledger
+from ppaflow.store.records import histories
+from ppaflow_cli import launchpad
+from ppaflow_cli.cluster import access
 from ppaflow_cli.cluster.access import Followed
 from ppaflow_cli.cluster.where import Where
 from ppaflow_cli.options import Format
@@ -71,36 +73,34 @@ async def audit(where: Where, since: datetime, token: Token, output: Format) -> 
         screen = Screen()
         for each in screen.apart(audits):
             _show(screen, each, since)
-    return Exit.FAILED if any(each.differences for each in audits) else Exit.OK
+    return Exit.FAILED if cluster.unreadable or any(each.differences for each in audits) else Exit.OK
 
 
 async def _audit(followed: Followed, client: Client, token: Token, since: datetime) -> Audit:
-    reader = Reader(client, followed.archive, await followed.token(token))
-    series = await client.series()
-    pipeline = compile_pipeline(followed.subscription.spec, series)
-    state, recorded, runs = await ledger.everything(followed)
-    started = ledger.facts_of(followed, pipeline, state, series, (), ()).state.started_at
+    reader, series = await followed.reader(client, token), await client.series()
+    pipeline = compile_pipeline(followed.spec, series)
+    cache, facts = await followed.everything(pipeline, series)
+    recorded = {key: each for history in cache.histories.values() for key, each in history.releases.items()}
+    runs = [run for history in cache.histories.values() for run in history.runs.values()]
     recent = [run for run in runs if (run.status.queued_at or since) >= since]
     # A build of an old upload can be retried at any time.
     unfinished = (key for key, each in recorded.items() if _is_unfinished(each) and not pipeline.whole.refusal(*key))
-    also = {*unfinished, *(member for run in recent for member in run.members)}
-    history = await past.read_past(
-        reader, pipeline, await past.uploads_since(reader, pipeline, max(since, started)), also
-    )
-    shown = ledger.with_floor(
-        history.now, recorded, history.publications, state, Scheme(series, pipeline.spec.series_suffix)
-    )
-    facts = ledger.facts_of(followed, pipeline, state, series, (recorded | shown).values(), runs)
-    lasting = {key: _unremoved(each).but(pruned=shown[key].pruned) for key, each in history.reached.items()}
-    once = replace(
-        facts, histories=ledger.facts_of(followed, pipeline, state, series, lasting.values(), runs).histories
-    )
-    new = [each for each in shown.values() if each.source.created_at >= max(since, started)]
+    past, start = Past(reader, pipeline), max(since, facts.state.started_at)
+    async with launchpad.explained(reader):
+        await past.since(start)
+    await past.read(series, cache, facts.state.floor, {*unfinished, *(key for run in recent for key in run.members)})
+    lasting = defaultdict(History, histories((), runs))
+    for key, each in (
+        {key: each for key, each in recorded.items() if cache.release(key)} | await past.reached()
+    ).items():
+        lasting[key.package].releases[key] = _unremoved(each)
+    once = replace(facts, histories=lasting)
+    new = [each for each in past.now.values() if each.source.created_at >= start]
     findings = [
-        *_missing(followed, facts, once, shown, since),
-        *(each for run in recent for each in _unfounded(facts, once, run)),
+        *_missing(followed, facts, once, past.now.values(), since),
+        *(Finding(kind, r.spec.stage, r.key.subject, why) for r in recent for kind, why in _unfounded(facts, once, r)),
         *_repeated(runs, recent),
-        *(_unrecorded(followed, each) for each in new if _lacks_record(facts, each, recorded)),
+        *(each for release in new if release.key not in recorded for each in _unrecorded(followed, facts, release)),
     ]
     return Audit(followed, len(new), recent, list(dict.fromkeys(findings)))
 
@@ -120,79 +120,72 @@ def _lateness(followed: Followed, time: datetime) -> str:
 
 
 def _missing(
-    followed: Followed, facts: Facts, once: Facts, shown: Mapping[ReleaseKey, Release], since: datetime
+    followed: Followed, facts: Facts, once: Facts, releases: Iterable[Release], since: datetime
 ) -> Iterator[Finding]:
-    for key, release in shown.items():
-        if is_below(release.source, facts.state.floor):
-            continue
-        for step in facts.pipeline.steps.values():
-            is_success = step.selector.family is Family.SUCCESS and step.selector.per is not Per.SNAPSHOT
-            is_ended = release.source.status not in ACTIVE and is_success
-            view = once if is_ended else facts
-            for run_key in keys_for(view, step, view.release(key) or release):
-                if run_of(view, step, run_key):
-                    continue
-                _, _, verdict, too_old = release_occurrence(view, step, run_key)
-                if not verdict.time or verdict.time < since or too_old:
-                    continue
-                held = f"{step.selector.trigger} since {stamp(verdict.time)}"
-                if is_ended:
-                    message = f"{held}, but {release.source.status.lower()} before the operator acted on it."
-                    yield Finding("Ended", step.name, run_key.subject, message)
-                else:
-                    message = f"{held}, but there is no run.{_lateness(followed, verdict.time)}"
-                    yield Finding("Missing", step.name, run_key.subject, message)
+    kept = (each for each in releases if not is_below(each.source, facts.state.floor))
+    for release, step in product(kept, facts.pipeline.steps.values()):
+        is_success = step.selector.family is Family.SUCCESS and step.selector.per is not Per.SNAPSHOT
+        is_ended = release.source.status not in ACTIVE and is_success
+        view = once if is_ended else facts
+        seen = view.release(release.key) or release
+        for key in (key for key in keys_for(view, step, seen) if not run_of(view, step, key)):
+            why = why_no_run(view, step, key, seen)
+            if not why.is_due or not (time := why.verdict.time) or time < since:
+                continue
+            held = f"{step.selector.trigger} since {stamp(time)}"
+            if is_ended:
+                message = f"{held}, but {release.source.status.lower()} before the operator acted on it."
+                yield Finding("Ended", step.name, key.subject, message)
+            else:
+                message = f"{held}, but there is no run.{_lateness(followed, time)}"
+                yield Finding("Missing", step.name, key.subject, message)
 
 
-def _unfounded(facts: Facts, once: Facts, run: StageRun) -> Iterator[Finding]:
+def _unfounded(facts: Facts, once: Facts, run: StageRun) -> Iterator[tuple[str, str]]:
+    """The kind and the message of each finding."""
     trigger, step = run.spec.trigger, facts.pipeline.steps.get(run.spec.stage)
     if not trigger or not (run.status.started_at or run.phase is RunPhase.SHADOWED):
         return
     family = TRAITS[trigger].family
     if family is Family.UPLOAD:
-        yield Finding("Unverifiable", run.spec.stage, run.key.subject, "Launchpad's API does not show such uploads.")
+        yield "Unverifiable", "Launchpad's API does not show such uploads."
     if family in (Family.UPLOAD, Family.RUN):
         return
+    epochs = facts.state.horizons.get(run.spec.stage, ())
     for member in run.members:
         if not (release := once.release(member)):
-            yield Finding("Unfounded", run.spec.stage, run.key.subject, f"Launchpad shows no {member}.")
+            yield "Unfounded", f"Launchpad shows no {member}."
             continue
-        epochs = facts.state.horizons.get(run.spec.stage, ())
         # The stage as it was then; what a recovery recovered from, Launchpad has forgotten.
         selector = next((e.selector for e in epochs if e.since <= (run.status.queued_at or facts.now)), None)
         if not selector or not step:
-            yield Finding("Unverifiable", run.spec.stage, run.key.subject, "The stage has changed or gone since.")
+            yield "Unverifiable", "The stage has changed or gone since."
             return
         selector = selector.but(trigger=Trigger.BUILT if trigger is Trigger.RECOVERED else trigger)
         view = facts if trigger is Trigger.REMOVED else once
         retrying = step if step.stage.retry_build else None
         verdict = judge(view, selector, view.release(member) or release, run.spec.architecture, retrying=retrying)
-        if not verdict.holds:
+        # A published release stalls while its group waits.
+        if not (
+            verdict.holds or (selector.after and evaluate(facts, step, selector, RunKey(step.name, *member)).holds)
+        ):
             # Only success is final: a failure may have been retried, and a deleted version copied back.
             kind = "Unfounded" if family is Family.SUCCESS else "Ended"
-            yield Finding(
-                kind, run.spec.stage, run.key.subject, f"{run.phase}, but not {trigger} now. {verdict.message}"
-            )
+            yield kind, f"{run.phase}, but not {trigger} now. {verdict.message}"
 
 
 def _repeated(runs: Sequence[StageRun], recent: Sequence[StageRun]) -> Iterator[Finding]:
     times = Counter((run.key, run.members) for run in runs if not run.spec.requested_by)
     for run in recent:
-        if times[run.key, run.members] > 1:
-            yield Finding(
-                "Repeated", run.spec.stage, run.key.subject, f"{times[run.key, run.members]} runs, and nobody asked."
-            )
+        if (number := times[run.key, run.members]) > 1:
+            yield Finding("Repeated", run.spec.stage, run.key.subject, f"{number} runs, and nobody asked.")
 
 
-def _lacks_record(facts: Facts, release: Release, recorded: Mapping[ReleaseKey, Release]) -> bool:
-    is_followed = release.source.status in ACTIVE and not facts.pipeline.whole.refusal(*release.key)
-    return is_followed and release.key not in recorded
-
-
-def _unrecorded(followed: Followed, release: Release) -> Finding:
-    accepted = release.source.created_at
-    message = f"Accepted at {stamp(accepted)}, but there is no record.{_lateness(followed, accepted)}"
-    return Finding("Unrecorded", None, " ".join(release.key), message)
+def _unrecorded(followed: Followed, facts: Facts, release: Release) -> Iterator[Finding]:
+    if release.source.status in ACTIVE and not facts.pipeline.whole.refusal(*release.key):
+        accepted = release.source.created_at
+        message = f"Accepted at {stamp(accepted)}, but there is no record.{_lateness(followed, accepted)}"
+        yield Finding("Unrecorded", None, " ".join(release.key), message)
 
 
 def _show(screen: Screen, audit: Audit, since: datetime) -> None:

@@ -9,20 +9,22 @@ from typing import NamedTuple
 
 from ppaflow.api.base import Json
 from ppaflow.api.fields import Match
+from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.run import RunKey, RunPhase, StageRun
+from ppaflow.gather.past import Past
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import Token
 from ppaflow.rules.compiler import compile_pipeline
+from ppaflow.rules.explain import why_no_run
 from ppaflow.rules.facts import Facts
 from ppaflow.rules.match import mismatch, normalise
-from ppaflow.rules.occurrences import release_occurrences, run_of
+from ppaflow.rules.occurrences import keys_for, run_of
 from ppaflow.rules.pipeline import Step
-from ppaflow.rules.schemes import Scheme
 from ppaflow.rules.versions import by_version
 from ppaflow.text import listing
-from ppaflow_cli import inputs, launchpad, past
-from ppaflow_cli.cluster import access, choosing, ledger, requests
+from ppaflow_cli import inputs, launchpad
+from ppaflow_cli.cluster import access, choosing, requests
 from ppaflow_cli.cluster.access import Followed
 from ppaflow_cli.cluster.where import Where
 from ppaflow_cli.options import Format
@@ -54,11 +56,11 @@ async def backfill(where: Where, wanted: Wanted, token: Token, yes: bool, dry_ru
     screen = Screen(stderr=output is Format.JSON)
     async with access.connect(where) as cluster, launchpad.connect() as client:
         followed, *others = subscriptions = await cluster.some_subscriptions()
-        if others:
-            raise Stop(f"Name one subscription: {listing(each.name for each in subscriptions)}.")
+        if others or cluster.unreadable:
+            raise Stop(f"Name one subscription: {listing([*(s.name for s in subscriptions), *cluster.unreadable])}.")
         if wanted.stage:
             choosing.check_stage(wanted.stage, subscriptions)
-        proposals = await propose(followed, Reader(client, followed.archive, await followed.token(token)), wanted)
+        proposals = await propose(followed, await followed.reader(client, token), wanted)
         _show(screen, followed, proposals)
         created: list[StageRun | None] = []
         if proposals and not dry_run:
@@ -76,24 +78,21 @@ async def backfill(where: Where, wanted: Wanted, token: Token, yes: bool, dry_ru
 
 async def propose(followed: Followed, reader: Reader, wanted: Wanted) -> list[Proposal]:
     series = await reader.client.series()
-    pipeline = compile_pipeline(followed.subscription.spec, series)
+    pipeline = compile_pipeline(followed.spec, series)
     match = [normalise(Match(packages=wanted.packages, series=wanted.series), series)]
-    since = wanted.since
-    uploads = await (past.uploads_since(reader, pipeline, since) if since else past.latest_uploads(reader, pipeline))
-    sources = uploads.sources
+    past = Past(reader, pipeline)
+    async with launchpad.explained(reader):
+        await (past.since(wanted.since) if wanted.since else past.latest())
+    sources = past.sources
     if wanted.packages and sources and all(mismatch(match, row.key.package) for row in sources):
         near = inputs.suggestion(wanted.packages[0], {row.key.package for row in sources})
         raise Stop(f"--package: none of the {count(len(sources), 'release')} in question matches.{near}")
-    history = await past.read_past(reader, pipeline, uploads)
-    state, recorded, runs = await ledger.everything(followed)
-    releases = recorded | ledger.with_floor(
-        history.now, recorded, history.publications, state, Scheme(series, pipeline.spec.series_suffix)
-    )
-    facts = ledger.facts_of(followed, pipeline, state, series, releases.values(), runs)
+    cache, facts = await followed.everything(pipeline, series)
+    await past.read(series, cache, facts.state.floor)
     # A removal is later than the upload, which may be of any age.
-    keys = history.now.keys() if wanted.since else {row.key for row in sources}
+    keys = past.now.keys() if wanted.since else {row.key for row in sources}
     ordered = sorted((k for k in keys if not mismatch(match, *k)), key=lambda k: (k.package, by_version(k.version), k))
-    proposals = {each.key: each for key in ordered for each in _proposals(facts, releases[key], wanted, match)}
+    proposals = {each.key: each for key in ordered for each in _proposals(facts, past.now[key], wanted, match)}
     return list(proposals.values())
 
 
@@ -104,17 +103,18 @@ def _proposals(facts: Facts, release: Release, wanted: Wanted, match: list[Match
     for step in facts.pipeline.steps.values():
         if wanted.stage not in (None, step.name):
             continue
-        for _, key, verdict, too_old in release_occurrences(facts, step, release):
-            if not verdict.time or (wanted.since and verdict.time < wanted.since) or not is_wanted(verdict.members):
-                continue
+        for key in keys_for(facts, step, release):
             last = run_of(facts, step, key)
             if last and not (step.selector.live and last.phase is RunPhase.SHADOWED):
+                continue
+            _, verdict, reason, *_ = why_no_run(facts, step, key, release)
+            if not verdict.time or (wanted.since and verdict.time < wanted.since) or not is_wanted(verdict.members):
                 continue
             notes = {
                 "only shadowed": not step.selector.live,
                 "once approved": step.stage.approval,
                 f"after {listing(step.stage.needs)}": step.stage.needs,
-                "may have run before it was pruned": too_old and too_old.reason == "BelowFloor",
+                "may have run before it was pruned": reason == Reason.BELOW_FLOOR,
             }
             earlier = facts.history(key.package).runs_of(key)
             yield Proposal(step, key, earlier, ", ".join(note for note, applies in notes.items() if applies))

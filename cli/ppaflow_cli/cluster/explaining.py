@@ -12,14 +12,13 @@ from ppaflow.api.run import StageRun
 from ppaflow.launchpad.session import Token
 from ppaflow.names import package_selector
 from ppaflow.rules import progress
+from ppaflow.rules.explain import Decision, decisions, runs_for
 from ppaflow.rules.versions import by_version
 from ppaflow.text import listing
 from ppaflow_cli import inputs, launchpad
 from ppaflow_cli.cluster import access, ledger, timeline
 from ppaflow_cli.cluster.access import Cluster, Followed
-from ppaflow_cli.cluster.decisions import Decision, decisions
-from ppaflow_cli.cluster.evidence import Evidence, gather
-from ppaflow_cli.cluster.ledger import covers
+from ppaflow_cli.cluster.version import Version
 from ppaflow_cli.cluster.where import Where
 from ppaflow_cli.options import Format
 from ppaflow_cli.output import Screen, print_json
@@ -65,20 +64,24 @@ async def explain(where: Where, subject: str, series: Sequence[str], token: Toke
     subject = subject.strip()
     named = None if re.fullmatch(DELIVERY, subject) else inputs.package(subject)
     async with access.connect(where) as cluster, launchpad.connect() as client:
+
+        async def read(followed: Followed, package: str, version: str | None) -> Version:
+            return await Version(followed, package, version).read(await followed.reader(client, token))
+
         subscriptions = await cluster.some_subscriptions()
         if not named and await _is_package(subscriptions, subject):
             named = subject, None
         if named:
-            found = await asyncio.gather(*(gather(each, client, token, *named) for each in subscriptions))
+            found = await asyncio.gather(*(read(each, *named) for each in subscriptions))
             # Subscriptions to other PPAs would only bury the answer.
-            concerned = [each for each in found if each.releases or each.runs or each.events] or found
+            concerned = [each for each in found if each.releases or each.events or _without_release(each)] or found
             explanations = [_of_version(each, series) for each in concerned]
         else:
             followed, event = await _delivery(cluster, subscriptions, subject)
             package, version = event.status.package, event.status.version
             is_named = re.fullmatch(inputs.PACKAGE, package or "") and re.fullmatch(inputs.VERSION, version or "")
-            evidence = await gather(followed, client, token, package, version) if package and is_named else None
-            explanations = [await _of_delivery(followed, event, evidence, series)]
+            known = await read(followed, package, version) if package and is_named else None
+            explanations = [await _of_delivery(followed, event, known, series)]
     if output is Format.JSON:
         print_json({"explanations": [each.dump() for each in explanations]})
         return Exit.OK
@@ -110,13 +113,13 @@ async def _delivery(cluster: Cluster, subscriptions: list[Followed], name: str) 
 
 
 async def _of_delivery(
-    followed: Followed, event: PackageUploadEvent, evidence: Evidence | None, series: Sequence[str]
+    followed: Followed, event: PackageUploadEvent, known: Version | None, series: Sequence[str]
 ) -> Explanation:
     status = event.status
     message = status.message or "The operator has not processed it yet."
     section = Section(f"delivery {event.name}", status.phase, message)
-    if evidence:
-        explanation = _of_version(evidence, series)
+    if known:
+        explanation = _of_version(known, series)
         explanation.sections.insert(0, section)
         return explanation
     if upload := (event.spec.package_upload or "").rpartition("/")[2]:
@@ -125,22 +128,22 @@ async def _of_delivery(
     return Explanation(followed, section.subject, [timeline.of_event(event)], [section], _idleness(followed))
 
 
-def _of_version(evidence: Evidence, spellings: Sequence[str]) -> Explanation:
-    followed = evidence.followed
-    series = [evidence.series.resolve(each) for each in spellings]
-    releases = [each for each in evidence.releases if not series or each.key.series in series]
-    bases = {evidence.scheme.base(each.key) for each in evidence.releases}
-    title = " ".join(filter(None, [evidence.package, evidence.version or max(bases, key=by_version, default=None)]))
-    sections = [_of_release(evidence, each) for each in releases]
-    if not evidence.releases:
-        sections.append(_of_absence(evidence, title))
+def _of_version(known: Version, spellings: Sequence[str]) -> Explanation:
+    followed = known.followed
+    series = [known.facts.series.resolve(each) for each in spellings]
+    releases = [each for each in known.releases if not series or each.key.series in series]
+    bases = {known.scheme.base(each.key) for each in known.releases}
+    title = " ".join(filter(None, [known.package, known.version or max(bases, key=by_version, default=None)]))
+    sections = [_of_release(known, each) for each in releases]
+    if not known.releases:
+        sections.append(_of_absence(known, title))
     elif missing := [name for name in series if all(each.key.series != name for each in releases)]:
-        message = f"Waiting for {listing(missing)}, found in {listing(r.key.series for r in evidence.releases)}."
+        message = f"Waiting for {listing(missing)}, found in {listing(r.key.series for r in known.releases)}."
         sections.append(Section(title, "InAnotherSeries", message))
-    runs = [run for run in evidence.runs if any(covers(run, each.key) for each in releases)]
-    runs += [] if evidence.releases else _without_release(evidence)
+    runs = list({run.name: run for each in releases for run in runs_for(known.facts, each.key)}.values())
+    runs += [] if known.releases else _without_release(known)
     accepted = min((each.source.created_at for each in releases), default=None)
-    events = [each for each in evidence.events if not series or each.status.series in (None, *series)]
+    events = [each for each in known.events if not series or each.status.series in (None, *series)]
     unplaced = (e for e in events if not e.status.version and (not accepted or e.spec.received_at >= accepted))
     unplaced_few = sorted(unplaced, key=lambda event: event.spec.received_at, reverse=not accepted)[:MOST_UNPLACED]
     entries = [
@@ -149,40 +152,36 @@ def _of_version(evidence: Evidence, spellings: Sequence[str]) -> Explanation:
         *(entry for run in runs for entry in timeline.of_run(run)),
     ]
     entries.sort(key=lambda entry: entry.time)
-    return Explanation(followed, title, entries, sections, evidence.notes + _idleness(followed))
+    return Explanation(followed, title, entries, sections, known.notes + _idleness(followed))
 
 
-def _of_release(evidence: Evidence, release: Release) -> Section:
-    key, facts = release.key, evidence.facts
-    if not facts:
-        ran = [Decision.of(run) for run in evidence.runs if covers(run, key)]
-        return Section(str(key), release.source.status, "", ran, key.series)
+def _of_release(known: Version, release: Release) -> Section:
+    key, facts = release.key, known.facts
     whole = facts.pipeline.whole
     message = progress.conditions(release, whole)[-1].message
-    stages = list(decisions(facts, release, evidence.runs, evidence.followed.unready))
+    stages = list(decisions(facts, release, known.followed.unready))
     return Section(str(key), progress.phase(release, whole), message, stages, key.series)
 
 
-def _without_release(evidence: Evidence) -> list[StageRun]:
-    return [
-        run for run in evidence.runs if (run.spec.package, run.spec.version) == (evidence.package, evidence.version)
-    ]
+def _without_release(known: Version) -> list[StageRun]:
+    runs = known.facts.history(known.package).runs.values()
+    return [run for run in runs if run.spec.version == known.version]
 
 
-def _of_absence(evidence: Evidence, title: str) -> Section:
-    ran = list(map(Decision.of, _without_release(evidence)))
-    if any(each.spec.status == "REJECTED" and each.status.version for each in evidence.events):
+def _of_absence(known: Version, title: str) -> Section:
+    ran = list(map(Decision.of, _without_release(known)))
+    if any(each.spec.status == "REJECTED" and each.status.version for each in known.events):
         return Section(title, "Rejected", "Launchpad rejected the upload, and e-mailed the uploader why.", ran)
-    if not evidence.has_launchpad:
+    if not known.has_launchpad:
         return Section(title, "NotRecorded", "The cluster has no record of it.", ran)
-    message = f"It was never uploaded to {evidence.followed.archive}, or was rejected.{evidence.hint}"
-    if evidence.facts and (refusal := evidence.facts.pipeline.whole.refusal(evidence.package, evidence.version)):
+    message = f"It was never uploaded to {known.followed.archive}, or was rejected.{known.hint}"
+    if refusal := known.facts.pipeline.whole.refusal(known.package, known.version):
         message += f" It would be filtered out: {refusal}."
     return Section(title, "NeverUploaded", message, ran)
 
 
 def _idleness(followed: Followed) -> list[str]:
-    spec = followed.subscription.spec
+    spec = followed.spec
     notes = [f"The subscription is not ready. {followed.unready}"] if followed.unready else []
     notes += ["The subscription is suspended."] if spec.suspend else []
     return notes + ([] if spec.stages else ["The subscription has no stages."])
@@ -190,7 +189,7 @@ def _idleness(followed: Followed) -> list[str]:
 
 def _show(screen: Screen, explanation: Explanation) -> None:
     followed = explanation.followed
-    mode = followed.subscription.spec.mode
+    mode = followed.spec.mode
     screen.line(f"{explanation.title} in {followed.archive} ({followed}, {mode})", style="bold")
     for note in explanation.notes:
         screen.line(note, style="yellow")

@@ -35,7 +35,7 @@ async def observe(
     info = _once(info or reader.info)
     releases = await survey.with_builds(await survey.releases(keys, known))
     releases = await with_binaries_reread(
-        survey, releases, lambda each: each.key not in known and may_have_gained(each)
+        survey, releases, lambda r: r.key not in known and may_have_gained(r)
     )
     releases = await with_arch_all(reader, releases, selectors, info)
     return {each.key: each for each in await with_publication(survey, releases, selectors, info)}

@@ -132,6 +132,12 @@ class Survey:
         found |= {row.id: row for row in singly if row}
         return {row.id: row for row in found.values() if row.archive_link.endswith(self.reader.archive.path)}
 
+    async def read_newest(self, package: str) -> bool:
+        """Learns the package's highest versions. Returns whether those are all."""
+        await self._source_listing(package).prefetch()
+        self._learn_from(package)
+        return self._source_listing(package).exhausted
+
     async def read_history(self, keys: Collection[ReleaseKey], scheme: Scheme) -> None:
         """Learns every publication of these base versions, and of the ones just before them."""
         packages = _by_package(keys)

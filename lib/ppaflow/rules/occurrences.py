@@ -192,11 +192,6 @@ def _stalled_in_group(facts: Facts, step: Step, release: Release, deadline: date
     return None
 
 
-def release_occurrences(facts: Facts, step: Step, release: Release) -> Iterator[Occurrence]:
-    for key in keys_for(facts, step, release):
-        yield release_occurrence(facts, step, key)
-
-
 def release_occurrence(facts: Facts, step: Step, key: RunKey) -> Occurrence:
     selector = step.selector
     verdict = evaluate(facts, step, selector, key)

@@ -57,6 +57,13 @@ def with_horizons(state: State, pipeline: Pipeline, seen_at: datetime) -> State:
     )
 
 
+def first_state(subscription: str, pipeline: Pipeline, start: datetime) -> State:
+    """For working out what a subscription would do, where no state is stored."""
+    archive, retention = str(pipeline.archive), pipeline.retention
+    state = State(subscription=subscription, archive=archive, uid="", retention=retention, started_at=start)
+    return with_horizons(state, pipeline, start)
+
+
 def adopted(state: State, uid: str, created_at: datetime) -> State:
     """The state as a subscription that was deleted and applied again finds it."""
     if state.uid == uid:

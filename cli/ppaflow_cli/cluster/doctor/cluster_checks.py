@@ -14,7 +14,6 @@ from ppaflow.launchpad.session import Token
 from ppaflow.routes import ROUTES_SECRET, Route, route_key, webhook_path
 from ppaflow.secrets import read_secret, read_value
 from ppaflow.text import listing
-from ppaflow_cli.cluster import ledger
 from ppaflow_cli.cluster.access import Followed
 from ppaflow_cli.cluster.doctor.check import Check
 from ppaflow_cli.output import ago
@@ -122,7 +121,7 @@ async def route(followed: Followed, home: str) -> Check:
 
 
 async def journal(followed: Followed) -> Check:
-    waiting = await ledger.newest_events(followed, {"status.phase": EventPhase.RECEIVED}, None)
+    waiting = await followed.events(f"status.phase={EventPhase.RECEIVED}")
     oldest = min((each.spec.received_at for each in waiting), default=utc_now())
     if utc_now() - oldest > LEEWAY:
         return Check("Journal", "FAIL", f"A delivery from {ago(oldest)} is unprocessed. Check the operator's log.")

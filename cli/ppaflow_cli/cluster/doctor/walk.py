@@ -7,7 +7,6 @@ from datetime import timedelta
 from ppaflow.errors import Problem, Retry
 from ppaflow.kube import Unreachable
 from ppaflow.launchpad.client import Client
-from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import Token
 from ppaflow_cli import launchpad
 from ppaflow_cli.cluster import access
@@ -52,7 +51,9 @@ async def _walk(
         return
     yield None, await cluster_checks.operator(cluster.kube, home)
     subscriptions = await cluster.subscriptions()
-    if not subscriptions:
+    for name, cause in cluster.unreadable.items():
+        yield name, Check("Ready", "FAIL", cause)
+    if not subscriptions and not cluster.unreadable:
         yield None, Check("Ready", "warn", await cluster.none_found())
     for followed in subscriptions:
         async for check in _walk_subscription(followed, client, home, token, ping):
@@ -69,8 +70,7 @@ async def _walk_subscription(
     ):
         yield check
     try:
-        reader = Reader(client, followed.archive, await followed.token(token))
-        async for check in launchpad_checks.archive_checks(followed, reader, ping):
+        async for check in launchpad_checks.archive_checks(followed, await followed.reader(client, token), ping):
             yield check
     except Unreachable:
         raise

@@ -7,10 +7,10 @@ import pytest
 from ppaflow.api.release import Release, ReleaseKey, Source
 from ppaflow.api.subscription import SubscriptionSpec
 from ppaflow.rules.compiler import compile_pipeline
+from ppaflow.rules.explain import decisions
 from ppaflow.rules.facts import Facts, History
 from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import State, with_horizons
-from ppaflow_cli.cluster.decisions import decisions
 from ppaflow_sandbox.subscription import job_stage
 
 
@@ -36,4 +36,4 @@ def test_the_reason_for_no_run(source, pruned, suspend, reason):
     key, history = ReleaseKey("hello", "1.0", "noble"), History()
     history.releases[key] = Release(key=key, source=Source(id=1, created_at=day(2), **source), pruned=pruned)
     facts = Facts(pipeline, with_horizons(state, pipeline, day(1)), SeriesTable(), {"hello": history}, day(9))
-    assert [each.reason for each in decisions(facts, history.releases[key], [], None)] == [reason]
+    assert [each.reason for each in decisions(facts, history.releases[key])] == [reason]

@@ -1,0 +1,140 @@
+"""Why a stage has no run for a release, by the functions that the operator decides with."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ppaflow.api.base import Json
+from ppaflow.api.reasons import Reason
+from ppaflow.api.release import Release, ReleaseKey
+from ppaflow.api.run import RunKey, StageRun
+from ppaflow.api.stage import Per
+from ppaflow.rules.facts import Facts, Verdict, queued
+from ppaflow.rules.group_runs import is_past
+from ppaflow.rules.occurrences import keys_for, release_occurrence, run_of
+from ppaflow.rules.pipeline import Step
+from ppaflow.rules.plan import next_run
+from ppaflow.rules.retention import is_below
+from ppaflow.rules.triggers import Family
+
+NO_RUN = "no run"
+_NOTHING_TO_REPORT = {
+    Family.UPLOAD: "No delivery has reported such an upload of this version.",
+    Family.RUN: "No run of this version has given it cause.",
+}
+
+
+class NoRun(NamedTuple):
+    key: RunKey
+    verdict: Verdict
+    """The trigger's."""
+    reason: str
+    message: str
+    is_due: bool = False
+    """The operator should make the run."""
+
+
+def why_no_run(facts: Facts, step: Step, key: RunKey, release: Release) -> NoRun:
+    """For one of the release's `keys_for` that no run answers."""
+    _, _, verdict, too_old = release_occurrence(facts, step, key)
+    if is_below(release.source, facts.state.floor):
+        message = "It was removed from the PPA before the retention floor, so any run has been pruned."
+        return NoRun(key, verdict, Reason.BELOW_FLOOR, message)
+    if verdict.reason == Reason.WAITING_FOR_MEMBERS and not verdict.holds:
+        return NoRun(key, verdict, verdict.reason, verdict.message)
+    if not verdict.holds:
+        return NoRun(key, verdict, "TriggerNotReached", f"Not {step.selector.trigger}. {verdict.message}")
+    if too_old:
+        passed = " A snapshot counts it as passed." if _is_excused(facts, step, release.key) else ""
+        return NoRun(key, verdict, too_old.reason, f"{too_old.message} `ppaflow backfill` runs it.{passed}")
+    if facts.pipeline.spec.suspend:
+        return NoRun(key, verdict, "Suspended", "It is due, but the subscription is suspended.", is_due=True)
+    return NoRun(key, verdict, "NotSeenYet", "It is due, but the operator has not acted yet.", is_due=True)
+
+
+def _is_excused(facts: Facts, need: Step, key: ReleaseKey) -> bool:
+    snapshots = (each for each in facts.pipeline.dependents[need.name] if each.selector.per is Per.SNAPSHOT)
+    return need.selector.per is not Per.SNAPSHOT and any(
+        not each.selector.refusal(*key) and is_past(facts, each, next_run(facts, "", each, RunKey(each.name)), [key])
+        for each in snapshots
+    )
+
+
+class Decision(NamedTuple):
+    """What a stage has made of a release, whether or not that left a run."""
+
+    stage: str
+    architecture: str | None
+    phase: str
+    reason: str
+    message: str
+    run: str | None = None
+
+    @classmethod
+    def of(cls, run: StageRun) -> "Decision":
+        status = run.status
+        reason, message = status.reason or "Requested", status.message or "The operator has not looked at it yet."
+        asked = f" {run.spec.requested_by} asked for it." if run.spec.requested_by else ""
+        again = f" To repeat it: ppaflow rerun {run.name} -n {run.namespace}" if run.phase.failed else ""
+        which = f"{run.key.subject.capitalize()}: " if run.key.per is Per.SNAPSHOT else ""
+        return cls(run.spec.stage, run.spec.architecture, run.phase, reason, which + message + asked + again, run.name)
+
+    def dump(self) -> Json:
+        return self._asdict() | {"phase": self.phase if self.run else None}
+
+
+def covers(run: StageRun, key: ReleaseKey) -> bool:
+    return key == (run.spec.package, run.spec.version, run.spec.series) or key in run.members
+
+
+def runs_for(facts: Facts, key: ReleaseKey) -> list[StageRun]:
+    """Oldest first. An unchanged release is in every snapshot, so of a stage's finished ones only the last is given."""
+    runs = (run for package in (key.package, None) for run in facts.history(package).runs.values())
+    covering = sorted((run for run in runs if covers(run, key)), key=queued)
+    past = [run for run in covering if run.key.per is Per.SNAPSHOT and run.phase.final]
+    hidden = {run.name for run in past} - set({run.spec.stage: run.name for run in past}.values())
+    return [run for run in covering if run.name not in hidden]
+
+
+def decisions(facts: Facts, release: Release, idle: str | None = None) -> Iterator[Decision]:
+    """`idle`: why the operator is not at work, if that is known."""
+    covering = runs_for(facts, release.key)
+    idle = idle or "It will at the next delivery or sweep; if not, run `ppaflow doctor`."
+    for step in (facts.pipeline.steps[stage.name] for stage in facts.pipeline.spec.stages):
+        keys = keys_for(facts, step, release)
+        own = [run for run in covering if run.spec.stage == step.name]
+        answers = {key: run_of(facts, step, key) for key in keys}
+        own += [run for run in answers.values() if run and run not in own and not run.members]
+        yield from map(Decision.of, own)
+        # A group with other members by now is another matter, which this release may still be part of.
+        decided = {run.spec.architecture for run in own if run.spec.series}
+        for key, run in answers.items():
+            if key.members and release.key not in key.members and step.selector.family is Family.SUCCESS:
+                if not own:
+                    yield Decision(step.name, None, NO_RUN, *_why_no_member(release, key))
+            elif run and run not in own and not own:
+                yield Decision.of(run)
+            elif not run and (key.attempt or key.architecture not in decided or not key.series):
+                why = why_no_run(facts, step, key, release)
+                message = f"{why.message} {idle}" if why.reason == "NotSeenYet" else why.message
+                yield Decision(step.name, key.architecture, NO_RUN, why.reason, message)
+        if not own and not keys:
+            yield Decision(step.name, None, NO_RUN, *_why_no_key(step, release))
+    yield from (Decision.of(run) for run in covering if run.spec.stage not in facts.pipeline.steps)
+
+
+def _why_no_member(release: Release, group: RunKey) -> tuple[str, str]:
+    place = release.key.package, release.key.series
+    if other := next((key for key in group.members if (key.package, key.series) == place), None):
+        return "Replaced", f"Its group has {other} instead."
+    return "TriggerNotReached", f"Its group is without it: it is {release.source.status.lower()}, or its series closed."
+
+
+def _why_no_key(step: Step, release: Release) -> tuple[str, str]:
+    selector = step.selector
+    if refusal := selector.refusal(*release.key):
+        return "FilteredOut", f"Filtered out: {refusal}."
+    if selector.family in _NOTHING_TO_REPORT:
+        return "TriggerNotReached", _NOTHING_TO_REPORT[selector.family]
+    if selector.per is Per.SET:
+        return "FilteredOut", f"Filtered out: {release.key.package} is not one of the set."
+    return "TriggerNotReached", f"Not {selector.trigger}: it has no builds that match."
