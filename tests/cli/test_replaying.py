@@ -11,6 +11,7 @@ from ppaflow.launchpad.rows import SourceRow
 from ppaflow.rules.series import SeriesTable
 from ppaflow_cli.replaying import replay
 from ppaflow_sandbox.subscription import job_stage
+from rules.bench import SERIES
 
 START = datetime(2026, 6, 1, tzinfo=UTC)
 
@@ -55,3 +56,15 @@ def test_a_version_is_gone_from_when_its_successor_was_published_not_from_the_la
     old = old.but(source=old.source.but(status="Superseded", removed_at=at(4) + timedelta(seconds=1)))
     successor = SourceRow(old.key._replace(version="1.1"), released("a", 1).source)
     assert played([job_stage("s", "Published")], with_first_removal(old, [successor])) == []
+
+
+def test_a_group_goes_when_the_series_that_it_waits_for_is_deleted():
+    def version(number, series, hour, **source):
+        each = released("a", hour)
+        return each.but(key=ReleaseKey("a", f"{number}~{series}1", series), source=each.source.but(**source))
+
+    noble = version(1, "noble", 1, status="Superseded", removed_at=at(13))
+    jammy = version(1, "jammy", 1, status="Deleted", removed_at=at(50))
+    spec = SubscriptionSpec(archive="ppa:acme/nightly", stages=[job_stage("s", "Published", per="Version")])
+    runs = replay(spec, SERIES, {each.key: each for each in (noble, jammy, version(2, "noble", 10))}, START, at(100))
+    assert [(run.spec.version, run.status.finished_at) for run in runs] == [("1", at(4)), ("2", at(50))]

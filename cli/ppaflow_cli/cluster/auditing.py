@@ -90,9 +90,8 @@ async def _audit(followed: Followed, client: Client, token: Token, since: dateti
         await past.since(start)
     await past.read(series, cache, facts.state.floor, {*unfinished, *(key for run in recent for key in run.members)})
     lasting = defaultdict(History, histories((), runs))
-    for key, each in (
-        {key: each for key, each in recorded.items() if cache.release(key)} | await past.reached()
-    ).items():
+    present = {key: each for key, each in recorded.items() if cache.release(key)}
+    for key, each in (present | await past.reached()).items():
         lasting[key.package].releases[key] = _unremoved(each)
     once = replace(facts, histories=lasting)
     new = [each for each in past.now.values() if each.source.created_at >= start]
@@ -166,9 +165,8 @@ def _unfounded(facts: Facts, once: Facts, run: StageRun) -> Iterator[tuple[str, 
         retrying = step if step.stage.retry_build else None
         verdict = judge(view, selector, view.release(member) or release, run.spec.architecture, retrying=retrying)
         # A published release stalls while its group waits.
-        if not (
-            verdict.holds or (selector.after and evaluate(facts, step, selector, RunKey(step.name, *member)).holds)
-        ):
+        still_waits = selector.after and evaluate(facts, step, selector, RunKey(step.name, *member)).holds
+        if not (verdict.holds or still_waits):
             # Only success is final: a failure may have been retried, and a deleted version copied back.
             kind = "Unfounded" if family is Family.SUCCESS else "Ended"
             yield kind, f"{run.phase}, but not {trigger} now. {verdict.message}"

@@ -1,0 +1,35 @@
+"""What the commands make of a cluster's records, without a cluster."""
+
+import pytest
+
+from harness.memory_kube import MemoryKube
+from ppaflow.api.subscription import PPASubscription
+from ppaflow.rules.facts import Facts
+from ppaflow_cli.cluster.access import Cluster
+from ppaflow_cli.cluster.auditing import _unfounded
+from ppaflow_cli.cluster.where import Where
+from ppaflow_cli.running import Stop
+from rules.bench import SERIES, Bench, stage
+from rules.test_exact_members import SET, upload
+
+
+async def test_a_subscription_that_cannot_be_read_hides_no_other(capsys):
+    kube = MemoryKube()
+    for name, mode in (("newer", "Canary"), ("plain", "Live")):
+        body = {"metadata": {"name": name}, "spec": {"archive": "ppa:acme/nightly", "mode": mode}}
+        await kube.create(PPASubscription.resource, "release", body)
+    assert [each.name for each in await Cluster(kube, Where("release")).subscriptions()] == ["plain"]
+    assert "release/newer cannot be read, and is left out. spec.mode:" in capsys.readouterr().err
+    with pytest.raises(Stop, match="no subscription that this version of ppaflow can read"):
+        await Cluster(kube, Where("release", subscription="newer")).some_subscriptions()
+
+
+def test_audit_agrees_with_a_stalled_run_for_as_long_as_its_group_waits():
+    def findings():
+        facts = Facts(bench.pipeline, bench.state, SERIES, bench.histories, bench.now)
+        return [kind for kind, _ in _unfounded(facts, facts, bench.run("late"))]
+
+    bench = Bench(stage(per="Set"), stage("late", "Stalled", after="2h"), **SET).see(upload()).wait(hours=2)
+    assert findings() == []
+    bench.see(upload("bb"))
+    assert findings() == ["Ended"]
