@@ -144,7 +144,7 @@ class Look:
 
     def _rests_on_index(self, release: Release) -> bool:
         """No stage may rest on binaries that have gone meanwhile."""
-        return Trigger.PUBLISHED in self._pipeline.triggers and was_installable(release)
+        return not self._begun and Trigger.PUBLISHED in self._pipeline.triggers and was_installable(release)
 
     def _follows(self, key: ReleaseKey) -> bool:
         return not self._pipeline.whole.refusal(*key)
