@@ -7,6 +7,8 @@ LOCK := $(BIN)/uv pip compile --quiet --generate-hashes --universal --python-ver
 	--custom-compile-command "make lock"
 
 EXAMPLES ?= 300
+# Tests start Python hundreds of times, and each start would compile ppaflow again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo check test-quick test test-live model chaos bench soak e2e e2e-shell lint format crds manifests image lock
 
@@ -19,8 +21,9 @@ demo: $(VENV) ## Watch ppaflow work; PPA=ppa:owner/name follows a real PPA in Sh
 check: $(VENV) ## Lint, and meanwhile run the tests that need no cluster; ARGS go to pytest
 	@$(MAKE) --no-print-directory --jobs=2 --output-sync=target lint test-quick
 
-test-quick: $(VENV)
-	$(BIN)/pytest -q -n 4 --dist loadfile -m "not cluster" $(ARGS)
+# In the order of their names, so that the few slow files of tests/cli start early.
+test-quick: $(VENV) ## Run the tests that need no cluster; ARGS go to pytest
+	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder -m "not cluster" $(ARGS)
 
 test: $(VENV) ## Run all the tests, on a real cluster; ARGS go to pytest
 	$(BIN)/ppaflow sandbox cluster -- $(BIN)/pytest -n 4 --dist loadfile $(ARGS)

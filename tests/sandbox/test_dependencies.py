@@ -3,6 +3,7 @@
 import ast
 import sys
 import tomllib
+from functools import cache
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
@@ -22,11 +23,16 @@ def declared(*extras):
     return {canonicalize_name(each.name): each for each in map(Requirement, lines)}
 
 
+@cache
+def import_statements(path):
+    return [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Import | ast.ImportFrom)]
+
+
 def imports(folders):
     """(dotted name, file) for each import from another project, wherever in the file it stands."""
     for path in (path for folder in folders for path in (CHECKOUT / folder).rglob("*.py")):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import) or (isinstance(node, ast.ImportFrom) and not node.level):
+        for node in import_statements(path):
+            if isinstance(node, ast.Import) or not node.level:
                 for alias in node.names:
                     name = f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
                     top = name.partition(".")[0]
