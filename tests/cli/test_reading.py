@@ -4,12 +4,16 @@ import pytest
 
 from harness.memory_kube import MemoryKube
 from ppaflow.api.subscription import PPASubscription
+from ppaflow.gather.past import Past
+from ppaflow.launchpad.reader import Reader
 from ppaflow.rules.facts import Facts
+from ppaflow.store.cache import Cache
+from ppaflow_cli import launchpad
 from ppaflow_cli.cluster.access import Cluster
 from ppaflow_cli.cluster.auditing import _unfounded
 from ppaflow_cli.cluster.where import Where
 from ppaflow_cli.running import Stop
-from rules.bench import SERIES, Bench, stage
+from rules.bench import SERIES, Bench, listed, pipeline, release, stage
 from rules.test_exact_members import SET, upload
 
 
@@ -33,3 +37,21 @@ def test_audit_agrees_with_a_stalled_run_for_as_long_as_its_group_waits():
     assert findings() == []
     bench.see(upload("bb"))
     assert findings() == ["Ended"]
+
+
+async def test_the_past_takes_launchpads_word_over_a_records(ppa):
+    ppa.upload("hello", "1.0")
+    stored = release(listed(), pruned="Group")
+    invented = release(listed(), version="9.9")
+    cache, stages = Cache(None), pipeline(stage(), archive=ppa.name)
+    await cache.load(["hello"])
+    async with launchpad.connect() as client:
+        past = Past(Reader(client, stages.archive), stages)
+        await past.latest()
+        cache.histories["hello"].releases = {
+            stored.key: stored.but(source=past.sources[0].source),
+            invented.key: invented,
+        }
+        await past.read(SERIES, cache, also=[invented.key])
+    (read,) = cache.histories["hello"].releases.values()
+    assert ({build.state for build in read.builds}, read.pruned) == ({"Needs building"}, "Group")
