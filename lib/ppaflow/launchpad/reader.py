@@ -208,7 +208,7 @@ class Reader:
                         fetched = await self.client.apt.pooled(self.archive, pool, file.name)
                     else:
                         fetched = await download(self.client.http, file.url, file.name)
-                    dsc = deb822.Dsc(fetched.content if fetched else b"")
+                    dsc = deb822.Dsc(fetched.content.decode(errors="replace") if fetched else "")
                     named = dsc.get("Build-Indep-Architecture", "any") if "all" in dsc["Architecture"].split() else ""
                 except (Unreadable, KeyError, ValueError):
                     return None

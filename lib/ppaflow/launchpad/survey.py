@@ -225,7 +225,10 @@ class Survey:
     def _scope(self, package: str | None) -> str | None:
         return package if self._by_name else None
 
-    def _scoped(self, keys: Iterable[ReleaseKey]) -> dict[str | None, list[ReleaseKey]]:
+    def _scoped(self, keys: Collection[ReleaseKey]) -> dict[str | None, list[ReleaseKey]]:
+        # A listing of the whole archive may have led to many more packages than were first asked about.
+        if len({key.package for key in keys}) > FEW:
+            return {None: list(keys)}
         scopes: dict[str | None, list[ReleaseKey]] = defaultdict(list)
         for key in keys:
             scopes[self._scope(key.package)].append(key)
