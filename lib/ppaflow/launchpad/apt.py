@@ -155,7 +155,9 @@ def _parse(content: bytes, suffix: str, name: str) -> Listed:
                 yield from (line for line in io.BytesIO(piece) if line.startswith((b"Package:", b"Version:", b"\n")))
 
     try:
-        paragraphs = deb822.Deb822.iter_paragraphs((line.decode(errors="replace") for line in lines()), use_apt_pkg=False)
+        paragraphs = deb822.Deb822.iter_paragraphs(
+            (line.decode(errors="replace") for line in lines()), use_apt_pkg=False
+        )
         return frozenset((each["Package"], each["Version"]) for each in paragraphs)
     except (OSError, EOFError, lzma.LZMAError, zlib.error, KeyError, ValueError):
         raise Unreadable(f"{name} is not a package index.") from None

@@ -34,9 +34,7 @@ async def observe(
     survey = survey or Survey(reader, {key.package for key in keys})
     info = _once(info or reader.info)
     releases = await survey.with_builds(await survey.releases(keys, known))
-    releases = await with_binaries_reread(
-        survey, releases, lambda r: r.key not in known and may_have_gained(r)
-    )
+    releases = await with_binaries_reread(survey, releases, lambda r: r.key not in known and may_have_gained(r))
     releases = await with_arch_all(reader, releases, selectors, info)
     return {each.key: each for each in await with_publication(survey, releases, selectors, info)}
 
