@@ -1,23 +1,21 @@
 """One step of a subscription's work. Nothing in it waits long for anything, so a fault stays where it happens."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from ppaflow.api.release import PackageRelease, ReleaseKey
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.errors import Problem, Retry, Stall
 from ppaflow.kube import Conflict
 from ppaflow.names import DONE_LABEL, NOT_DONE
-from ppaflow.rules.occurrences import Waiting
 from ppaflow.rules.status import ACTIVE
 from ppaflow.store.records import has_status
 from ppaflow.store.state import Overtaken
 from ppaflow_operator.engine.executor import Executor
 from ppaflow_operator.engine.passes import Pass, unit_of
 from ppaflow_operator.engine.pruner import Pruner
-from ppaflow_operator.engine.queue import AT_ONCE, LONGEST_YIELD, Item, Items, Kind
+from ppaflow_operator.engine.queue import AT_ONCE, LONGEST_YIELD, NEVER, Item, Items, Kind, Limit
 from ppaflow_operator.engine.recorder import Recorder
 from ppaflow_operator.engine.scope import Config, Scope
 from ppaflow_operator.engine.sweeper import Sweeper
@@ -26,18 +24,10 @@ from ppaflow_operator.services import in_parallel
 STUCK_AFTER = 0.4
 """Seconds without any answer after which the engine goes on with other work."""
 MOST_PASSES = 8
+PARTS = 4
 RELIST_EVERY = timedelta(minutes=10)
 CHECKS_PER_SECOND = 20
 """Looking in on Jobs that have not ended must not crowd out starting others."""
-_READS = (Kind.DELIVERY, Kind.READ, Kind.POLL)
-_RECORDING = (Kind.RECORD, Kind.EVENT, Kind.TTL)
-
-
-class Report(NamedTuple):
-    problems: list[Problem]
-    """The faults that have lasted, each with the package or the run that it holds up."""
-    waiting: list[Waiting]
-    last_sweep: datetime | None
 
 
 class Engine:
@@ -48,11 +38,10 @@ class Engine:
         self._recorder = Recorder(scope)
         self._pruner = Pruner(scope)
         begin = first_sweep if scope.state.value.cursor else AT_ONCE
-        self._sweeper = Sweeper(scope, begin)
+        self.sweeper = Sweeper(scope, begin)
         self._queue.add(Item(Kind.RELIST), at=begin)
         self._passes: dict[asyncio.Task[None], set[str | None]] = {}
         """Those under way, with the packages that each has to itself."""
-        self._waiting: dict[str | None, list[Waiting]] = {}
         self._next_checks = AT_ONCE
 
     def configure(self, config: Config) -> None:
@@ -72,18 +61,43 @@ class Engine:
         await self._relist()
         await self._take_in_runs()
         await self._until_stuck(self._follow_actions())
-        if pipeline:
-            self._sweeper.start()
-            await self._until_stuck(self._start_pass())
-            await self._until_stuck(self.executor.quick)
+        self.sweeper.start(self._limits()[Kind.SWEEP])
+        await self._until_stuck(self._start_passes())
+        await self._until_stuck(self.executor.quick)
         await self._record()
         if pipeline:
-            await self._sweeper.finish(lambda key: self._is_free(Item(Kind.READ, key.package)))
-            if not self._passes:
-                await self._pruner.step(pipeline)
-                self.scope.cache.forget_idle(lambda package: bool(pipeline.snapshots) and pipeline.is_joint(package))
+            await self.sweeper.finish(lambda key: self._is_free(Item(Kind.READ, key.package)))
+        if pipeline and not self._passes:
+            await self._pruner.step(pipeline)
+            self.scope.cache.forget_idle(lambda package: bool(pipeline.snapshots) and pipeline.is_joint(package))
         if self.scope.is_overtaken:
             raise Overtaken
+
+    def next_due(self) -> datetime:
+        return min(self._queue.due(kind, limit) for kind, limit in self._limits().items())
+
+    def _limits(self) -> dict[Kind, Limit]:
+        queue, access = self._queue, self.scope.access
+        deciding = AT_ONCE if self.scope.config.pipeline else NEVER
+        reading = max(deciding, access.resting_until if access.token else NEVER)
+        passing = max(deciding, queue.lull() if len(self._passes) < MOST_PASSES else NEVER)
+        is_free = self._is_free if self._passes else None
+        jobs = Limit(is_free=self._is_idle)
+        # Record-keeping gives way to whatever may start a stage, for a while.
+        starts = min(queue.due(Kind.JOB, jobs), queue.due(Kind.DELIVERY, Limit(reading, is_free)))
+        lag = LONGEST_YIELD if starts <= self.scope.services.clock() else timedelta()
+        return {
+            **dict.fromkeys((Kind.RELIST, Kind.RUN_SEEN), Limit()),
+            Kind.JOB: jobs,
+            Kind.CHECK: Limit(self._next_checks, self._is_idle, lag),
+            Kind.SWEEP: Limit(reading),
+            **dict.fromkeys((Kind.DELIVERY, Kind.READ, Kind.POLL), Limit(max(reading, passing), is_free)),
+            Kind.DECIDE: Limit(passing, is_free),
+            Kind.RECORD: Limit(deciding, is_free, lag),
+            Kind.EVENT: Limit(deciding, self._has_releases_stored, lag),
+            Kind.TTL: Limit(lag=lag),
+            Kind.PRUNE: Limit(NEVER if self._passes else deciding),
+        }
 
     async def close(self) -> None:
         """Any two writes may have a crash between them, so work can simply be dropped."""
@@ -118,7 +132,7 @@ class Engine:
             packages = await cache.take_runs(filter(None, seen.values())) | {run.spec.package for run in unsure}
             await in_parallel(cache.refresh(run.name) for run in unsure)
         except BaseException:
-            for item in seen.keys() - self._queue.items(Kind.RUN_SEEN).keys():
+            for item in seen.keys() - self._queue.items(Kind.RUN_SEEN):
                 self._queue.add(item, seen[item])
             raise
         for package in packages:
@@ -129,50 +143,46 @@ class Engine:
         for name in self.scope.cache.running - executor.busy.keys():
             if (item := Item(Kind.CHECK, None, name)) not in queue:
                 queue.add(item, at=now)
-        items = queue.take(Kind.JOB, self._is_idle)
-        for item, news in items.items():
+        self._next_checks = min(self._next_checks, now + timedelta(seconds=1))
+        limits = self._limits()
+        for item, news in queue.take(Kind.JOB, limits[Kind.JOB]).items():
             executor.follow(item, news)
-        if not timedelta(0) < self._next_checks - now <= timedelta(seconds=1):
-            items = queue.take(Kind.CHECK, self._is_idle, self._yielding(), CHECKS_PER_SECOND)
-            self._next_checks = now + timedelta(seconds=1) if len(items) == CHECKS_PER_SECOND else AT_ONCE
-            for item in items:
-                executor.follow(item, None)
+        for count, item in enumerate(queue.take(Kind.CHECK, limits[Kind.CHECK], CHECKS_PER_SECOND), 1):
+            executor.follow(item, None)
+            self._next_checks = now + timedelta(seconds=1) if count == CHECKS_PER_SECOND else AT_ONCE
         return executor.quick
 
-    def _start_pass(self) -> Collection[asyncio.Task[None]]:
-        """All that is due goes in one batch, which is why a thousand uploads cost ten requests."""
-        queue, now = self._queue, self.scope.services.clock()
-        if len(self._passes) >= MOST_PASSES or queue.lull() > now:
-            return ()
-        items: Items = {}
-        if not self.scope.access.is_resting:
-            items = queue.take(Kind.DELIVERY, self._is_free) | queue.take(Kind.READ, self._is_free)
-            is_alone = all(item.kind is not Kind.DELIVERY for item in items)
-            if is_alone and (queue.due(Kind.POLL, self._is_free) or datetime.max.replace(tzinfo=now.tzinfo)) <= now:
-                # Those that are half due come along, so that polls stay in batches.
-                half_due = {item for item, time in queue.items(Kind.POLL).items() if time <= now}
-                items |= queue.take(Kind.POLL, self._is_free)
-                items |= queue.take(Kind.POLL, lambda i: i in half_due and self._is_free(i), now + timedelta(days=1))
-        if not (items := items | queue.take(Kind.DECIDE, self._is_free)):
-            return ()
-        one = Pass(self.scope, self.executor, self._waiting, items)
-        task = self.scope.spawn(one.run(), then=lambda: self._passes.pop(task))
-        self._passes[task] = one.units
-        return [task]
+    def _start_passes(self) -> Collection[asyncio.Task[None]]:
+        """All that is due goes in one batch, which is why a thousand uploads cost ten requests.
+
+        What has failed goes apart, in parts that are drawn afresh each time, until the package at fault is alone.
+        """
+        faults, before = self._queue.faults(), set(self._passes)
+        self._start_pass(lambda item: item not in faults)
+        parts = {item: hash((item.package, fault.failures)) % PARTS for item, fault in faults.items()}
+        for part in set(parts.values()):
+            self._start_pass({item for item in parts if parts[item] == part}.__contains__)
+        return self._passes.keys() - before
+
+    def _start_pass(self, belongs: Callable[[Item], bool]) -> None:
+        limits, items = self._limits(), Items()
+        for kind in (Kind.DELIVERY, Kind.READ, Kind.POLL, Kind.DECIDE):
+            # A lone delivery does not wait for polls.
+            if kind is not Kind.POLL or all(item.kind is not Kind.DELIVERY for item in items):
+                items |= self._queue.take(
+                    kind, limits[kind]._replace(is_free=lambda i: belongs(i) and self._is_free(i))
+                )
+        if items and (pipeline := self.scope.config.pipeline):
+            task = self.scope.spawn(Pass(self.scope, self.executor, items).run(), then=lambda: self._passes.pop(task))
+            self._passes[task] = {unit_of(pipeline, item.package) for item in items}
 
     async def _record(self) -> None:
-        by = self._yielding()
-        for kind in _RECORDING:
-            if items := self._queue.take(kind, self._may_record, by, self._recorder.BATCH):
-                return await self._recorder.write(kind, items)
-        return None
-
-    def _yielding(self) -> datetime:
-        """Up to which time record-keeping is due. It gives way to whatever may start a stage, for a while."""
-        queue, now = self._queue, self.scope.services.clock()
-        reads = None if self.scope.access.is_resting or not self.scope.config.pipeline else Kind.DELIVERY
-        starts = (queue.due(Kind.JOB, self._is_idle), reads and queue.due(reads, self._is_free))
-        return now - LONGEST_YIELD if any(due and due <= now for due in starts) else now
+        """Runs are stored first, then releases, then deliveries, so a crash leaves something that leads back."""
+        limits = self._limits()
+        for kind in (Kind.RECORD, Kind.EVENT, Kind.TTL):
+            if items := self._queue.take(kind, limits[kind], self._recorder.BATCH):
+                await self._recorder.write(kind, items)
+                break
 
     def _is_free(self, item: Item) -> bool:
         pipeline = self.scope.config.pipeline
@@ -181,12 +191,8 @@ class Engine:
     def _is_idle(self, item: Item) -> bool:
         return item.what not in self.executor.busy
 
-    def _may_record(self, item: Item) -> bool:
-        """Runs are stored first, then releases, then deliveries, so a crash leaves something that leads back."""
-        if item.kind is Kind.TTL:
-            return True
-        is_next = item.kind is Kind.RECORD or Item(Kind.RECORD, item.package) not in self._queue
-        return bool(self.scope.config.pipeline) and is_next and self._is_free(item)
+    def _has_releases_stored(self, item: Item) -> bool:
+        return Item(Kind.RECORD, item.package) not in self._queue and self._is_free(item)
 
     async def _until_stuck(self, tasks: Collection[asyncio.Task[None]]) -> None:
         """Work that is getting on is worth waiting for, since what comes in meanwhile makes one batch."""
@@ -198,51 +204,15 @@ class Engine:
                 self.executor.stuck |= pending & self.executor.quick
                 return
 
-    def next_due(self) -> datetime | None:
-        queue, access, now = self._queue, self.scope.access, self.scope.services.clock()
-
-        def first(kinds: Collection[Kind], is_free: object, not_before: datetime = AT_ONCE) -> datetime | None:
-            due = min(filter(None, (queue.due(kind, is_free) for kind in kinds)), default=None)  # type: ignore[arg-type]
-            return due and max(due, not_before)
-
-        lag = now - self._yielding()
-        low = first([Kind.CHECK], self._is_idle, self._next_checks), first(_RECORDING, self._may_record)
-        due = [
-            first([Kind.RELIST, Kind.RUN_SEEN], None),
-            first([Kind.JOB], self._is_idle),
-            *(t and t + lag for t in low),
-        ]
-        if self.scope.config.pipeline:
-            due.append(None if self._passes else queue.due(Kind.PRUNE))
-            reads = access.resting_until if access.token else None
-            due.append(reads and first([Kind.SWEEP], None, reads))
-            if len(self._passes) < MOST_PASSES:
-                due.append(first([Kind.DECIDE], self._is_free, queue.lull()))
-                due.append(reads and first(_READS, self._is_free, max(reads, queue.lull())))
-        return min(filter(None, due), default=None)
-
-    def report(self) -> Report:
-        problems = []
+    def problems(self) -> Iterator[Problem]:
+        """The faults that have lasted, each with what it holds up. A lost race or one lost answer is none yet."""
         for item, (failures, problem, _) in self._queue.faults().items():
             run = self.scope.cache.run(item.what) if item.kind in (Kind.CHECK, Kind.JOB) else None
-            is_over = item.kind is Kind.CHECK and (not run or run.phase.final)
-            # A lost race or one unanswered request is no fault yet.
-            if (
-                problem
-                and not is_over
-                and failures >= (6 if isinstance(problem, Conflict) else 3 if isinstance(problem, Retry) else 1)
-            ):
-                about = (
-                    f"Run {run.name}" if run else f"Package {item.package}" if item.package else item.kind.name.title()
-                )
-                problems.append(_about(about, problem))
-        return Report(problems, self.waiting(), self._sweeper.last)
-
-    def waiting(self) -> list[Waiting]:
-        return [each for some in list(self._waiting.values()) for each in some]
-
-
-def _about(subject: str, problem: Problem) -> Problem:
-    if isinstance(problem, Conflict):
-        return Stall("Unsettled", f"{subject}: its records keep changing under the operator. {problem.message}")
-    return (Retry if isinstance(problem, Retry) else Stall)(problem.reason, f"{subject}: {problem.message}")
+            if not problem or (item.kind is Kind.CHECK and (not run or run.phase.final)):
+                continue
+            about = f"Run {run.name}: " if run else f"Package {item.package}: " if item.package else ""
+            if isinstance(problem, Conflict):
+                if failures > 5:
+                    yield Stall("Unsettled", f"{about}its records keep changing. {problem.message}")
+            elif isinstance(problem, Stall) or failures > 2:
+                yield (Stall if isinstance(problem, Stall) else Retry)(problem.reason, about + problem.message)

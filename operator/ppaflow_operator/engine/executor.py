@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import nullcontext, suppress
+from datetime import timedelta
 from functools import partial
 from itertools import islice
 
@@ -42,7 +43,9 @@ class Executor:
 
     def occupied(self) -> set[str]:
         """Runs that are not to be decided: their action is under way, or has failed and is backing off."""
-        resting = (item.what for item in self._queue.faults() if item.kind is Kind.CHECK and item in self._queue)
+        resting = (
+            item.what for item in self._queue.faults() if item.kind is Kind.CHECK and self._queue.is_backing_off(item)
+        )
         return {*self.busy, *resting}
 
     async def apply(
@@ -66,7 +69,8 @@ class Executor:
             else:
                 starts.extend([change] if start else [])
 
-        pending = iter(changes)
+        occupied = self.occupied()
+        pending = (change for change in changes if change.run.name not in occupied)
         while batch := list(islice(pending, BATCH)):
             starts.clear()
             await in_parallel(map(record, batch))
@@ -81,6 +85,9 @@ class Executor:
             for change in starts:
                 if contested & _lanes(change):
                     changed.add(change.run.spec.package)
+                elif change.run.name in self.busy:
+                    later = self._scope.services.clock() + timedelta(seconds=1)
+                    self._queue.add(Item(Kind.DECIDE, change.run.spec.package), at=later)
                 else:
                     self._start(config, facts, change)
         return changed, failed

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
 from itertools import islice
@@ -13,6 +13,7 @@ from ppaflow.clock import Clock
 from ppaflow.errors import Problem
 
 AT_ONCE = datetime.min.replace(tzinfo=UTC)
+NEVER = datetime.max.replace(tzinfo=UTC)
 FIRST_RETRY = 0.25
 LONGEST_RETRY = 30.0
 FORGET_FAULT = timedelta(minutes=1)
@@ -58,6 +59,15 @@ class Fault(NamedTuple):
     until: datetime
 
 
+class Limit(NamedTuple):
+    """What keeps the items of one kind from being taken when they are due."""
+
+    not_before: datetime = AT_ONCE
+    is_free: Callable[[Item], bool] | None = None
+    lag: timedelta = timedelta()
+
+
+_NO_LIMIT = Limit()
 Items = dict[Item, Any]
 """Each with the value that it was added with."""
 
@@ -73,13 +83,17 @@ class Queue:
         self._gathering_since: datetime | None = None
         self.changed = asyncio.Event()
 
-    def __contains__(self, item: Hashable) -> bool:
-        return isinstance(item, Item) and item in self._entries[item.kind]
+    def __contains__(self, item: Item) -> bool:
+        return item in self._entries[item.kind]
+
+    def is_backing_off(self, item: Item) -> bool:
+        return item in self._faults and self._clock() < self._faults[item].until
 
     def add(self, item: Item, value: Any = None, at: datetime = AT_ONCE) -> None:
         entries = self._entries[item.kind]
         due, old = entries.get(item, (None, None))
-        if due is None or (at < due and item not in self._faults):
+        at = max(at, self._faults[item].until) if item in self._faults else at
+        if due is None or at < due:
             due = at
             self.changed.set()
         entries[item] = due, old if value is None else value
@@ -88,8 +102,8 @@ class Queue:
         """Backs off that item alone, and returns how often it has failed. The first retry is at once."""
         failures = self._faults.pop(item).failures if item in self._faults else 0
         until = self._clock() + timedelta(seconds=failures and backoff(failures, FIRST_RETRY, longest))
-        value = self.drop(item) if value is None else (self.drop(item), value)[1]
-        self.add(item, value, until)
+        newer = self.drop(item)
+        self.add(item, value if newer is None else newer, until)
         self._faults[item] = Fault(failures + 1, problem, until)
         return failures + 1
 
@@ -103,25 +117,22 @@ class Queue:
         self._entries = defaultdict(dict, {kind: self._entries[kind] for kind in keep})
         self._faults.clear()
 
-    def take(
-        self,
-        kind: Kind,
-        is_free: Callable[[Item], bool] | None = None,
-        by: datetime | None = None,
-        most: int | None = None,
-    ) -> Items:
-        entries, by = self._entries[kind], by or self._clock()
-        due = (item for item, (at, _) in entries.items() if at <= by and (not is_free or is_free(item)))
+    def take(self, kind: Kind, limit: Limit = _NO_LIMIT, most: int | None = None) -> Items:
+        entries, now = self._entries[kind], self._clock()
+        if now < limit.not_before:
+            return {}
         if kind is Kind.DELIVERY:
             self._gathering_since = None
+        by, is_free = now - limit.lag, limit.is_free
+        due = (item for item, (at, _) in entries.items() if at <= by and (not is_free or is_free(item)))
         return {item: entries.pop(item)[1] for item in list(islice(due, most))}
 
-    def due(self, kind: Kind, is_free: Callable[[Item], bool] | None = None) -> datetime | None:
-        entries = self._entries[kind].items()
-        return min((at for item, (at, _) in entries if not is_free or is_free(item)), default=None)
+    def due(self, kind: Kind, limit: Limit = _NO_LIMIT) -> datetime:
+        times = [at for item, (at, _) in self._entries[kind].items() if not limit.is_free or limit.is_free(item)]
+        return max(min(times) + limit.lag, limit.not_before) if times else NEVER
 
-    def items(self, kind: Kind) -> Items:
-        return {item: value for item, (_, value) in self._entries[kind].items()}
+    def items(self, kind: Kind) -> list[Item]:
+        return list(self._entries[kind])
 
     def faults(self) -> dict[Item, Fault]:
         """One whose item has not come back is forgotten."""

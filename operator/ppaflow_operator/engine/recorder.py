@@ -19,6 +19,8 @@ from ppaflow_operator.metrics import EVENTS_PROCESSED
 from ppaflow_operator.services import in_parallel
 
 MAX_LINKED_RUNS = 20
+POLL_STEPS = (2.5, 5, 10, 20, 60, 120)
+"""Each divides the next, so polls at different paces fall together."""
 
 
 class Recorder:
@@ -52,8 +54,9 @@ class Recorder:
         writes = []
         for key in dict.fromkeys([*cache.open_releases(package), *(release.key for release in active)]):
             interval = None if pipeline.whole.refusal(*key) else progress.poll_interval(releases[key], active, now)
-            if interval and (poll := Item(Kind.POLL, package, key)) not in self._queue:
-                self._queue.add(poll, now + interval / 2, now + interval)
+            if interval:
+                seconds = max((each for each in POLL_STEPS if each <= interval.total_seconds()), default=POLL_STEPS[0])
+                self._queue.add(Item(Kind.POLL, package, key), at=self._scope.next_turn(seconds, after=seconds / 2))
             done = not interval and key not in held
             if key in cache.unsaved or key not in cache.stored or cache.stored[key].done != done:
                 writes.append(self._save_release(pipeline, releases[key], done))

@@ -1,8 +1,10 @@
 """What an engine's parts are given: one subscription's configuration, its stores and its queue."""
 
 import asyncio
+import math
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol
 
 import structlog
@@ -10,8 +12,11 @@ import structlog
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import Release, ReleaseFacts
 from ppaflow.api.subscription import PPASubscription
+from ppaflow.clock import parse_duration
 from ppaflow.errors import Problem, Stall
 from ppaflow.kube import Conflict
+from ppaflow.names import digest
+from ppaflow.rules.occurrences import Waiting
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.series import SeriesTable
 from ppaflow.store.cache import Cache
@@ -32,6 +37,10 @@ class Config:
     series: SeriesTable = field(default_factory=SeriesTable)
     blocked: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """Stages that cannot start, with the reason and the message."""
+
+    @property
+    def sweep_interval(self) -> timedelta:
+        return parse_duration(self.subscription.spec.sweep_interval)
 
 
 class Listener(Protocol):
@@ -56,12 +65,19 @@ class Scope:
     listener: Listener
     config: Config
     tasks: set[asyncio.Task[None]] = field(default_factory=set)
+    waiting: list[Waiting] = field(default_factory=list)
     is_overtaken: bool = False
     """Another operator has written the state, so the engine has to be replaced."""
 
     @property
     def queue(self) -> Queue:
         return self.inbox.queue
+
+    def next_turn(self, seconds: float, every: int = 1, turn: int = 0, after: float = 0) -> datetime:
+        """Keeping to the clock puts reads in batches, also across subscriptions. Archives are spread out."""
+        offset = int(digest(self.state.value.archive), 16) % 10**9 / 1000
+        number = math.floor((self.services.clock().timestamp() + after - offset) / seconds) + 1
+        return datetime.fromtimestamp(min((number + (turn - number) % every) * seconds + offset, 2**35), UTC)
 
     def spawn(self, work: Coroutine[Any, Any, None], then: Callable[[], object] | None = None) -> asyncio.Task[None]:
         """Work that the engine need not wait for. It hands its failures to `fail`."""
@@ -76,15 +92,23 @@ class Scope:
         task.add_done_callback(ended)
         return task
 
-    def fail(self, item: Item, error: Exception, value: object = None, longest: float = LONGEST_RETRY) -> Problem:
-        """Every failure ends here. It holds up that item alone, and shows in the subscription's conditions."""
+    def fail(
+        self, item: Item, error: Exception, value: object = None, longest: float = LONGEST_RETRY, is_known: bool = True
+    ) -> None:
+        """Every failure ends here, and holds up that item alone. It shows, if it `is_known` to be the item's own."""
         self.is_overtaken |= isinstance(error, Overtaken)
+        if not is_known:
+            self.queue.retry(item, None, value, longest)
+            return
         subscription = self.config.subscription
-        about = log.bind(namespace=subscription.namespace, subscription=subscription.name, package=item.package)
-        if not isinstance(problem := error, Problem):
-            about.error("The work failed", work=item.kind.name, exc_info=error)
-            problem = Stall("InternalError", f"{type(error).__name__}; see the operator's log.")
-        failures = self.queue.retry(item, problem, value, longest)
-        say = about.debug if isinstance(problem, Conflict) and failures < 3 else about.warning
-        say("The work will be repeated", work=item.kind.name, reason=problem.reason, message=problem.message)
-        return problem
+        problem = logged(error, namespace=subscription.namespace, subscription=subscription.name, package=item.package)
+        self.queue.retry(item, problem, value, longest)
+
+
+def logged(error: Exception, **about: object) -> Problem:
+    if not isinstance(error, Problem):
+        log.error("The work failed", exc_info=error, **about)
+        return Stall("InternalError", f"{type(error).__name__}; see the operator's log.")
+    say = log.debug if isinstance(error, Conflict) else log.warning
+    say("The work will be repeated", reason=error.reason, message=error.message, **about)
+    return error

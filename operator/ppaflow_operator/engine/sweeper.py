@@ -1,27 +1,24 @@
 """Finding what no webhook announced. Each kind of sweep runs apart, so one that fails or hangs holds up nothing."""
 
-import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.stage import Per, Trigger
-from ppaflow.clock import parse_duration
 from ppaflow.errors import Problem
 from ppaflow.gather.look import Row
 from ppaflow.kube import KUBE_ERRORS
 from ppaflow.launchpad.reader import Reader
-from ppaflow.launchpad.rows import BinaryRow, BuildRow, SourceRow
+from ppaflow.launchpad.rows import BuildRow, SourceRow
 from ppaflow.launchpad.session import ANONYMOUS
 from ppaflow.launchpad.sweep import Refailures, Swept, removals, sweep, with_copied_binaries
-from ppaflow.names import digest
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.status import DELETED, REMOVED, SUPERSEDED
 from ppaflow.store.cache import Cache
-from ppaflow_operator.engine.queue import AT_ONCE, Item, Kind
+from ppaflow_operator.engine.queue import AT_ONCE, Item, Kind, Limit
 from ppaflow_operator.engine.scope import Scope
 
 FIRST_LOOK_BACK = timedelta(hours=2)
@@ -30,14 +27,6 @@ TURNS = {"changes": (1, 0), "removals": (3, 0), "binaries": (6, 5)}
 """Every how many intervals each is made, and in which. Those that cost more requests take turns."""
 REFAILURES = (6, 5)
 TRUSTED_FOR = 2.0
-
-
-def next_turn(scope: Scope, every: int, turn: int) -> datetime:
-    """Subscriptions to one archive sweep at the same moments, and so share their reads. Archives are spread out."""
-    seconds = parse_duration(scope.config.subscription.spec.sweep_interval).total_seconds()
-    offset = int(digest(scope.state.value.archive), 16) % 10**6 / 10**6
-    number = math.floor(scope.services.clock().timestamp() / seconds - offset) + 1
-    return datetime.fromtimestamp(min((number + (turn - number) % every + offset) * seconds, 2**35), UTC)
 
 
 class Found(NamedTuple):
@@ -66,7 +55,7 @@ class Unstored(NamedTuple):
 class Sweeper:
     def __init__(self, scope: Scope, first: datetime) -> None:
         self._scope, self._queue = scope, scope.queue
-        self._interval = parse_duration(scope.config.subscription.spec.sweep_interval)
+        self._interval = scope.config.sweep_interval
         self._under_way: dict[str, Unstored | None] = {}
         self._untried = {"changes", "removals"}
         self._refailures_due = AT_ONCE
@@ -74,14 +63,17 @@ class Sweeper:
         for name in TURNS:
             self._queue.add(Item(Kind.SWEEP, None, name), at=first)
 
-    def start(self) -> None:
+    def _next(self, every: int, turn: int) -> datetime:
+        return self._scope.next_turn(self._interval.total_seconds(), every, turn)
+
+    def start(self, limit: Limit) -> None:
         scope = self._scope
-        interval = parse_duration(scope.config.subscription.spec.sweep_interval)
+        interval = scope.config.sweep_interval
         is_new, self._interval = interval != self._interval, interval
         for name in TURNS.keys() - self._under_way.keys():
             # Worked out afresh each time, in case the clock has stepped back.
-            self._queue.add(Item(Kind.SWEEP, None, name), at=AT_ONCE if is_new else next_turn(scope, *TURNS[name]))
-        for item in () if scope.access.is_resting else self._queue.take(Kind.SWEEP):
+            self._queue.add(Item(Kind.SWEEP, None, name), at=AT_ONCE if is_new else self._next(*TURNS[name]))
+        for item in self._queue.take(Kind.SWEEP, limit):
             self._under_way[item.what] = None
             scope.spawn(self._sweep(item))
 
@@ -92,10 +84,7 @@ class Sweeper:
         try:
             swept = await self._read(name, scope.access.reader(may_share=True, lane=name), pipeline)
             rows: list[Row] = [*swept.sources, *swept.builds, *swept.binaries]
-            await scope.cache.load(
-                {row.key.package for row in rows if not pipeline.whole.refusal(*row.key)}
-                | {row.key.package for row in swept.sources if row.source.status in REMOVED}
-            )
+            await scope.cache.load(row.key.package for row in rows if _is_of_interest(pipeline, row))
         except Exception as error:
             if isinstance(error, Problem) and not isinstance(error, KUBE_ERRORS) and not await scope.access.is_sound():
                 self._queue.add(item)
@@ -154,7 +143,7 @@ class Sweeper:
         cursor = state.cursor or state.started_at - FIRST_LOOK_BACK
         swept = await sweep(reader, marks, cursor, refailures, REFAILURES[0] * self._interval)
         if refailures is not Refailures.NONE:
-            self._refailures_due = next_turn(self._scope, *REFAILURES)
+            self._refailures_due = self._next(*REFAILURES)
         return swept
 
     async def finish(self, is_free: Callable[[ReleaseKey], bool]) -> None:
@@ -176,27 +165,28 @@ class Sweeper:
                 await scope.state.advance(cursors, marks)
             del self._under_way[name]
             self._untried.discard(name)
-            self._queue.add(Item(Kind.SWEEP, None, name), at=next_turn(scope, *TURNS[name]))
+            self._queue.add(Item(Kind.SWEEP, None, name), at=self._next(*TURNS[name]))
             if name == "changes" or not self.last:
                 self.last = None if self._untried else scope.services.clock()
 
 
 def _news(cache: Cache, pipeline: Pipeline, swept: Swept) -> Iterator[Row]:
     """A sweep overlaps the one before, so much of what it lists is recorded already."""
-    for row in swept.sources:
-        known, is_followed = cache.release(row.key), not pipeline.whole.refusal(*row.key)
-        # A record that match has since come to leave out must still learn of its removal, or it is never pruned.
-        is_changed = known and known.source != row.source and row.source.id >= known.source.id
-        if (is_changed and (is_followed or row.source.status in REMOVED)) or (is_followed and not known):
-            yield row
-    rows: list[BuildRow | BinaryRow] = [*swept.builds, *swept.binaries]
-    for each in rows:
-        builds = known.builds if (known := cache.release(each.key)) else ()
-        if isinstance(build := each.build, int):
-            is_known = any(old.id == build and not old.binaries_removed for old in builds)
+    rows: list[Row] = [*swept.sources, *swept.builds, *swept.binaries]
+    for row in (each for each in rows if _is_of_interest(pipeline, each)):
+        if not (known := cache.release(row.key)):
+            is_new = not pipeline.whole.refusal(*row.key)
+        elif isinstance(row, SourceRow):
+            is_new = known.source != row.source and row.source.id >= known.source.id
+        elif isinstance(row, BuildRow):
+            new = row.build
+            is_new = all((b.id, b.state, b.started_at) != (new.id, new.state, new.started_at) for b in known.builds)
         else:
-            is_known = any(
-                (old.id, old.state, old.started_at) == (build.id, build.state, build.started_at) for old in builds
-            )
-        if not is_known and not pipeline.whole.refusal(*each.key):
-            yield each
+            is_new = all(build.id != row.build or build.binaries_removed for build in known.builds)
+        if is_new:
+            yield row
+
+
+def _is_of_interest(pipeline: Pipeline, row: Row) -> bool:
+    """A record that match has since come to leave out must still learn of its removal, or it is never pruned."""
+    return not pipeline.whole.refusal(*row.key) or (isinstance(row, SourceRow) and row.source.status in REMOVED)

@@ -86,7 +86,7 @@ def _work(controller: Controller) -> Iterator[Sample]:
     if late := [each for each in releases if each.phase not in _ENDED]:
         yield "oldest_unpublished_release_timestamp_seconds", min(each.source.created_at for each in late).timestamp()
     stages = {stage.name for stage in controller.subscription.spec.stages}
-    for stage, count in Counter(each.key.stage for each in engine.waiting()).items():
+    for stage, count in Counter(each.key.stage for each in engine.scope.waiting).items():
         yield "groups_waiting", count, stage
     runs = Counter((run.spec.stage, run.phase) for history in histories for run in unresolved_runs(history))
     for (stage, run_phase), count in runs.items():

@@ -4,8 +4,7 @@ from ppaflow.api.base import Condition, condition
 from ppaflow.api.subscription import SubscriptionStatus, WaitingGroup
 from ppaflow.errors import Problem, Retry
 from ppaflow.routes import webhook_path
-from ppaflow_operator.engine.engine import Report
-from ppaflow_operator.engine.scope import Scope
+from ppaflow_operator.engine.engine import Engine
 from ppaflow_operator.subscription.configure import Setup
 from ppaflow_operator.webhook.upkeep import Upkeep
 
@@ -13,13 +12,12 @@ MAX_WAITING = 50
 _OUTAGE = "LaunchpadUnavailable"
 
 
-def status_of(scope: Scope, setup: Setup, report: Report, webhook: Upkeep) -> SubscriptionStatus:
+def status_of(engine: Engine, setup: Setup, webhook: Upkeep) -> SubscriptionStatus:
+    scope, last_sweep, lasting = engine.scope, engine.sweeper.last, list(engine.problems())
     subscription, pipeline = scope.config.subscription, scope.config.pipeline
-    has_swept = bool(scope.state.value.cursor and scope.state.value.removals_cursor) or bool(report.last_sweep)
-    problems = list(
-        filter(None, [*setup.problems, scope.access.problem, webhook.registration.problem, *report.problems])
-    )
-    outage = next((each for each in (*setup.problems, *report.problems) if each.reason == _OUTAGE), None)
+    has_swept = bool(scope.state.value.cursor and scope.state.value.removals_cursor) or bool(last_sweep)
+    problems = list(filter(None, [*setup.problems, scope.access.problem, webhook.registration.problem, *lasting]))
+    outage = next((each for each in (*setup.problems, *lasting) if each.reason == _OUTAGE), None)
     if trouble := scope.access.problem or outage:
         reachable = condition("LaunchpadReachable", False, trouble.reason, trouble.message)
     elif has_swept and setup.token:
@@ -37,13 +35,13 @@ def status_of(scope: Scope, setup: Setup, report: Report, webhook: Upkeep) -> Su
         ready = [
             condition("Ready", True, "Following", f"Following {scope.access.archive} in {subscription.spec.mode} mode.")
         ]
-    waiting = sorted((key.stage, key._replace(members=()).subject, message) for key, message, *_ in report.waiting)
+    waiting = sorted((key.stage, key._replace(members=()).subject, message) for key, message, *_ in scope.waiting)
     return SubscriptionStatus(
         observed_generation=subscription.metadata.generation or 0,
         conditions=(*ready, webhook.registration.trouble or webhook.health.condition(), reachable),
         webhook_path=webhook_path(subscription.namespace, subscription.name) if subscription.spec.webhook else None,
         event_types=pipeline.event_types if pipeline else None,
-        last_sweep_time=report.last_sweep,
+        last_sweep_time=last_sweep,
         last_delivery_time=webhook.health.last_delivery,
         waiting_groups=tuple(WaitingGroup(stage=a, subject=b, message=c) for a, b, c in waiting[:MAX_WAITING]) or None,
     )

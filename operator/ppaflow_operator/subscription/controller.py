@@ -5,15 +5,12 @@ import random
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-import structlog
-
 from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import StageRun
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.backoff import backoff
 from ppaflow.clock import parse_duration
 from ppaflow.errors import Problem, Stall
-from ppaflow.kube import Conflict
 from ppaflow.launchpad.archive import Archive
 from ppaflow.routes import route_key
 from ppaflow.rules.facts import Facts
@@ -27,9 +24,8 @@ from ppaflow.store.subscriptions import read_subscription
 from ppaflow_operator.access import Access
 from ppaflow_operator.engine.engine import Engine
 from ppaflow_operator.engine.inbox import Inbox
-from ppaflow_operator.engine.queue import Item, Kind
-from ppaflow_operator.engine.scope import Config, Scope
-from ppaflow_operator.engine.sweeper import next_turn
+from ppaflow_operator.engine.queue import NEVER, Item, Kind, Limit
+from ppaflow_operator.engine.scope import Config, Scope, logged
 from ppaflow_operator.metrics import PASSES
 from ppaflow_operator.services import Services, in_parallel
 from ppaflow_operator.subscription.conditions import status_of
@@ -45,7 +41,6 @@ REREAD_SECRETS = timedelta(seconds=30)
 CONFIGURE = Item(Kind.CONFIGURE)
 WEBHOOK_TURNS = {"registration": (6, 2), "deliveries": (3, 1), "misses": (1, 0)}
 """As the sweeps take turns."""
-log = structlog.get_logger()
 
 
 class Controller:
@@ -92,8 +87,8 @@ class Controller:
         try:
             if self.inbox.queue.take(Kind.CONFIGURE) or self.inbox.is_edited:
                 await self._configure()
-            if self.engine:
-                self._see_to_webhook(self.engine.scope)
+            if self.engine and self.webhook:
+                self._see_to_webhook(self.engine.scope, self.webhook)
                 with self.services.events.paused():
                     await self.engine.step()
         except Overtaken:
@@ -101,18 +96,14 @@ class Controller:
             raise
         # Ready speaks for the webhook too, so it waits for the first look at that.
         if self.subscription and self.engine and self.webhook and not (self._upkeep and self.webhook.is_new):
-            status = status_of(self.engine.scope, self._setup, self.engine.report(), self.webhook)
-            await self._status.write(status)
+            await self._status.write(status_of(self.engine, self._setup, self.webhook))
 
     def next_due(self) -> datetime:
-        queue, access = self.inbox.queue, self.engine and self.engine.scope.access
-        due = [self.services.clock() + LONGEST_SLEEP, self._status.due, queue.due(Kind.CONFIGURE)]
-        if self.engine and access:
-            webhook = (
-                self.engine.scope.config.pipeline and access.token and not self._upkeep and queue.due(Kind.WEBHOOK)
-            )
-            due += [self.engine.next_due(), max(webhook, access.resting_until) if webhook else None]
-        return min(filter(None, due))
+        queue = self.inbox.queue
+        due = [self.services.clock() + LONGEST_SLEEP, self._status.due or NEVER, queue.due(Kind.CONFIGURE)]
+        if self.engine:
+            due += [self.engine.next_due(), queue.due(Kind.WEBHOOK, self._webhook_limit(self.engine.scope))]
+        return min(due)
 
     async def drop_engine(self) -> None:
         engine, self.engine = self.engine, None
@@ -126,13 +117,7 @@ class Controller:
             await self.step()
             return True
         except Exception as error:
-            about = log.bind(namespace=self.namespace, subscription=self.name)
-            if isinstance(problem := error, Problem):
-                say = about.debug if isinstance(problem, Conflict) else about.warning
-                say("The step will be repeated", reason=problem.reason, message=problem.message)
-            else:
-                about.exception("The step failed")
-                problem = Stall("InternalError", f"{type(error).__name__}; see the operator's log.")
+            problem = logged(error, namespace=self.namespace, subscription=self.name)
         PASSES.labels("error" if problem.reason == "InternalError" else "retry").inc()
         if isinstance(problem, Stall):
             with suppress(Problem):
@@ -212,11 +197,13 @@ class Controller:
             self._first_sweep,
         )
 
-    def _see_to_webhook(self, scope: Scope) -> None:
+    def _webhook_limit(self, scope: Scope) -> Limit:
+        can_begin = scope.config.pipeline and scope.access.token and not self._upkeep
+        return Limit(scope.access.resting_until if can_begin else NEVER)
+
+    def _see_to_webhook(self, scope: Scope, webhook: Upkeep) -> None:
         """In the background: trouble with the webhook stops no stage."""
-        queue, webhook = scope.queue, self.webhook
-        if self._upkeep or not webhook or not scope.config.pipeline or scope.access.is_resting:
-            return
+        queue = scope.queue
 
         async def keep(items: list[Item]) -> None:
             for item in items:
@@ -228,9 +215,11 @@ class Controller:
                 except Exception as error:
                     scope.fail(item, error)
 
-        due = queue.take(Kind.WEBHOOK)
+        due = queue.take(Kind.WEBHOOK, self._webhook_limit(scope))
         for name, turn in WEBHOOK_TURNS.items() if scope.config.subscription.spec.webhook else ():
-            queue.add(Item(Kind.WEBHOOK, None, name), at=next_turn(scope, *turn))
+            queue.add(
+                Item(Kind.WEBHOOK, None, name), at=scope.next_turn(scope.config.sweep_interval.total_seconds(), *turn)
+            )
         if items := [item for name in WEBHOOK_TURNS if (item := Item(Kind.WEBHOOK, None, name)) in due]:
             self._upkeep = scope.spawn(keep(items), then=lambda: setattr(self, "_upkeep", None))
 
