@@ -31,6 +31,14 @@ def test_a_failure_lists_only_the_failed_builds_with_their_logs():
     ]
 
 
+def test_a_snapshot_names_its_newest_members_first():
+    old = {"version": "1", "series": "noble", "builds": [], "acceptedAt": "2026-05-01T12:00:00Z"}
+    members = [old | {"package": f"package{number:03}"} for number in range(200)]
+    members[150]["acceptedAt"] = "2026-06-01T12:00:00Z"
+    lines = slack(context(trigger=Trigger.PUBLISHED, package=None, version=None, members=members))["text"].splitlines()
+    assert lines[0].startswith("`package150, package000,") and lines[1] == "• `package150 1` in `noble`"
+
+
 def test_text_from_launchpad_is_never_markup():
     odd = build(state="Dependency wait", dependencies="<!channel> `*a*` & b\n@here", logUrl="https://lp.test/a|b> <!x")
     assert slack(context(odd, trigger=Trigger.BUILD_BLOCKED))["text"].splitlines()[1] == (

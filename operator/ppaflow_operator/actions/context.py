@@ -28,6 +28,7 @@ def describe(services: Services, facts: Facts, run: StageRun, verdict: Verdict) 
         return {
             **key._asdict(),
             "status": release.source.status if release else None,
+            "acceptedAt": stamp(release.source.created_at) if release else None,
             "aptSource": f"deb {apt_url(key)} {key.series} main",
             "builds": [
                 build.model_dump(include={"architecture", "state", "url", "log_url", "dependencies"})

@@ -60,7 +60,7 @@ def environment(context: Json) -> list[Json]:
 
 
 def _bounded(context: Json) -> str:
-    for dropped in ((), ("binaries",), ("binaries", "builds", "aptSource")):
+    for dropped in ((), ("binaries",), ("binaries", "builds", "aptSource", "acceptedAt")):
         members = [{k: v for k, v in each.items() if k not in dropped} for each in context.get("members", ())]
         text = json.dumps(context | {"members": members, "truncated": bool(dropped)}, separators=(",", ":"))
         if len(text) <= MAX_CONTEXT:

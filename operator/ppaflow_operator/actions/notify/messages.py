@@ -52,6 +52,10 @@ def cloud_event(context: Json) -> Json:
 
 
 def slack(context: Json) -> Json:
+    if not context["version"]:
+        # Most of a snapshot is unchanged, and only the first of its members fit.
+        newest = sorted(context["members"], key=lambda member: member["acceptedAt"] or "", reverse=True)
+        context = context | {"members": newest}
     headline = f"{_code(_subject(context))} {_HEADLINES[context['trigger']]} in {_code(context['archive'])}"
     footer = _code(f"kubectl -n {context['namespace']} describe stagerun {context['cause'] or context['run']}", 400)
     room = MAX_TEXT - _length(headline + footer)
