@@ -1,10 +1,12 @@
 import pytest
+import structlog
 from aiohttp.test_utils import TestServer
 
 from engine.rig import Rig
 from harness.memory_kube import MemoryKube
 from ppaflow.launchpad import limiter
 from ppaflow_operator import access
+from ppaflow_operator.engine import scope
 from ppaflow_operator.manager import dispatcher
 from ppaflow_operator.settings import OperatorSettings
 from ppaflow_sandbox.launchpad.server import create_app
@@ -16,6 +18,8 @@ async def rig(monkeypatch):
     monkeypatch.setattr(limiter, "LONGEST_BACKOFF", 0)
     monkeypatch.setattr(access, "SHARE_SECONDS", 0)
     monkeypatch.setattr(dispatcher, "INDEX_PATIENCE", None)
+    # The default logger spends a second on each traceback.
+    monkeypatch.setattr(scope, "log", structlog.wrap_logger(None, processors=[structlog.processors.KeyValueRenderer()]))
     rig = Rig()
     async with TestServer(create_app(rig.clock)) as server:
         rig.url = f"http://127.0.0.1:{server.port}"

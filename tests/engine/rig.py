@@ -47,7 +47,8 @@ class Rig(World):
         if resource not in SELECTORS:
             return
         fields = RUNS_FOR_PEOPLE if resource == StageRun.resource else ""
-        is_selected = how != "DELETED" and has_labels(body, SELECTORS[resource]) and has_fields(body, fields)
+        tests = has_labels(SELECTORS[resource]), has_fields(fields, {"status.phase", "status.reason"})
+        is_selected = how != "DELETED" and all(test(body) for test in tests)
         uid = body["metadata"]["uid"]
         if is_selected or uid in self._shown:
             (self._shown.add if is_selected else self._shown.remove)(uid)

@@ -51,7 +51,7 @@ async def test_a_burst_is_read_in_one_batch_with_runs_before_releases_before_del
     await rig.stats()
     rig.kube.changes.clear()
     await rig.work()
-    assert (len(rig.all(JOBS)), (await rig.stats())["requests"]) == (100, 2)
+    assert (len(rig.all(JOBS)), (await rig.stats())["api_requests"]) == (100, 2)
     kinds = [change.resource.kind for change in rig.kube.changes if change.resource.group == "ppaflow.dev"]
     assert list(dict.fromkeys(kinds))[:3] == ["StageRun", "PackageRelease", "PackageUploadEvent"]
 
@@ -79,7 +79,7 @@ async def test_what_only_a_sweep_found_is_not_lost_when_its_run_is_refused_and_t
     await rig.subscribe(job_stage("note", "Published"), sweepInterval="10m")
     with rig.kube.refusing(creates(StageRun.resource)):
         await rig.release()
-        await rig.work(4 * 3600)
+        await rig.work(3600)
         await rig.restart()
     await rig.work(60)
     assert rig.runs() == {"note hello 1.0": STARTED}

@@ -184,4 +184,4 @@ def test_a_large_snapshot_costs_launchpad_few_requests(stack, chat):
         checked(sub, ppa.release("app", str(count)))
         assert len(chat.received(2 * count)[-1].body["data"]["members"]) == 201
         costs.append(ppa.stats()["api_requests"] - before)
-    assert costs[1] < 20, costs
+    assert max(costs) < 20, costs

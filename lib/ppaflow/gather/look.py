@@ -30,6 +30,8 @@ from ppaflow.rules.status import ACTIVE, DELETED, Outcome, build_outcome
 from ppaflow.store.cache import Cache
 
 Row = SourceRow | BuildRow | BinaryRow
+HEAD_START = 0.02
+"""Seconds for which builds are awaited before sources are yielded alone. They were asked for together."""
 
 
 class Depth(IntEnum):
@@ -69,7 +71,7 @@ class Look:
         events: Sequence[PackageUploadEvent] = (),
         swept: Mapping[ReleaseKey, Sequence[Row]] | None = None,
     ) -> AsyncIterator[Depth]:
-        """Yields each depth once the cache has it. `swept` are what a sweep found, with any rows that are current.
+        """Yields a depth once the cache has it. `swept` are what a sweep found, with any rows that are current.
 
         A key with no series asks for the releases of that base version, and one with no version for a listing.
         """
@@ -80,8 +82,13 @@ class Look:
             return
         releases = await self._sources(keys, events, rows)
         self._cache.observe(releases)
-        yield Depth.SOURCE
-        releases = await self._builds(releases, rows)
+        builds = asyncio.ensure_future(self._builds(releases, rows))
+        try:
+            if not (await asyncio.wait([builds], timeout=HEAD_START))[0]:
+                yield Depth.SOURCE
+            releases = await builds
+        finally:
+            builds.cancel()
         self._cache.observe(releases)
         yield Depth.BUILDS
         self._cache.observe(await with_publication(self._survey, releases, self._pipeline.selectors, self._info))

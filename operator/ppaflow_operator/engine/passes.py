@@ -50,6 +50,8 @@ class Pass:
             with PASS_DURATION.time():
                 for package in self._packages & self._cache.unreadable.keys():
                     self._cache.forget(package)
+                # The gauges count what is loaded, and must not wait for Launchpad.
+                await self._cache.load(item.package for item in self._items if item.kind is Kind.DECIDE)
                 for item in self._items:
                     if item.kind is Kind.DELIVERY:
                         await self._deliveries.open(item)
@@ -97,7 +99,7 @@ class Pass:
         self._fresh |= look.keys | keys
         for key in look.keys:
             self._queue.drop(Item(Kind.POLL, key.package, key))
-        for item in items:
+        for item in items.keys() - events.keys():
             self._queue.succeeded(item)
         for item, event in events.items():
             deliveries.statuses[item] = after_asking(event, self._pipeline, look.sightings[item.what])
@@ -229,5 +231,6 @@ class Pass:
             if error := self._failed.get(package := status.package or item.package):
                 self._scope.fail(item, error)
             else:
+                queue.succeeded(item)
                 queue.add(Item(Kind.EVENT, package, item.what), status, now)
         PASSES.labels("retry" if self._failed else "ok").inc()
