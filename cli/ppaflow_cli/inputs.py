@@ -1,5 +1,6 @@
 """What people type, as values. A mistake gets one line with the cause and the nearest valid form."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -137,3 +138,9 @@ def token(file: str | None) -> "Token":
         return Token.parse(text) if file or text.strip() else ANONYMOUS
     except Stall as invalid:
         raise Stop(f"{file or 'PPAFLOW_CREDENTIALS'}: {invalid.message}") from None
+
+
+def manifest_metadata(own_name: str, namespace: str | None) -> str:
+    # Quoted, because YAML reads `no` and `2024` as something else.
+    text = f"metadata:\n  name: {json.dumps(name('--name', own_name))}"
+    return f"{text}\n  namespace: {json.dumps(name('--namespace', namespace))}" if namespace else text

@@ -1,14 +1,17 @@
-"""The command's entry point. Commands import what they need when they run, so that `--help` stays quick."""
+"""The command's entry point."""
 
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import typer
 
-from ppaflow_cli import commands, sandbox, services
-from ppaflow_cli.cluster import commands as cluster_commands
-from ppaflow_cli.cluster.where import flags_last
+from ppaflow_cli.cluster.flags import flags_last
+from ppaflow_cli.commands import sandbox
 from ppaflow_cli.running import complain
+
+COMMANDS = "version wait promote init login lint preview status explain doctor audit approve rerun backfill"
+SERVICES = "receiver operator"
 
 app = typer.Typer(
     help="Turn what happens in a Launchpad PPA into pipeline stages.",
@@ -17,18 +20,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.add_typer(commands.app)
-app.add_typer(cluster_commands.app)
-app.add_typer(services.app)
+for name in (*COMMANDS.split(), *SERVICES.split()):
+    app.command()(getattr(import_module(f"ppaflow_cli.commands.{name}"), name))
 app.add_typer(sandbox.app, name="sandbox")
-
-
-@app.command()
-def version() -> None:
-    """Print ppaflow's version."""
-    from importlib import metadata
-
-    print(metadata.version("ppaflow"))
 
 
 def main() -> None:

@@ -31,3 +31,5 @@ Credentials = Annotated[
 Output = Annotated[Format, Option("--output", "-o", case_sensitive=False, help="The form of the result.")]
 Since = Annotated[str, Option(metavar="WHEN", help="How far back: a duration such as 14d, or a date.")]
 Interval = Annotated[str, Option(metavar="DURATION", help="The longest pause between two looks at Launchpad.")]
+ManifestNamespace = Annotated[str | None, Option("--namespace", "-n", metavar="NAME", help="The manifest's namespace.")]
+MetricsPort = Annotated[int, Option(min=1, max=65535, help="Port for /metrics, /healthz and /readyz.")]

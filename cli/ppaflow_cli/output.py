@@ -3,14 +3,15 @@
 import json
 import sys
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from rich.console import Console
 from rich.text import Text
 
 from ppaflow.clock import stamp, utc_now
+from ppaflow_cli.options import Format
 
 GAP = 2
 NARROWEST_COLUMN = 28
@@ -25,7 +26,13 @@ _COLOURS = {
 _STYLES = {word: style for style, words in _COLOURS.items() for word in words}
 
 Row = Sequence[str | None]
-T = TypeVar("T")
+
+
+class Result(Protocol):
+    def dump(self) -> object: ...
+
+
+R = TypeVar("R", bound=Result)
 
 
 def plain(text: str) -> str:
@@ -46,13 +53,6 @@ class Screen:
     def line(self, text: str = "", indent: int = 0, style: str = "", hang: int = 0) -> None:
         lines = self._wrapped(plain(text), indent, hang)
         self.show(Text("\n".join(" " * indent + each for each in lines), style))
-
-    def apart(self, items: Iterable[T]) -> Iterator[T]:
-        """With an empty line between what is shown of one and of the next."""
-        for index, item in enumerate(items):
-            if index:
-                self.line()
-            yield item
 
     def verbatim(self, text: str) -> None:
         """Never wrapped: something to copy, or a line of a log."""
@@ -127,3 +127,17 @@ def ago(time: datetime | None) -> str:
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def print_each(
+    results: Sequence[R], show: Callable[[Screen, R], None], output: Format, field: str, **head: object
+) -> None:
+    """As JSON under `field`, or with an empty line between what is shown of one and of the next."""
+    if output is Format.JSON:
+        print_json({**head, field: [each.dump() for each in results]})
+        return
+    screen = Screen()
+    for index, each in enumerate(results):
+        if index:
+            screen.line()
+        show(screen, each)

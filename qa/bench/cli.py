@@ -31,7 +31,7 @@ from ppaflow.rules import progress
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.store.cache import Cache
 from ppaflow_cli import launchpad
-from ppaflow_cli.replaying import replay
+from ppaflow_cli.commands.preview.replay import replay
 from ppaflow_sandbox.cluster.access import Cluster
 from ppaflow_sandbox.services import PPAFLOW
 from ppaflow_sandbox.simulator import Simulator

@@ -7,11 +7,11 @@ import pytest
 from cli.command import PPAFLOW, ppaflow
 from ppaflow.rules.series import Series, SeriesTable
 from ppaflow_cli import inputs
-from ppaflow_cli.cluster.where import flags_last
+from ppaflow_cli.cluster.flags import flags_last
 from ppaflow_cli.options import Until
 from ppaflow_cli.output import plain
+from ppaflow_cli.progress.targets import Goal, Target, from_changes
 from ppaflow_cli.running import Stop
-from ppaflow_cli.waiting.targets import Goal, Target, from_changes
 
 SERIES = SeriesTable([Series("noble", "24.04", True, True), Series("jammy", "22.04", True, True)])
 CHANGES = """\

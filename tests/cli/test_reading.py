@@ -10,8 +10,8 @@ from ppaflow.rules.facts import Facts
 from ppaflow.store.cache import Cache
 from ppaflow_cli import launchpad
 from ppaflow_cli.cluster.access import Cluster
-from ppaflow_cli.cluster.auditing import _unfounded
-from ppaflow_cli.cluster.where import Where
+from ppaflow_cli.cluster.flags import Where
+from ppaflow_cli.commands.audit.compare import _unfounded
 from ppaflow_cli.running import Stop
 from rules.bench import SERIES, Bench, listed, pipeline, release, stage
 from rules.test_exact_members import SET, upload

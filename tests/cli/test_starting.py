@@ -8,8 +8,8 @@ import yaml
 
 from cli.command import finished, ppaflow, read_until, started
 from ppaflow.launchpad.session import Token
+from ppaflow_cli.commands.init import SUBSCRIPTION
 from ppaflow_cli.linting.report import Report
-from ppaflow_cli.starter import SUBSCRIPTION
 from ppaflow_sandbox.subscription import API_VERSION, job_stage
 from ppaflow_sandbox.web import pool
 

@@ -4,7 +4,8 @@ from model.promises import Request, key_of
 from ppaflow.api.run import StageRun
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import ANONYMOUS
-from ppaflow_cli.cluster import backfilling, requests
+from ppaflow_cli.cluster.runs import request
+from ppaflow_cli.commands.backfill.propose import Wanted, propose
 from ppaflow_operator.manager.dispatcher import Dispatcher
 
 USER = "admin"
@@ -37,14 +38,14 @@ async def backfill(world, since):
     async with Dispatcher.open(world.settings, world.kube, world.clock) as dispatcher:
         followed = await world.followed()
         reader = Reader(dispatcher.services.launchpad, followed.archive, ANONYMOUS)
-        proposals = await backfilling.propose(followed, reader, backfilling.Wanted(since, None, (), ()))
+        proposals = await propose(followed, reader, Wanted(since, None, (), ()))
     for step, key, earlier, _ in proposals:
         await _request(world, key, step.selector.trigger, earlier, is_rerun=False)
 
 
 async def _request(world, run_key, trigger, earlier, is_rerun):
     world.clock.tick()
-    if run := await requests.request(await world.followed(), run_key, trigger, USER, earlier):
+    if run := await request(await world.followed(), run_key, trigger, USER, earlier):
         oracle, stage, key = world.oracle, run_key.stage, key_of(run_key._asdict())
         oracle.requests[run.name] = Request(stage, key, world.clock(), len(world.ppa.states) - 1, is_rerun)
         # It is the latest run that has to succeed, or be approved.

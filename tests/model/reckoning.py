@@ -9,7 +9,7 @@ from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.run import StageRun
 from ppaflow.launchpad.session import ANONYMOUS
 from ppaflow.rules.explain import decisions
-from ppaflow_cli.cluster.version import Version
+from ppaflow_cli.commands.explain.version import Version
 
 ALL_CHECKS_DUE = timedelta(minutes=70)
 """Some of a sweep's checks take turns."""

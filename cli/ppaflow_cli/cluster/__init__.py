@@ -1,1 +1,1 @@
-"""The commands that read a cluster."""
+"""What the commands that need a cluster share."""

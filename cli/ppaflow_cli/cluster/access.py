@@ -26,7 +26,7 @@ from ppaflow.store.records import Records, histories
 from ppaflow.store.subscriptions import read_subscription
 from ppaflow.text import listing
 from ppaflow_cli import inputs
-from ppaflow_cli.cluster.where import Where
+from ppaflow_cli.cluster.flags import Where
 from ppaflow_cli.running import Exit, Stop, complain
 
 if TYPE_CHECKING:
@@ -91,6 +91,9 @@ class Followed:
                 token = Token.parse(await read_value(self.kube, self.namespace, ref))
         return Reader(client, self.archive, token)
 
+    async def runs(self, fields: str = "", labels: str = "") -> list[StageRun]:
+        return await self.records.cached(StageRun, labels, fieldSelector=fields)
+
     async def events(self, fields: str, limit: int | None = None) -> list[PackageUploadEvent]:
         """Newest first. An empty value in the field selector selects those that lack that field."""
         selector = f"spec.subscription={self.name},{fields}"
@@ -106,7 +109,7 @@ class Followed:
         except Refused:
             what = f"the ConfigMap {records.state_name}, which holds the subscription's horizons"
             raise Stop(f"You may not read {what}. The roles view and ppaflow-edit allow it.") from None
-        cache.histories = histories(*await asyncio.gather(records.cached(PackageRelease), records.cached(StageRun)))
+        cache.histories = histories(*await asyncio.gather(records.cached(PackageRelease), self.runs()))
         return cache, self.facts(pipeline, state, series, cache.histories)
 
     def facts(

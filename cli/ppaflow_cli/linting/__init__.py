@@ -1,1 +1,1 @@
-"""`ppaflow lint`."""
+"""Reading and checking subscriptions in files, for `lint` and `preview`."""

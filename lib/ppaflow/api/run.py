@@ -269,6 +269,9 @@ class StageRun(Kind):
     def members(self) -> tuple[ReleaseKey, ...]:
         return tuple(member.key for member in self.spec.members or self.status.members)
 
+    def covers(self, key: ReleaseKey) -> bool:
+        return key == (self.spec.package, self.spec.version, self.spec.series) or key in self.members
+
     @property
     def counts(self) -> bool:
         """A rerun or backfill that was skipped changes nothing: not what was run before, nor what may yet be."""

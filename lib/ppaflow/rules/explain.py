@@ -82,14 +82,10 @@ class Decision(NamedTuple):
         return self._asdict() | {"phase": self.phase if self.run else None}
 
 
-def covers(run: StageRun, key: ReleaseKey) -> bool:
-    return key == (run.spec.package, run.spec.version, run.spec.series) or key in run.members
-
-
 def runs_for(facts: Facts, key: ReleaseKey) -> list[StageRun]:
     """Oldest first. An unchanged release is in every snapshot, so of a stage's finished ones only the last is given."""
     runs = (run for package in (key.package, None) for run in facts.history(package).runs.values())
-    covering = sorted((run for run in runs if covers(run, key)), key=queued)
+    covering = sorted((run for run in runs if run.covers(key)), key=queued)
     past = [run for run in covering if run.key.per is Per.SNAPSHOT and run.phase.final]
     hidden = {run.name for run in past} - set({run.spec.stage: run.name for run in past}.values())
     return [run for run in covering if run.name not in hidden]

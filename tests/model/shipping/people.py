@@ -2,8 +2,8 @@
 
 from model import people
 from ppaflow.api.run import Approval, StageRun
-from ppaflow_cli.cluster import approving
-from ppaflow_cli.cluster.choosing import Candidate
+from ppaflow_cli.cluster.choice import Candidate
+from ppaflow_cli.commands.approve.decide import _decide
 
 
 def undecided(world, early=False):
@@ -24,4 +24,4 @@ async def decide(world, run, approved, with_kubectl):
     if with_kubectl:
         await world.kube.patch(StageRun.resource, world.namespace, run.name, {"spec": {"approval": approval.dump()}})
     else:
-        await approving._decide(Candidate(await world.followed(), run), approval)
+        await _decide(Candidate(await world.followed(), run), approval)

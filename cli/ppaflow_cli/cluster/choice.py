@@ -1,0 +1,110 @@
+"""The runs that a person means by a name or a package."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ppaflow.api.run import StageRun
+from ppaflow.names import package_selector
+from ppaflow.text import listing
+from ppaflow_cli import inputs
+from ppaflow_cli.cluster.access import Cluster, Followed
+from ppaflow_cli.cluster.runs import brief, latest
+from ppaflow_cli.options import Format
+from ppaflow_cli.output import Screen, print_json
+from ppaflow_cli.running import Exit, Stop
+
+
+class Choice(NamedTuple):
+    subject: str
+    stage: str | None
+    series: Sequence[str] | None
+
+
+class Candidate(NamedTuple):
+    followed: Followed
+    run: StageRun
+
+
+async def choose(cluster: Cluster, choice: Choice) -> tuple[list[Candidate], bool]:
+    """With whether the subject was a run's own name."""
+    subscriptions = await cluster.some_subscriptions()
+    name = re.sub(r"^(srun|stageruns?)(\.ppaflow\.dev)?/", "", choice.subject.strip())
+    place = (StageRun.resource, cluster.namespace or "", name)
+    if re.fullmatch(inputs.NAME, name) and (stored := await cluster.kube.get(*place)):
+        run = StageRun.model_validate(stored)
+        if not (owners := [each for each in subscriptions if each.name == run.spec.subscription]):
+            raise Stop(f"{name} belongs to another subscription, {run.spec.subscription}.")
+        return [Candidate(owners[0], run)], True
+    package, version = inputs.package(name)
+    if choice.stage:
+        check_stage(choice.stage, subscriptions)
+    candidates = [
+        Candidate(followed, run)
+        for followed in subscriptions
+        for run in latest(await followed.runs(labels=package_selector([package, None])))
+        if _is_about(run, package, version) and choice.stage in (None, run.spec.stage)
+    ]
+    if not candidates:
+        everything = [item for each in subscriptions for item in await each.records.unparsed(StageRun)]
+        names = {n for item in everything for n in (item["metadata"]["name"], item["spec"].get("package")) if n}
+        near = "" if package in names else inputs.suggestion(package, names)
+        raise Stop(f"There is no run of {name} in {cluster.place}.{near or f' `ppaflow explain {name}` says why.'}")
+    return _in_series(candidates, await _series_names(inputs.words(choice.series))), False
+
+
+def check_stage(stage: str, subscriptions: Sequence[Followed]) -> None:
+    stages = [each.name for followed in subscriptions for each in followed.spec.stages]
+    if stage not in stages:
+        raise Stop(f"There is no stage {stage}.{inputs.suggestion(stage, stages) or f' There are: {listing(stages)}.'}")
+
+
+def _is_about(run: StageRun, package: str, version: str | None) -> bool:
+    subjects = [(run.spec.package, run.spec.version)]
+    subjects += [(each.package, v) for each in run.members for v in (each.version, run.spec.version)]
+    return any(name == package and version in (None, theirs) for name, theirs in subjects)
+
+
+async def _series_names(spellings: Sequence[str]) -> Sequence[str]:
+    """Only a number, such as 24.04, needs Launchpad."""
+    if not any(each[0].isdigit() for each in spellings):
+        return spellings
+    from ppaflow_cli import launchpad
+
+    async with launchpad.connect() as client, launchpad.within():
+        return list(map((await client.series()).resolve, spellings))
+
+
+def _in_series(candidates: list[Candidate], series: Sequence[str]) -> list[Candidate]:
+    def series_of(run: StageRun) -> set[str]:
+        return {run.spec.series} if run.spec.series else {member.series for member in run.members}
+
+    known = sorted({name for each in candidates for name in series_of(each.run)})
+    for name in series:
+        if name not in known:
+            raise Stop(f"--series: its runs are in {listing(known)}, not {name}.{inputs.suggestion(name, known)}")
+    # A group's run cannot be had for only some of its series.
+    return [each for each in candidates if not series or series_of(each.run) <= set(series)]
+
+
+def check_unambiguous(candidates: Sequence[Candidate], choice: Choice, state: str) -> None:
+    """One command may cover several series or architectures, but never several versions, stages or PPAs."""
+    if not candidates:
+        message = f"No such run of {choice.subject} {state}. `ppaflow explain {choice.subject}` shows its runs."
+        raise Stop(message, Exit.FAILED)
+    for values, remedy in (
+        ({each.followed.name for each in candidates}, "Choose one with --subscription"),
+        ({each.run.spec.stage for each in candidates}, "Choose one with --stage"),
+        ({each.run.spec.version or "" for each in candidates if "=" not in choice.subject}, "Write PACKAGE=VERSION"),
+        ({each.run.name for each in candidates if not each.run.spec.version}, "Name one of these runs"),
+    ):
+        if len(values) > 1:
+            raise Stop(f"{choice.subject} could mean {listing(sorted(values))}. {remedy}.")
+
+
+def report(runs: Sequence[StageRun], verb: str, output: Format) -> None:
+    if output is Format.JSON:
+        print_json({"runs": [brief(run) for run in runs]})
+        return
+    for run in runs:
+        Screen().line(f"{verb} {run.spec.stage} of {run.key.subject}: {run.name}", hang=2)

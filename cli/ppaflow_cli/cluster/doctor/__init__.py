@@ -1,1 +1,0 @@
-"""`ppaflow doctor`."""

@@ -1,0 +1,50 @@
+"""Runs, as several commands show them and ask for them."""
+
+from collections.abc import Sequence
+
+from ppaflow.api.base import Json, Meta
+from ppaflow.api.reasons import Reason
+from ppaflow.api.run import RunKey, StageRun
+from ppaflow.api.stage import Trigger
+from ppaflow.kube import Conflict
+from ppaflow.names import PACKAGE_LABEL, SUBSCRIPTION_LABEL, package_label
+from ppaflow.rules.facts import History
+from ppaflow_cli.cluster.access import Followed
+
+
+def awaits_approval(run: StageRun) -> bool:
+    return run.status.reason == Reason.AWAITING_APPROVAL and not run.spec.approval
+
+
+def brief(run: StageRun) -> Json:
+    status = run.status.dump()
+    return {"name": run.name, **run.spec.dump(), **{f: status.get(f) for f in ("phase", "reason", "message", "result")}}
+
+
+def latest(runs: Sequence[StageRun]) -> list[StageRun]:
+    """A rerun stands in for the run before it."""
+    history = History()
+    for run in runs:
+        history.add_run(run)
+    return [history.runs_of(key)[-1] for key in dict.fromkeys(run.key for run in runs)]
+
+
+async def request(
+    followed: Followed, key: RunKey, trigger: Trigger | None, user: str, earlier: Sequence[StageRun]
+) -> StageRun | None:
+    """Creates it, unless it has just been."""
+    # Imported here, since `status` has no other use for the rules.
+    from ppaflow.rules.plan import new_run, repeat_name
+
+    # A run that somebody wrote by hand may name no trigger, and then has its stage's.
+    run = new_run(followed.name, followed.namespace, str(followed.archive), trigger or Trigger.PUBLISHED, key)
+    name = repeat_name(run.name, [each.name for each in earlier])
+    labels = {SUBSCRIPTION_LABEL: followed.name, PACKAGE_LABEL: package_label(run.spec.package)}
+    body = {
+        "metadata": Meta(name=name, labels=labels).dump(),
+        "spec": run.spec.but(requested_by=user, trigger=trigger).dump(),
+    }
+    try:
+        return StageRun.model_validate(await followed.kube.create(StageRun.resource, followed.namespace, body))
+    except Conflict:
+        return None

@@ -1,0 +1,101 @@
+"""A person's yes or no to a run that waits for it."""
+
+from collections.abc import Iterator
+
+from ppaflow.api.run import MAX_REASON, Approval, RunPhase, StageRun
+from ppaflow.api.stage import Stage
+from ppaflow.clock import utc_now
+from ppaflow.kube import Conflict, merge_patch
+from ppaflow.launchpad.archive import Archive
+from ppaflow.text import listing
+from ppaflow_cli.cluster import access
+from ppaflow_cli.cluster.choice import Candidate, Choice, check_unambiguous, choose, report
+from ppaflow_cli.cluster.flags import Where
+from ppaflow_cli.cluster.runs import awaits_approval
+from ppaflow_cli.options import Format
+from ppaflow_cli.output import Screen
+from ppaflow_cli.running import Exit, Stop
+
+
+async def approve(where: Where, choice: Choice, approved: bool, reason: str | None, output: Format) -> Exit:
+    if reason and len(reason) > MAX_REASON:
+        raise Stop(f"--reason takes {MAX_REASON} characters at most.")
+    async with access.connect(where) as cluster:
+        candidates, by_name = await choose(cluster, choice)
+        if by_name:
+            _check_decidable(candidates[0], approved)
+        else:
+            candidates = [each for each in candidates if awaits_approval(each.run)]
+            check_unambiguous(candidates, choice, "awaits approval")
+        user, now = await cluster.user(), utc_now().replace(microsecond=0)
+        approval = Approval(by=user, approved=approved, reason=(reason or "").strip() or None, at=now)
+        runs = [await _decide(each, approval) for each in candidates]
+    report(runs, "Approved" if approved else "Rejected", output)
+    for candidate in candidates:
+        _show(Screen(stderr=output is Format.JSON), candidate)
+    return Exit.OK
+
+
+def _stage(candidate: Candidate) -> Stage | None:
+    stages = candidate.followed.spec.stages
+    return next((stage for stage in stages if stage.name == candidate.run.spec.stage), None)
+
+
+def _check_decidable(candidate: Candidate, approved: bool) -> None:
+    run, stage = candidate.run, _stage(candidate)
+    if run.spec.approval and run.spec.approval.approved == approved and run.phase is not RunPhase.SKIPPED:
+        return
+    if run.phase is not RunPhase.WAITING and not (run.spec.approval and not (approved or run.spec.approval.approved)):
+        message = f"{run.name} is {run.phase}, and only a Waiting run can be approved or rejected."
+        raise Stop(f"{message} {run.status.message or ''}", Exit.FAILED)
+    if approved and not (stage and stage.approval):
+        raise Stop(f"Stage {run.spec.stage} needs no approval. {run.status.message or ''}", Exit.FAILED)
+
+
+def _show(screen: Screen, candidate: Candidate) -> None:
+    followed, run = candidate
+    stage = _stage(candidate)
+    action = " ".join(_describe(stage, followed.archive)) if stage else "has been removed"
+    screen.line(f"Stage {run.spec.stage} of {followed} {action}, for:", hang=2)
+    screen.table([list(key) for key in run.members] or [[run.key.subject]], indent=2)
+
+
+def _describe(stage: Stage, origin: Archive) -> Iterator[str]:
+    if promote := stage.promote:
+        yield f"copies from {origin} to {Archive.parse(promote.archive) if promote.archive else origin}"
+        if series := promote.series:
+            yield f"in {listing(map(str, series if isinstance(series, list | tuple) else [series]))}"
+    elif stage.job:
+        containers = stage.job.spec.get("template", {}).get("spec", {}).get("containers", ())
+        yield f"runs a Job in {listing(str(each.get('image')) for each in containers)}"
+    elif stage.notify:
+        yield f"sends a message to the URL in the Secret {stage.notify.url_secret_ref.name}"
+    else:
+        yield "retries the build"
+
+
+async def _decide(candidate: Candidate, approval: Approval) -> StageRun:
+    """The approval names the action that was shown, so an edit in between makes it lapse."""
+    followed, run = candidate
+    stage = _stage(candidate)
+    approval = approval.but(action_digest=stage.action_digest if stage and approval.approved else None)
+    while _differs(run, approval):
+        # Without the version, a rejection could be written onto a run that has just started.
+        decision = merge_patch(run.spec.approval.dump() if run.spec.approval else {}, approval.dump())
+        patch = {"metadata": {"resourceVersion": run.metadata.resource_version}, "spec": {"approval": decision}}
+        try:
+            return StageRun.model_validate(await followed.kube.patch(run.resource, run.namespace, run.name, patch))
+        except Conflict:
+            stored = await followed.kube.request("GET", StageRun.resource.path(followed.namespace, run.name))
+        run = StageRun.model_validate(stored)
+        _check_decidable(Candidate(followed, run), approval.approved)
+    return run
+
+
+def _differs(run: StageRun, new: Approval) -> bool:
+    if run.phase is not RunPhase.WAITING:
+        return False
+    old = run.spec.approval
+    if not old or old.approved != new.approved:
+        return True
+    return new.approved and (old.action_digest or run.status.action_digest or new.action_digest) != new.action_digest

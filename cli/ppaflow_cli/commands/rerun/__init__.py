@@ -1,0 +1,24 @@
+"""`ppaflow rerun`."""
+
+from ppaflow_cli.cluster.flags import RunArgument, Stage, Subscription, Where, cluster_command
+from ppaflow_cli.options import Format, Output, Series
+from ppaflow_cli.running import Work
+
+
+@cluster_command(writes=True)
+def rerun(
+    where: Where,
+    subject: RunArgument,
+    stage: Stage = None,
+    series: Series = None,
+    subscription: Subscription = None,
+    output: Output = Format.TEXT,
+) -> Work:
+    """Run a stage again.
+
+    Given a package and no --stage, it repeats what failed.
+    """
+    from ppaflow_cli.cluster.choice import Choice
+    from ppaflow_cli.commands.rerun import repeat
+
+    return repeat.rerun(where.only(subscription), Choice(subject, stage, series), output)

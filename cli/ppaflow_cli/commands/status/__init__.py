@@ -1,0 +1,22 @@
+"""`ppaflow status`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from ppaflow_cli.cluster.flags import SubscriptionArgument, Where, cluster_command
+from ppaflow_cli.options import Format, Output
+from ppaflow_cli.running import Work
+
+
+@cluster_command(writes=False)
+def status(
+    where: Where,
+    subscription: SubscriptionArgument = None,
+    limit: Annotated[int, Option(min=0, max=500, metavar="N", help="Releases to show of each subscription.")] = 10,
+    output: Output = Format.TEXT,
+) -> Work:
+    """Show subscriptions, recent releases and their stages."""
+    from ppaflow_cli.commands.status import overview
+
+    return overview.status(where.only(subscription), limit, output)

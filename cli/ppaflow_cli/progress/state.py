@@ -1,0 +1,85 @@
+"""Where a release stands against the goal, by the rules that the operator uses."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ppaflow.api.base import Json
+from ppaflow.api.release import Build, Release
+from ppaflow.rules import progress
+from ppaflow.rules.match import is_literal
+from ppaflow.rules.pipeline import Selector
+from ppaflow.rules.status import BUILD_NAMES, Outcome, build_outcome
+from ppaflow.text import listing
+from ppaflow_cli.inputs import suggestion
+from ppaflow_cli.options import Until
+from ppaflow_cli.progress.targets import Target
+from ppaflow_cli.running import Exit, Stop
+
+_WORDS = {"NEEDSBUILD": "queued", "MANUALDEPWAIT": "dependency wait", "CANCELLED": "cancelled"}
+_OUTCOME_WORDS = {Outcome.PENDING: "building", Outcome.FAILED: "failed", Outcome.ABANDONED: "superseded"}
+
+
+class State(NamedTuple):
+    target: Target
+    code: Exit
+    """What the command would exit with if time ran out now."""
+    reason: str
+    message: str
+    release: Release | None = None
+    builds: Sequence[Build] = ()
+    """The required ones."""
+
+    @property
+    def subject(self) -> str:
+        return " ".join(self.release.key) if self.release else str(self.target)
+
+    def dump(self) -> Json:
+        named = self.release.key if self.release else self.target
+        return {
+            "package": named.package,
+            "version": named.version,
+            "series": named.series,
+            "exitCode": self.code,
+            "reason": self.reason,
+            "message": self.message,
+            "builds": [build.dump() for build in self.builds],
+        }
+
+
+def state_of(target: Target, release: Release, selector: Selector, until: Until) -> State:
+    builds = progress.required_builds(release, selector)
+    if verdict := progress.inactive(release):
+        code = Exit.REMOVED if verdict.gone else Exit.TIMED_OUT
+        return State(target, code, verdict.reason, f"It is {release.source.status} in the PPA.", release, builds)
+    if until is Until.ACCEPTED:
+        return State(target, Exit.OK, "Accepted", "Launchpad has accepted it.", release, builds)
+    verdict = (progress.built if until is Until.BUILT else progress.published)(release, builds)
+    has_failed = progress.having(Outcome.FAILED, builds)
+    unfinished = Exit.FAILED if has_failed else Exit.REMOVED if verdict.gone else Exit.TIMED_OUT
+    return State(target, Exit.OK if verdict.holds else unfinished, verdict.reason, verdict.message, release, builds)
+
+
+def outcome(states: Sequence[State]) -> Exit:
+    codes = {each.code for each in states} or {Exit.NEVER_APPEARED}
+    return min(codes, key=[Exit.FAILED, Exit.REMOVED, Exit.NEVER_APPEARED, Exit.TIMED_OUT, Exit.OK].index)
+
+
+def check_architectures(release: Release, wanted: Sequence[str]) -> None:
+    """Waiting only for the builds that do exist would call it installable where it is not."""
+    built_for = [build.architecture for build in release.builds]
+    only_all = all(binary.architectures == ("all",) for binary in release.binaries)
+    if not built_for or (built_for == [release.arch_all_builder] and only_all):
+        return
+    for each in wanted:
+        if is_literal(each) and each not in (*built_for, "all"):
+            near = suggestion(each, built_for)
+            raise Stop(f"--arch: {release.key} is built for {listing(built_for)}, not {each}.{near}")
+
+
+def word_for(build: Build) -> str:
+    outcome = build_outcome(build.state)
+    if build.binaries_removed:
+        return build.binaries_removed.lower()
+    if outcome is Outcome.SUCCEEDED:
+        return "installable" if build.installable else "awaiting index" if build.published_at else "built"
+    return _WORDS.get(BUILD_NAMES.get(build.state, "")) or _OUTCOME_WORDS.get(outcome, build.state)
