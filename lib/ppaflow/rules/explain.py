@@ -12,7 +12,6 @@ from ppaflow.rules.facts import Facts, Verdict, queued
 from ppaflow.rules.group_runs import is_past
 from ppaflow.rules.occurrences import keys_for, release_occurrence, run_of
 from ppaflow.rules.pipeline import Step
-from ppaflow.rules.plan import next_run
 from ppaflow.rules.retention import is_below
 from ppaflow.rules.triggers import Family
 
@@ -54,8 +53,7 @@ def why_no_run(facts: Facts, step: Step, key: RunKey, release: Release) -> NoRun
 def _is_excused(facts: Facts, need: Step, key: ReleaseKey) -> bool:
     snapshots = (each for each in facts.pipeline.dependents[need.name] if each.selector.per is Per.SNAPSHOT)
     return need.selector.per is not Per.SNAPSHOT and any(
-        not each.selector.refusal(*key) and is_past(facts, each, next_run(facts, "", each, RunKey(each.name)), [key])
-        for each in snapshots
+        not each.selector.refusal(*key) and is_past(facts, each, None, [key]) for each in snapshots
     )
 
 

@@ -96,9 +96,9 @@ def follows_on(facts: Facts, step: Step, group: Group) -> bool:
     )
 
 
-def is_past(facts: Facts, step: Step, run: StageRun, keys: Collection[ReleaseKey]) -> bool:
+def is_past(facts: Facts, step: Step, run: StageRun | None, keys: Collection[ReleaseKey]) -> bool:
     """By the horizon as it was when the run was made: renaming a need must not excuse what was waiting for it."""
-    horizon = horizon_at(facts, step, run.status.queued_at or facts.now)
+    horizon = horizon_at(facts, step, (run and run.status.queued_at) or facts.now)
     times = (judge_member(facts, step.selector, key, superseded_ok=True).time for key in keys)
     return all(horizon and time and time <= horizon for time in times)
 
