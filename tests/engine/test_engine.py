@@ -10,6 +10,7 @@ from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import StageRun
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.kube import CONFIG_MAPS, JOBS
+from ppaflow.launchpad.repository import Repository
 from ppaflow.names import DONE_LABEL
 from ppaflow_operator.engine import passes
 from ppaflow_sandbox.subscription import job_stage
@@ -263,3 +264,29 @@ async def test_a_failed_run_stays_open_until_its_alert_is_stored(rig):
         await rig.restart()
     await rig.work()
     assert rig.runs() == {"note hello 1.0": "JobFailed", "tell hello 1.0": STARTED}
+
+
+async def test_a_rival_that_keeps_rewriting_a_run_is_named_and_not_raced(rig):
+    await rig.subscribe(job_stage("ask", "SourceAccepted", approval="Manual"))
+    await rig.announce("hello")
+    await rig.work()
+    name, rewrites = rig.all(StageRun.resource)[0]["metadata"]["name"], 0
+    for _ in range(100):
+        if rig.runs() == {"ask hello 1.0": "AwaitingApproval"}:
+            await rig.kube.patch(StageRun.resource, NAMESPACE, name, {"status": {"reason": "Rival"}})
+            rewrites += 1
+        await rig.work(0.2)
+    assert (rig.condition()["reason"], name in rig.condition()["message"], rewrites < 15) == ("Unsettled", True, True)
+    await rig.work(150)
+    assert (rig.runs(), rig.condition()["status"]) == ({"ask hello 1.0": "AwaitingApproval"}, "True")
+
+
+async def test_an_apt_index_that_stays_unreadable_shows_on_the_subscription(rig, monkeypatch):
+    await rig.subscribe(job_stage("smoke", "Published"), sweepInterval="1m")
+    with monkeypatch.context() as patched:
+        patched.setattr(Repository, "place", lambda *_: f"{rig.url}/_sim/stats")
+        await rig.release()
+        await rig.work(300)
+        assert "hello 1.0 in noble waits for the PPA's apt index" in rig.condition("LaunchpadReachable")["message"]
+    await rig.work(300)
+    assert (rig.runs(), rig.condition("LaunchpadReachable")["status"]) == ({"smoke hello 1.0": STARTED}, "True")

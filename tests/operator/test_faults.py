@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from harness.admission import conflicting_runs, job_webhook_down
+from harness.admission import conflicting_runs, job_webhook_down, refusing_runs
 from harness.fixtures import running_stack
 from harness.owner import shows
 from harness.pipelines import decide
@@ -66,6 +66,22 @@ def complains(sub, *words, kind="Ready"):
         return found
 
     return eventually(check, what=f"{kind} to be False with {words}")
+
+
+def test_one_packages_run_is_refused(stack):
+    sub = stack.subscribe("refused", ACCEPTED, sweepInterval="1s")
+    with refusing_runs(stack.kube, "banned", "not on this cluster"):
+        sub.deliver(sub.ppa.upload("banned", "1"))
+        unrelated_work_starts(sub)
+        reason = complains(sub, "banned", "not on this cluster")["reason"]
+        assert only(checked(sub, sub.ppa.upload("later", "1")))["status"]["phase"] == "Processed"
+        sub.ppa.upload("undelivered", "1")
+        job_of(sub, package="undelivered")
+        assert stack.operator.log().count("not on this cluster") < 100, "it does not back off"
+        eventually(lambda: f'reason="{reason}"' in stack.operator.metrics())
+        assert stack.operator.metric("ppaflow_subscription_condition", subscription=sub.name, condition="Ready") == 0
+    job_of(sub, package="banned")
+    sub.wait_ready()
 
 
 def test_one_build_row_cannot_be_parsed(stack):
@@ -153,6 +169,30 @@ def test_an_event_that_only_the_crd_accepts(new_stack):
     stack.operator.start()
     unrelated_work_starts(sub, "later")
     eventually(lambda: is_set_aside("before-the-start"))
+    sub.wait_ready()
+
+
+def test_a_full_quota_on_runs_is_freed_by_pruning(new_stack):
+    stack = new_stack()
+    sub = stack.subscribe("quota", ACCEPTED, mode="Shadow", sweepInterval="1s")
+    checked(sub, sub.ppa.release("old", "1"))
+    sub.ppa.delete("old", "1")
+    eventually(lambda: only(sub.releases())["status"]["phase"] == "Removed")
+    counted = "count/stageruns.ppaflow.dev"
+    quota = {"metadata": {"name": "runs"}, "spec": {"hard": {counted: "1"}}}
+    stack.kube.create({"apiVersion": "v1", "kind": "ResourceQuota", **quota})
+
+    def count_as_the_controller_does():
+        status = {"hard": {counted: "1"}, "used": {counted: str(len(stack.kube.list("stageruns")))}}
+        stack.kube.patch("resourcequotas", "runs", {"status": status}, subresource="status")
+
+    count_as_the_controller_does()
+    sub.deliver(sub.ppa.upload("new", "2"))
+    complains(sub, "new", "quota")
+    sub.edit(retention="1s")
+    eventually(lambda: sub.runs(package="old") == [])
+    count_as_the_controller_does()
+    run_of(sub, "Shadowed", package="new")
     sub.wait_ready()
 
 
@@ -293,12 +333,13 @@ def newer_crd(kube):
 
 def test_the_crd_has_fields_that_the_operator_does_not_know(new_stack):
     """It comes last, since the API server goes on using an edited CRD for a few seconds."""
-    stack = new_stack(start=False)
-    old = stack.subscribe("old", ACCEPTED, wait=False)
+    stack = new_stack()
+    old = stack.subscribe("old", ACCEPTED)
     with newer_crd(stack.kube):
         eventually(lambda: "futureGate" in old.get()["spec"])
-        stack.start()
-        old.wait_routed()
+        old.edit(futureGate=True)
+        complains(old, "futureGate")
+        old.edit(futureGate=False)
         sub = stack.subscribe("new", ACCEPTED)
         unrelated_work_starts(sub)
         unrelated_work_starts(old)

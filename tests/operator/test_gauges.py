@@ -85,6 +85,6 @@ def test_the_gauges_are_the_same_after_a_restart(new_stack, eventually):
     stack.operator.kill()
     stack.operator.start()
     eventually(are_right)
-    sub.deliver([PING])
+    sub.deliver(sub.ppa.upload("later", "1"))
     eventually(lambda: stack.operator.metric("ppaflow_oldest_pending_event_timestamp_seconds") > swept_at)
     assert stack.operator.metric("ppaflow_events_pending") == 1

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import aiohttp
 
+from ppaflow.api.reasons import Reason
 from ppaflow.errors import Problem
-from ppaflow.rules.facts import INDEX_UNREADABLE
 
 MAX_DOWNLOAD = 64 << 20
 
@@ -15,7 +15,7 @@ class Unreadable(Problem):
     """Neither success nor absence. `status` is the HTTP status, if that was the trouble."""
 
     def __init__(self, message: str, status: int = 0) -> None:
-        super().__init__(INDEX_UNREADABLE, message)
+        super().__init__(Reason.INDEX_UNREADABLE.value, message)
         self.status = status
 
 

@@ -13,7 +13,6 @@ from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import State
 
-INDEX_UNREADABLE = Reason.INDEX_UNREADABLE.value
 _NOT_YET = datetime.max.replace(tzinfo=UTC)
 _OPEN = (Reason.WAITING_FOR_MEMBERS, Reason.UNKNOWN_STATUS, Reason.INDEX_UNREADABLE)
 

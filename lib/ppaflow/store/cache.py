@@ -153,6 +153,9 @@ class Cache:
             raise Conflict(error.reason, error.message) from None
         return self.stored[key]
 
+    def changes_status(self, run: StageRun, body: Json) -> bool:
+        return self._is_news(body["metadata"]) and has_status(body) and body["status"] != run.status.dump()
+
     def lacks_status(self, name: str) -> bool:
         return name in self._without_status
 

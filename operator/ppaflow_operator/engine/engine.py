@@ -26,6 +26,8 @@ STUCK_AFTER = 0.4
 MOST_PASSES = 8
 PARTS = 4
 RELIST_EVERY = timedelta(minutes=10)
+SLOW_INDEX = timedelta(seconds=30)
+OUTAGE = "LaunchpadUnavailable"
 CHECKS_PER_SECOND = 20
 """Looking in on Jobs that have not ended must not crowd out starting others."""
 
@@ -127,6 +129,12 @@ class Engine:
     async def _take_in_runs(self) -> None:
         cache, seen = self.scope.cache, self._queue.take(Kind.RUN_SEEN)
         left = (cache.run(item.what) for item, body in seen.items() if not body and item.what not in self.executor.busy)
+        # While nothing of ours is being written, a change of status is somebody else's.
+        is_writing = self.executor.lock.locked() or bool(self._passes)
+        for item, body in seen.items():
+            run = cache.run(item.what)
+            if body and run and not is_writing and self._is_idle(item) and cache.changes_status(run, body):
+                self.scope.fail(item, Conflict("Conflict", "Somebody else writes its status."))
         unsure = [run for run in left if run and run.phase is RunPhase.WAITING]
         try:
             packages = await cache.take_runs(filter(None, seen.values())) | {run.spec.package for run in unsure}
@@ -206,13 +214,16 @@ class Engine:
 
     def problems(self) -> Iterator[Problem]:
         """The faults that have lasted, each with what it holds up. A lost race or one lost answer is none yet."""
+        for key, (since, message) in self._recorder.without_index.items():
+            if self.scope.services.clock() - since > SLOW_INDEX:
+                yield Retry(OUTAGE, f"{key} waits for the PPA's apt index: {message}")
         for item, (failures, problem, _) in self._queue.faults().items():
-            run = self.scope.cache.run(item.what) if item.kind in (Kind.CHECK, Kind.JOB) else None
+            run = self.scope.cache.run(item.what) if item.kind in (Kind.CHECK, Kind.JOB, Kind.RUN_SEEN) else None
             if not problem or (item.kind is Kind.CHECK and (not run or run.phase.final)):
                 continue
             about = f"Run {run.name}: " if run else f"Package {item.package}: " if item.package else ""
             if isinstance(problem, Conflict):
                 if failures > 5:
                     yield Stall("Unsettled", f"{about}its records keep changing. {problem.message}")
-            elif isinstance(problem, Stall) or failures > 2:
+            elif isinstance(problem, Stall) or failures > 2 or (item.kind is Kind.SWEEP and problem.reason == OUTAGE):
                 yield (Stall if isinstance(problem, Stall) else Retry)(problem.reason, about + problem.message)

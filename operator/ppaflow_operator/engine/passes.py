@@ -99,6 +99,9 @@ class Pass:
         self._fresh |= look.keys | keys
         for key in look.keys:
             self._queue.drop(Item(Kind.POLL, key.package, key))
+            if self._queue.is_backing_off(failed := Item(Kind.READ, key.package, key)):
+                self._queue.succeeded(failed)
+                self._queue.add(failed)
         for item in items.keys() - events.keys():
             self._queue.succeeded(item)
         for item, event in events.items():

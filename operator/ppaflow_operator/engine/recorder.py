@@ -2,9 +2,11 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from datetime import datetime
 
 from ppaflow.api.base import dated
 from ppaflow.api.event import EventStatus, PackageUploadEvent
+from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Release, ReleaseFacts, ReleaseKey, ReleasePhase, ReleaseStatus
 from ppaflow.kube import NotFound
 from ppaflow.names import DONE_LABEL
@@ -28,6 +30,8 @@ class Recorder:
 
     def __init__(self, scope: Scope) -> None:
         self._scope, self._cache, self._queue = scope, scope.cache, scope.queue
+        self.without_index: dict[ReleaseKey, tuple[datetime, str]] = {}
+        """Releases that wait because the apt index cannot be read, since when, and why."""
 
     async def write(self, kind: Kind, items: Items) -> None:
         async def write(item: Item) -> None:
@@ -65,6 +69,9 @@ class Recorder:
     async def _save_release(self, pipeline: Pipeline, release: Release, done: bool) -> None:
         old, services = self._cache.stored.get(release.key), self._scope.services
         conditions = progress.conditions(release, pipeline.whole)
+        since, _ = self.without_index.pop(release.key, (services.clock(), ""))
+        if not done and conditions[-1].reason == Reason.INDEX_UNREADABLE:
+            self.without_index[release.key] = since, conditions[-1].message
         status = ReleaseStatus(
             **{name: getattr(release, name) for name in ReleaseFacts.model_fields},
             phase=progress.phase(release, pipeline.whole),

@@ -4,12 +4,11 @@ from ppaflow.api.base import Condition, condition
 from ppaflow.api.subscription import SubscriptionStatus, WaitingGroup
 from ppaflow.errors import Problem, Retry
 from ppaflow.routes import webhook_path
-from ppaflow_operator.engine.engine import Engine
+from ppaflow_operator.engine.engine import OUTAGE, Engine
 from ppaflow_operator.subscription.configure import Setup
 from ppaflow_operator.webhook.upkeep import Upkeep
 
 MAX_WAITING = 50
-_OUTAGE = "LaunchpadUnavailable"
 
 
 def status_of(engine: Engine, setup: Setup, webhook: Upkeep) -> SubscriptionStatus:
@@ -17,7 +16,7 @@ def status_of(engine: Engine, setup: Setup, webhook: Upkeep) -> SubscriptionStat
     subscription, pipeline = scope.config.subscription, scope.config.pipeline
     has_swept = bool(scope.state.value.cursor and scope.state.value.removals_cursor) or bool(last_sweep)
     problems = list(filter(None, [*setup.problems, scope.access.problem, webhook.registration.problem, *lasting]))
-    outage = next((each for each in (*setup.problems, *lasting) if each.reason == _OUTAGE), None)
+    outage = next((each for each in (*setup.problems, *lasting) if each.reason == OUTAGE), None)
     if trouble := scope.access.problem or outage:
         reachable = condition("LaunchpadReachable", False, trouble.reason, trouble.message)
     elif has_swept and setup.token:
@@ -25,7 +24,7 @@ def status_of(engine: Engine, setup: Setup, webhook: Upkeep) -> SubscriptionStat
     else:
         reachable = condition("LaunchpadReachable", None, "NotAsked", "Launchpad is not being asked.")
     # An outage is Launchpad's trouble, not the subscription's, once that has been seen to work.
-    if faults := [each for each in problems if not (has_swept and each.reason == _OUTAGE)]:
+    if faults := [each for each in problems if not (has_swept and each.reason == OUTAGE)]:
         ready = not_ready(faults[0], len({each.message for each in faults}) - 1)
     elif not (has_swept and pipeline):
         ready = not_ready(Retry("FirstSweep", "Waiting for Launchpad's first answers."))

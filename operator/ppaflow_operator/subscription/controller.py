@@ -126,13 +126,15 @@ class Controller:
 
     async def _configure(self) -> None:
         inbox, kube = self.inbox, self.services.kube
-        if inbox.subscription is None:
-            # Its deliveries may have been listed before it was.
-            found = await kube.get(PPASubscription.resource, self.namespace, self.name)
-            inbox.put_subscription(inbox.subscription or found)
-        body, seen_at, edits = inbox.subscription, inbox.seen_at, inbox.edits
         # Until it has been configured, a failure here must bring the next step back.
         inbox.queue.add(CONFIGURE)
+        # A watch may not have listed it yet, and for a while leaves out fields that its CRD has just gained.
+        while inbox.is_edited or not self.subscription:
+            edits, found = inbox.edits, await kube.get(PPASubscription.resource, self.namespace, self.name)
+            if inbox.edits == edits:
+                inbox.put_subscription(found)
+                break
+        body, seen_at, edits = inbox.subscription, inbox.seen_at, inbox.edits
         if inbox.is_edited or not self.subscription:
             self.subscription = None
             if self.engine:
