@@ -10,10 +10,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ppaflow import clock
-from ppaflow.errors import Stall
-from ppaflow.launchpad.archive import Archive
-from ppaflow.names import slug
+from ppaflow.base import clock
+from ppaflow.base.errors import Stall
+from ppaflow.base.names import slug
+from ppaflow.model.archive import Archive
 from ppaflow_cli.running import Stop
 
 if TYPE_CHECKING:

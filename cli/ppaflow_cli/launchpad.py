@@ -6,15 +6,15 @@ from contextlib import asynccontextmanager, suppress
 from operator import itemgetter
 
 from ppaflow.api.release import ReleaseKey
-from ppaflow.errors import Problem, Stall
+from ppaflow.base.errors import Problem, Stall
+from ppaflow.base.settings import LaunchpadSettings, load_settings
+from ppaflow.base.text import listing
 from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.listing import FULL_PAGE
 from ppaflow.launchpad.reader import DELETED_SUFFIX, Reader
 from ppaflow.launchpad.rows import ArchiveInfo
 from ppaflow.launchpad.session import Denied, Missing, timed_out
-from ppaflow.rules.versions import by_version
-from ppaflow.settings import LaunchpadSettings, load_settings
-from ppaflow.text import listing
+from ppaflow.model.versions import by_version
 from ppaflow_cli.inputs import suggestion
 from ppaflow_cli.running import Stop
 

@@ -10,7 +10,7 @@ from typing import Protocol, TypeVar
 from rich.console import Console
 from rich.text import Text
 
-from ppaflow.clock import stamp, utc_now
+from ppaflow.base.clock import stamp, utc_now
 from ppaflow_cli.options import Format
 
 GAP = 2

@@ -9,8 +9,8 @@ from enum import IntEnum
 from functools import wraps
 from typing import Any, NoReturn, ParamSpec
 
-from ppaflow.errors import Problem, Stall
-from ppaflow.text import one_line
+from ppaflow.base.errors import Problem, Stall
+from ppaflow.base.text import one_line
 
 ALLOCATIONS_PER_COLLECTION = 200_000
 

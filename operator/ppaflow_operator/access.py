@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 
 import structlog
 
-from ppaflow.backoff import backoff
-from ppaflow.errors import Problem, Stall
-from ppaflow.launchpad.archive import Archive
+from ppaflow.base.backoff import backoff
+from ppaflow.base.errors import Problem, Stall
 from ppaflow.launchpad.client import SHARE_SECONDS
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import ArchiveInfo
 from ppaflow.launchpad.session import Answer, Token
+from ppaflow.model.archive import Archive
 from ppaflow_operator.services import Services
 
 SETTINGS_LIFETIME = timedelta(minutes=5)

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import structlog
 
 from ppaflow.api.base import Json, Kind
-from ppaflow.clock import Clock, stamp
-from ppaflow.errors import Problem
+from ppaflow.base.clock import Clock, stamp
+from ppaflow.base.errors import Problem
 from ppaflow.kube import KUBE_EVENTS, Kube
 
 BACKLOG = 10_000

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from ppaflow.clock import Clock
+from ppaflow.base.clock import Clock
 from ppaflow.kube import Kube
 from ppaflow.launchpad.client import Client
 from ppaflow_operator.kube_events import KubeEvents

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, HttpUrl, PlainValidator, SecretStr
 from pydantic_settings import NoDecode
 
-from ppaflow.settings import LaunchpadSettings, RootUrl, ServiceSettings
+from ppaflow.base.settings import LaunchpadSettings, RootUrl, ServiceSettings
 
 Allowed = IPv4Network | IPv6Network | str
 """A network, or a host name that may begin with `*.`."""

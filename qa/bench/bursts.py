@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
-from ppaflow.launchpad.payloads import BINARY_BUILD, SOURCE_UPLOAD
+from ppaflow.model.event_types import BINARY_BUILD, SOURCE_UPLOAD
 from qa.bench import inputs
 from qa.bench.rig import Rig, Row, cpu_seconds, each, memory_mib
 

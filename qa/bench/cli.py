@@ -20,13 +20,14 @@ from ppaflow.api.event import EventPhase, EventStatus
 from ppaflow.api.release import PackageRelease, Release, ReleaseSpec, ReleaseStatus
 from ppaflow.api.run import RunPhase, RunStatus, StageRun
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.clock import utc_now
+from ppaflow.base.clock import utc_now
+from ppaflow.base.names import DONE_LABEL, PACKAGE_LABEL, SUBSCRIPTION_LABEL, package_label
 from ppaflow.gather.past import Past
 from ppaflow.kube import Kube
-from ppaflow.launchpad.archive import Archive
-from ppaflow.launchpad.payloads import BINARY_BUILD, journal_entry
+from ppaflow.launchpad.payloads import journal_entry
 from ppaflow.launchpad.reader import Reader
-from ppaflow.names import DONE_LABEL, PACKAGE_LABEL, SUBSCRIPTION_LABEL, package_label
+from ppaflow.model.archive import Archive
+from ppaflow.model.event_types import BINARY_BUILD
 from ppaflow.rules import progress
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.store.cache import Cache

@@ -6,7 +6,7 @@ from ppaflow.api.base import Json, Kind
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import StageRun
-from ppaflow.names import DONE_LABEL, PACKAGE_LABEL, SUBSCRIPTION_LABEL
+from ppaflow.base.names import DONE_LABEL, PACKAGE_LABEL, SUBSCRIPTION_LABEL
 from ppaflow_sandbox.stack import SimulatedSubscription
 from qa.bench.rig import NAMESPACE, Rig, each
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import aiohttp
 
 from ppaflow.api.base import Json
-from ppaflow.errors import Retry
+from ppaflow.base.errors import Retry
 from ppaflow.kube import JOBS, Kube
 from ppaflow_sandbox.cluster.control_plane import ControlPlane
 from ppaflow_sandbox.deliveries import Event, signed

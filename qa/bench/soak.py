@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from datetime import timedelta
 from pathlib import Path
 
-from ppaflow.clock import utc_now
+from ppaflow.base.clock import utc_now
 from ppaflow.launchpad.sweep import OVERLAP
 from ppaflow_sandbox.process import Process
 from qa.bench import inputs

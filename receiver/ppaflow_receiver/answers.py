@@ -6,7 +6,7 @@ import structlog
 from aiohttp import web
 from prometheus_client import Counter
 
-from ppaflow.errors import Problem
+from ppaflow.base.errors import Problem
 
 # A reason's first code is its usual one. Launchpad retries a 5xx for a day, and any other refusal for an hour.
 CODES = {

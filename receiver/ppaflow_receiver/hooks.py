@@ -6,10 +6,10 @@ import time
 from aiohttp import web
 from prometheus_client import Histogram
 
-from ppaflow.clock import utc_now
+from ppaflow.api.routes import route_key, webhook_path
+from ppaflow.base.clock import utc_now
+from ppaflow.base.text import one_line
 from ppaflow.launchpad.payloads import BadPayload, journal_entry
-from ppaflow.routes import route_key, webhook_path
-from ppaflow.text import one_line
 from ppaflow_receiver import checks
 from ppaflow_receiver.answers import Answer, Refusal
 from ppaflow_receiver.connections import Connection

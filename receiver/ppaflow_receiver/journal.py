@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from ppaflow.api.base import Json
 from ppaflow.api.event import EventSpec, PackageUploadEvent
-from ppaflow.errors import Problem, Retry
+from ppaflow.api.routes import route_key
+from ppaflow.base.errors import Problem, Retry
+from ppaflow.base.names import digest
 from ppaflow.kube import Conflict, Kube
-from ppaflow.names import digest
-from ppaflow.routes import route_key
 from ppaflow_receiver.answers import Answer, Refusal
 from ppaflow_receiver.turns import Turns
 

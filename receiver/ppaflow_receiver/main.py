@@ -8,11 +8,11 @@ import uvloop
 from aiohttp import web
 from prometheus_client import Gauge
 
-from ppaflow.errors import Stall
-from ppaflow.health import listen, serve_health
+from ppaflow.base.errors import Stall
+from ppaflow.base.health import listen, serve_health
+from ppaflow.base.logs import configure_logs
+from ppaflow.base.settings import load_settings
 from ppaflow.kube import Kube
-from ppaflow.logs import configure_logs
-from ppaflow.settings import load_settings
 from ppaflow_receiver.connections import Server
 from ppaflow_receiver.hooks import Hooks
 from ppaflow_receiver.journal import Journal

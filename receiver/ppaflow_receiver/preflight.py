@@ -4,9 +4,9 @@ import asyncio
 
 import structlog
 
-from ppaflow.errors import Problem
+from ppaflow.base.errors import Problem
+from ppaflow.base.text import listing
 from ppaflow.kube import ACCESS_REVIEWS, Kube, NotFound
-from ppaflow.text import listing
 from ppaflow_receiver.journal import EVENTS
 from ppaflow_receiver.table import RouteTable
 

@@ -4,7 +4,7 @@ import resource
 
 from pydantic import Field
 
-from ppaflow.settings import ServiceSettings
+from ppaflow.base.settings import ServiceSettings
 
 MAX_BODY = 64 * 1024
 MAX_UNVERIFIED_BYTES = 8 * 1024 * 1024

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import structlog
 
 from ppaflow.api.base import Json
-from ppaflow.errors import Problem
+from ppaflow.api.routes import ROUTES_SECRET, Route, route_key, split_route_key
+from ppaflow.base.errors import Problem
 from ppaflow.kube import SECRETS, Kube, Refused
-from ppaflow.launchpad.archive import Archive
-from ppaflow.routes import ROUTES_SECRET, Route, route_key, split_route_key
+from ppaflow.model.archive import Archive
 from ppaflow_receiver.answers import Refusal
 
 RETRY_SECONDS = 1

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from ppaflow.clock import stamp, utc_now
+from ppaflow.base.clock import stamp, utc_now
 from ppaflow_sandbox.kube import Object
 
 

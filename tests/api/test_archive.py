@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from api.spellings import MEANINGS, NOT_PPAS
-from ppaflow.launchpad.archive import Archive
+from ppaflow.model.archive import Archive
 
 quick = settings(deadline=None, database=None, derandomize=True)
 names = st.just("ubuntu") | st.from_regex(r"[a-z0-9][a-z0-9+.-]{0,30}", fullmatch=True)

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from ppaflow.api.routes import route_key, split_route_key
 from ppaflow.api.run import RunKey
-from ppaflow.names import object_name, package_label, state_name, version_tag
-from ppaflow.routes import route_key, split_route_key
+from ppaflow.base.names import object_name, package_label, state_name, version_tag
 
 quick = settings(deadline=None, database=None, derandomize=True)
 JOB_NAME = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ppaflow.api.event import PackageUploadEvent
-from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.payloads import BadPayload, journal_entry
+from ppaflow.model.archive import Archive
 from ppaflow_receiver.answers import CODES
 from receiver.hook import ARCHIVE, BINARY, BUILD, SOURCE, changed
 

@@ -10,12 +10,12 @@ from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import StageRun
 from ppaflow.api.subscription import PPASubscription
+from ppaflow.base.names import PACKAGE_LABEL, package_label, state_name
 from ppaflow.kube import merge_patch
-from ppaflow.names import PACKAGE_LABEL, package_label, state_name
+from ppaflow.model.series import Series, SeriesTable
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.facts import Facts, listing_of
 from ppaflow.rules.plan import decide
-from ppaflow.rules.series import Series, SeriesTable
 from ppaflow.rules.state import State, with_horizons
 from ppaflow.store.records import STATE_KEY, histories
 from ppaflow.store.state import BOOKMARKS_KEY, Bookmarks

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from cli.command import PPAFLOW, ppaflow
-from ppaflow.rules.series import Series, SeriesTable
+from ppaflow.model.series import Series, SeriesTable
 from ppaflow_cli import inputs
 from ppaflow_cli.cluster.flags import flags_last
 from ppaflow_cli.options import Until

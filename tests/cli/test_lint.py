@@ -5,7 +5,7 @@ import yaml
 
 from cli.command import ppaflow
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.rules.series import SeriesTable
+from ppaflow.model.series import SeriesTable
 from ppaflow_cli.linting.report import Report
 from ppaflow_operator.actions.job import manifest as job_manifest
 from ppaflow_sandbox.errors import SandboxError

@@ -8,7 +8,7 @@ from ppaflow.api.release import Build, Release, ReleaseKey, Source
 from ppaflow.api.subscription import SubscriptionSpec
 from ppaflow.launchpad.assemble import with_first_removal
 from ppaflow.launchpad.rows import SourceRow
-from ppaflow.rules.series import SeriesTable
+from ppaflow.model.series import SeriesTable
 from ppaflow_cli.commands.preview.replay import replay
 from ppaflow_sandbox.subscription import job_stage
 from rules.bench import SERIES

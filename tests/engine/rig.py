@@ -13,8 +13,8 @@ from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import StageRun
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.kube import JOBS
-from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.payloads import journal_entry
+from ppaflow.model.archive import Archive
 from ppaflow_operator.manager.watches import RUNS_FOR_PEOPLE, SELECTORS
 from ppaflow_operator.subscription.controller import Controller
 from ppaflow_sandbox.jobs import ended

@@ -18,7 +18,7 @@ from harness import stored_forms
 from harness.selectors import has_fields, has_labels
 from ppaflow.api.base import GROUP, Resource
 from ppaflow.api.crds import KINDS
-from ppaflow.clock import stamp, utc_now
+from ppaflow.base.clock import stamp, utc_now
 from ppaflow.kube import CONFIG_MAPS, JOBS, KUBE_EVENTS, LEASES, PODS, SECRETS, Kube
 from ppaflow.kube.errors import error_for
 

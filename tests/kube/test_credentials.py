@@ -10,7 +10,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from kube.parts import Certificate, encoded, plugin
-from ppaflow.errors import Stall
+from ppaflow.base.errors import Stall
 from ppaflow.kube import PODS, Kube, Refused, Unreachable, credentials, kubeconfig
 from ppaflow_sandbox.services import PPAFLOW
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ppaflow.proxies import proxy_for
+from ppaflow.base.proxies import proxy_for
 
 PROXY = "http://proxy.example.com:3128"
 pytestmark = pytest.mark.usefixtures("no_proxies")

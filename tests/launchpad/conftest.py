@@ -2,9 +2,9 @@ import pytest
 from aiohttp.test_utils import TestServer
 
 from launchpad.world import World
+from ppaflow.base.settings import LaunchpadSettings
 from ppaflow.launchpad import limiter
 from ppaflow.launchpad.client import Client
-from ppaflow.settings import LaunchpadSettings
 from ppaflow_sandbox.launchpad.server import create_app
 
 

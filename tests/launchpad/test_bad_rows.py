@@ -5,10 +5,11 @@ from datetime import timedelta
 import pytest
 
 from launchpad.world import HELLO
+from ppaflow.api.marks import Marks
 from ppaflow.launchpad.publication import observe
 from ppaflow.launchpad.rows import BadRow, link_id
 from ppaflow.launchpad.survey import Survey
-from ppaflow.launchpad.sweep import Marks, removals, sweep, with_copied_binaries
+from ppaflow.launchpad.sweep import removals, sweep, with_copied_binaries
 
 BAD = HELLO._replace(package="hello-bad")
 GOOD = [HELLO._replace(package=name) for name in ("hello", "b", "c", "d", "e", "f")]

@@ -11,16 +11,16 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from launchpad.world import HELLO, NIGHTLY, client_of, token
-from ppaflow.errors import Stall
+from ppaflow.base.errors import Stall
+from ppaflow.base.settings import LaunchpadSettings
 from ppaflow.launchpad import limiter
-from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.client import READ_TRIES, SMALLER_PAGES_FOR, Client
 from ppaflow.launchpad.listing import Listing
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import REDACTED
 from ppaflow.launchpad.session import ANONYMOUS, BadRequest, Denied, Missing, Unavailable
 from ppaflow.launchpad.webhooks import Webhooks
-from ppaflow.settings import LaunchpadSettings
+from ppaflow.model.archive import Archive
 from ppaflow_sandbox.commands import run
 
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ppaflow.backoff import backoff
+from ppaflow.base.backoff import backoff
 from ppaflow.launchpad import limiter
 from ppaflow.launchpad.limiter import Limiter
 

@@ -11,9 +11,9 @@ from aiohttp import web
 
 from launchpad.world import NIGHTLY, client_of
 from ppaflow.launchpad import apt, limiter
-from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.downloads import MAX_DOWNLOAD, Unreadable
 from ppaflow.launchpad.session import ANONYMOUS, Unavailable
+from ppaflow.model.archive import Archive
 
 ARCHIVE = Archive.parse(NIGHTLY)
 MIB = 1 << 20

@@ -13,12 +13,12 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from launchpad.world import NIGHTLY, client_of, token
-from ppaflow.errors import Problem
-from ppaflow.launchpad.archive import Archive
+from ppaflow.base.errors import Problem
+from ppaflow.base.settings import LaunchpadSettings
 from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.login import Login
 from ppaflow.launchpad.session import ANONYMOUS
-from ppaflow.settings import LaunchpadSettings
+from ppaflow.model.archive import Archive
 
 HOST = "launchpad.test"
 

@@ -6,14 +6,14 @@ import pytest
 
 from launchpad.world import HELLO, NIGHTLY, STABLE, token
 from ppaflow.api.copy import Copy
-from ppaflow.errors import Stall
-from ppaflow.launchpad.archive import Archive
+from ppaflow.base.errors import Stall
 from ppaflow.launchpad.promotion.checks import Refused
 from ppaflow.launchpad.promotion.copier import Copier
 from ppaflow.launchpad.promotion.plan import plan_copies
 from ppaflow.launchpad.promotion.report import account, slowest
 from ppaflow.launchpad.promotion.review import ASK_AGAIN_AFTER
 from ppaflow.launchpad.session import Unavailable
+from ppaflow.model.archive import Archive
 
 FINE = HELLO._replace(package="fine")
 

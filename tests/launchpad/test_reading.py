@@ -6,7 +6,7 @@ import pytest
 
 from launchpad.world import HELLO, NIGHTLY, STABLE, token
 from ppaflow.api.release import ReleaseKey
-from ppaflow.errors import Stall
+from ppaflow.base.errors import Stall
 from ppaflow.launchpad.publication import observe
 from ppaflow.launchpad.rows import BuildRow, link_id
 from ppaflow.launchpad.session import ANONYMOUS, Token

@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from launchpad.world import HELLO, JAMMY, STABLE, token
+from ppaflow.base.settings import LaunchpadSettings
 from ppaflow.launchpad import limiter
 from ppaflow.launchpad.client import Client
-from ppaflow.settings import LaunchpadSettings
 
 OTHER = JAMMY._replace(package="other")
 UNFETCHED = "InRelease is still being fetched."

@@ -8,14 +8,14 @@ from aiohttp.test_utils import RawTestServer
 from ppaflow.api.fields import Match
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.stage import Trigger
-from ppaflow.launchpad.archive import Archive
+from ppaflow.base.settings import LaunchpadSettings
 from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.publication import observe
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import ANONYMOUS, Token
+from ppaflow.model.archive import Archive
 from ppaflow.rules import progress
 from ppaflow.rules.pipeline import Selector
-from ppaflow.settings import LaunchpadSettings
 
 NIGHTLY = "ppa:acme/nightly"
 STABLE = "ppa:acme/stable"

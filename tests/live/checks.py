@@ -7,15 +7,15 @@ import asyncio
 import sys
 from itertools import pairwise
 
-from ppaflow.errors import Problem
-from ppaflow.launchpad.archive import Archive
+from ppaflow.base.errors import Problem
+from ppaflow.base.settings import LaunchpadSettings, load_settings
 from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.publication import observe
 from ppaflow.launchpad.reader import Reader
+from ppaflow.model.archive import Archive
+from ppaflow.model.states import ACTIVE, BUILD_NAMES, PUBLISHED, REMOVED
+from ppaflow.model.versions import compare
 from ppaflow.rules import progress
-from ppaflow.rules.status import ACTIVE, BUILD_NAMES, PUBLISHED, REMOVED
-from ppaflow.rules.versions import compare
-from ppaflow.settings import LaunchpadSettings, load_settings
 
 SAMPLE = 5
 

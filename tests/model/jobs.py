@@ -1,8 +1,8 @@
 """What the Job controller, the TTL controller and careless people do to Jobs."""
 
 from model.promises import context_of, subjects_of
+from ppaflow.base.names import DONE_LABEL
 from ppaflow.kube import JOBS
-from ppaflow.names import DONE_LABEL
 from ppaflow_sandbox.jobs import ended
 
 

@@ -8,8 +8,8 @@ from functools import partial
 
 from model.wire import LAUNCHPAD, Wire
 from ppaflow.api.run import StageRun
-from ppaflow.errors import Problem
-from ppaflow.names import DONE_LABEL
+from ppaflow.base.errors import Problem
+from ppaflow.base.names import DONE_LABEL
 from ppaflow_operator.manager.dispatcher import Dispatcher
 from ppaflow_operator.manager.watches import RUNS_FOR_PEOPLE, SELECTORS
 from ppaflow_operator.subscription.controller import Controller

@@ -19,11 +19,11 @@ from model.wire import CREATED, Changes, Wire
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.run import StageRun
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.clock import stamp
+from ppaflow.base.clock import stamp
+from ppaflow.base.names import SUBSCRIPTION_LABEL
 from ppaflow.kube import JOBS, SECRETS, Kube, NotFound
-from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.payloads import journal_entry
-from ppaflow.names import SUBSCRIPTION_LABEL
+from ppaflow.model.archive import Archive
 from ppaflow_cli.cluster.access import Followed
 from ppaflow_operator.settings import OperatorSettings
 from ppaflow_receiver.answers import Refusal

@@ -8,8 +8,8 @@ from yarl import URL
 
 from harness.listener import Listener
 from harness.records import only, run_of
-from ppaflow.errors import Stall
-from ppaflow.settings import load_settings
+from ppaflow.base.errors import Stall
+from ppaflow.base.settings import load_settings
 from ppaflow_operator.actions.notify.address_guard import AddressRefused, check_for_proxy, is_allowed
 from ppaflow_operator.actions.notify.posting import post
 from ppaflow_operator.settings import OperatorSettings

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from harness.owner import credentials, shows
 from harness.records import checked, run_of, swept
-from ppaflow.routes import ROUTES_SECRET, Route, route_key
+from ppaflow.api.routes import ROUTES_SECRET, Route, route_key
 from ppaflow_operator.webhook.routes import MAX_ROUTES
 from ppaflow_sandbox.deliveries import PING, deliver
 from ppaflow_sandbox.subscription import job_stage

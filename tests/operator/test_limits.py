@@ -7,9 +7,9 @@ import pytest
 
 from harness.owner import shows
 from harness.records import only, run_of, started_jobs
-from ppaflow.clock import utc_now
+from ppaflow.api.routes import ROUTES_SECRET, Route, route_key
+from ppaflow.base.clock import utc_now
 from ppaflow.kube import Kube
-from ppaflow.routes import ROUTES_SECRET, Route, route_key
 from ppaflow_operator.webhook.routes import MAX_ROUTES, RouteTable
 from ppaflow_sandbox.deliveries import PING, deliver
 from ppaflow_sandbox.subscription import job_stage

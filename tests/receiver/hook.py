@@ -5,7 +5,7 @@ import socket
 from http.client import HTTPResponse
 from urllib.parse import urlsplit
 
-from ppaflow.routes import ROUTES_SECRET, Route, route_key, webhook_path
+from ppaflow.api.routes import ROUTES_SECRET, Route, route_key, webhook_path
 from ppaflow_sandbox.deliveries import PING, deliver, sign
 from ppaflow_sandbox.kube import NotFound
 from ppaflow_sandbox.services import Receiver

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from ppaflow.clock import utc_now
-from ppaflow.routes import ROUTES_SECRET, RetiredSecret, Route
+from ppaflow.api.routes import ROUTES_SECRET, RetiredSecret, Route
+from ppaflow.base.clock import utc_now
 from receiver.hook import SECRET, route
 
 READ_ROUTES = {

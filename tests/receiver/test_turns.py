@@ -5,10 +5,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from ppaflow.clock import utc_now
+from ppaflow.base.clock import utc_now
 from ppaflow.kube import Kube
-from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.payloads import journal_entry
+from ppaflow.model.archive import Archive
 from ppaflow_receiver.answers import Refusal
 from ppaflow_receiver.journal import Journal
 from ppaflow_receiver.turns import Turns

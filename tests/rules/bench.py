@@ -6,14 +6,14 @@ from datetime import UTC, datetime, timedelta
 from ppaflow.api.release import Build, Release, ReleaseKey, Source
 from ppaflow.api.run import Approval, RunKey, RunPhase
 from ppaflow.api.subscription import SubscriptionSpec
-from ppaflow.names import DONE_LABEL
+from ppaflow.base.names import DONE_LABEL
+from ppaflow.model.series import Series, SeriesTable
+from ppaflow.model.states import BUILD_STATES, Outcome
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.facts import Facts, History, listing_of
 from ppaflow.rules.plan import decide, new_run, repeat_name
 from ppaflow.rules.progress import attempt_of
-from ppaflow.rules.series import Series, SeriesTable
 from ppaflow.rules.state import State, with_horizons
-from ppaflow.rules.status import BUILD_STATES, Outcome
 
 ARCHIVE = "ppa:acme/nightly"
 NUMBERS = {"focal": "20.04", "jammy": "22.04", "noble": "24.04", "oracular": "24.10", "questing": "25.10"}

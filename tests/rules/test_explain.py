@@ -6,10 +6,10 @@ import pytest
 
 from ppaflow.api.release import Release, ReleaseKey, Source
 from ppaflow.api.subscription import SubscriptionSpec
+from ppaflow.model.series import SeriesTable
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.explain import decisions
 from ppaflow.rules.facts import Facts, History
-from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import State, with_horizons
 from ppaflow_sandbox.subscription import job_stage
 from rules.bench import SERIES, Bench, after, stage

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ppaflow.api.release import ReleaseKey
+from ppaflow.model.series import Series, SeriesTable
+from ppaflow.model.versions import by_version, compare, in_order
 from ppaflow.rules.schemes import Scheme, suffix_fault
-from ppaflow.rules.series import Series, SeriesTable
-from ppaflow.rules.versions import by_version, compare, in_order
 from rules.bench import SERIES, build, building, failed, release
 
 OLD = [Series("breezy", "5.10", False, False), Series("groovy", "20.10", False, False)]

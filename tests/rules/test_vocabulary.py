@@ -3,10 +3,10 @@
 import pytest
 
 from ppaflow.api.fields import Match
-from ppaflow.errors import Stall
+from ppaflow.base.errors import Stall
+from ppaflow.model.states import BUILD_STATES, UPLOAD_STATES, Outcome, build_outcome, can_follow, name_of
+from ppaflow.model.versions import by_version
 from ppaflow.rules.match import mismatch, normalise
-from ppaflow.rules.status import BUILD_STATES, UPLOAD_STATES, Outcome, build_outcome, can_follow, name_of
-from ppaflow.rules.versions import by_version
 from rules.bench import SERIES
 
 

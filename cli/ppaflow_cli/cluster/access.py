@@ -12,19 +12,19 @@ from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import StageRun
 from ppaflow.api.subscription import PPASubscription, SubscriptionSpec
-from ppaflow.clock import utc_now
-from ppaflow.errors import Stall
+from ppaflow.base.clock import utc_now
+from ppaflow.base.errors import Stall
+from ppaflow.base.text import listing
 from ppaflow.kube import Kube, NotFound, Refused
-from ppaflow.launchpad.archive import Archive
+from ppaflow.kube.secrets import read_value
+from ppaflow.model.archive import Archive
+from ppaflow.model.series import SeriesTable
 from ppaflow.rules.facts import Facts, History
 from ppaflow.rules.pipeline import Pipeline
-from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import State, first_state, with_horizons
-from ppaflow.secrets import read_value
 from ppaflow.store.cache import Cache
 from ppaflow.store.records import Records, histories
 from ppaflow.store.subscriptions import read_subscription
-from ppaflow.text import listing
 from ppaflow_cli import inputs
 from ppaflow_cli.cluster.flags import Where
 from ppaflow_cli.running import Exit, Stop, complain

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ppaflow.api.run import StageRun
-from ppaflow.names import package_selector
-from ppaflow.text import listing
+from ppaflow.base.names import package_selector
+from ppaflow.base.text import listing
 from ppaflow_cli import inputs
 from ppaflow_cli.cluster.access import Cluster, Followed
 from ppaflow_cli.cluster.runs import brief, latest

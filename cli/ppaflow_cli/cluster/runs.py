@@ -6,8 +6,8 @@ from ppaflow.api.base import Json, Meta
 from ppaflow.api.reasons import Reason
 from ppaflow.api.run import RunKey, StageRun
 from ppaflow.api.stage import Trigger
+from ppaflow.base.names import PACKAGE_LABEL, SUBSCRIPTION_LABEL, package_label
 from ppaflow.kube import Conflict
-from ppaflow.names import PACKAGE_LABEL, SUBSCRIPTION_LABEL, package_label
 from ppaflow.rules.facts import History
 from ppaflow_cli.cluster.access import Followed
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from ppaflow.errors import Problem, Retry
+from ppaflow.base.errors import Problem, Retry
 from ppaflow_cli.options import ArchiveArgument, ManifestNamespace
 from ppaflow_cli.running import Exit, command, complain
 
@@ -61,8 +61,8 @@ async def init(
     namespace: ManifestNamespace = None,
 ) -> Exit:
     """Print a starter subscription, in Shadow mode."""
+    from ppaflow.base.names import MAX_NAME, slug
     from ppaflow.launchpad.reader import Reader
-    from ppaflow.names import MAX_NAME, slug
     from ppaflow_cli import inputs, launchpad
 
     archive = inputs.archive(ppa)

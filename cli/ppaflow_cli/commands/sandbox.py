@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ppaflow.errors import Stall
+from ppaflow.base.errors import Stall
 from ppaflow_sandbox.errors import SandboxError
 
 app = typer.Typer(no_args_is_help=True, help="Try ppaflow on this machine, with no Launchpad and no cluster.")
@@ -41,8 +41,8 @@ def demo(
 ) -> None:
     """Play an upload and a repeated, a forged and a dropped delivery through the real receiver and operator."""
     with _plain_errors():
-        from ppaflow.launchpad.archive import Archive
-        from ppaflow.settings import LaunchpadSettings, load_settings
+        from ppaflow.base.settings import LaunchpadSettings, load_settings
+        from ppaflow.model.archive import Archive
         from ppaflow_sandbox.cluster.launch import run_with_cluster
         from ppaflow_sandbox.demo.follow import follow
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import yaml
 
-from ppaflow.text import one_line
+from ppaflow.base.text import one_line
 
 Path = tuple[str | int, ...]
 

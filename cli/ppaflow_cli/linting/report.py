@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ppaflow.api.subscription import SubscriptionSpec
-from ppaflow.rules.series import SeriesTable
+from ppaflow.model.series import SeriesTable
 from ppaflow_cli import inputs
 from ppaflow_cli.linting import manifests, subscriptions
 from ppaflow_cli.linting.manifests import Document, Finding

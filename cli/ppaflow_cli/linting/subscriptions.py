@@ -12,9 +12,9 @@ from pydantic_core import ErrorDetails
 from ppaflow.api.base import GROUP
 from ppaflow.api.crds import KINDS
 from ppaflow.api.subscription import PPASubscription, SubscriptionSpec
-from ppaflow.names import MAX_NAME, slug
+from ppaflow.base.names import MAX_NAME, slug
+from ppaflow.model.series import SeriesTable
 from ppaflow.rules.compiler import BadSpec, compile_pipeline
-from ppaflow.rules.series import SeriesTable
 from ppaflow_cli.inputs import duration_hint, suggestion
 from ppaflow_cli.linting import shapes
 from ppaflow_cli.linting.kubernetes_types import DNS_LABEL, check_job, check_labels, check_type

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable
 
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.launchpad.rows import SourceRow
+from ppaflow.model.states import ACTIVE
+from ppaflow.model.versions import by_version
 from ppaflow.rules.schemes import Known, Scheme
-from ppaflow.rules.status import ACTIVE
-from ppaflow.rules.versions import by_version
 
 
 class Newest:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from ppaflow.api.base import Json
 from ppaflow.api.release import Build, Release
+from ppaflow.base.text import listing
+from ppaflow.model.states import BUILD_NAMES, Outcome, build_outcome
 from ppaflow.rules import progress
 from ppaflow.rules.match import is_literal
 from ppaflow.rules.pipeline import Selector
-from ppaflow.rules.status import BUILD_NAMES, Outcome, build_outcome
-from ppaflow.text import listing
 from ppaflow_cli.inputs import suggestion
 from ppaflow_cli.options import Until
 from ppaflow_cli.progress.targets import Target

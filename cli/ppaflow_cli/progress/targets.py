@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from debian import deb822
 
-from ppaflow.errors import Stall
+from ppaflow.base.errors import Stall
+from ppaflow.model.series import SeriesTable
+from ppaflow.model.series_marks import own_mark
 from ppaflow.rules.schemes import suffix_fault
-from ppaflow.rules.series import SeriesTable
-from ppaflow.rules.series_marks import own_mark
 from ppaflow_cli import inputs
 from ppaflow_cli.options import Until
 from ppaflow_cli.running import Stop

@@ -7,15 +7,15 @@ from dataclasses import replace
 from ppaflow.api.fields import Match
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.stage import Trigger
+from ppaflow.base.text import listing
 from ppaflow.launchpad.publication import observe
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import SourceRow
 from ppaflow.launchpad.survey import Survey
+from ppaflow.model.series import SeriesTable
+from ppaflow.model.states import ACTIVE
 from ppaflow.rules.pipeline import Selector
 from ppaflow.rules.schemes import Scheme
-from ppaflow.rules.series import SeriesTable
-from ppaflow.rules.status import ACTIVE
-from ppaflow.text import listing
 from ppaflow_cli import launchpad
 from ppaflow_cli.options import Until
 from ppaflow_cli.progress.newest import Newest

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from rich.live import Live
 from rich.text import Text
 
-from ppaflow.clock import utc_now
-from ppaflow.rules.status import Outcome, build_outcome
+from ppaflow.base.clock import utc_now
+from ppaflow.model.states import Outcome, build_outcome
 from ppaflow_cli.output import Row, Screen
 from ppaflow_cli.progress.state import State, word_for
 from ppaflow_cli.running import Exit

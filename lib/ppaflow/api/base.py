@@ -8,7 +8,7 @@ from urllib.parse import quote
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-from ppaflow.names import DONE_LABEL
+from ppaflow.base.names import DONE_LABEL
 
 GROUP = "ppaflow.dev"
 VERSION = "v1alpha1"

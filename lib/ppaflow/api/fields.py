@@ -5,8 +5,8 @@ from typing import Annotated
 from pydantic import AfterValidator, ConfigDict, Field
 
 from ppaflow.api.base import Json, Model, rules
-from ppaflow.clock import DURATION_HINT, DURATION_PATTERN, parse_duration
-from ppaflow.launchpad.archive import ARCHIVE_HINT, ARCHIVE_PATTERN, Archive
+from ppaflow.base.clock import DURATION_HINT, DURATION_PATTERN, parse_duration
+from ppaflow.model.archive import ARCHIVE_HINT, ARCHIVE_PATTERN, Archive
 
 NAME_PATTERN = r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"
 STAGE_PATTERN = r"^[a-z0-9]([a-z0-9-]*[a-z0-9])?$"

@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, NamedTuple
 from pydantic import Field
 
 from ppaflow.api.base import GROUP, VERSION, Column, Condition, Kind, Model, Resource, condition_path, rules
-from ppaflow.names import object_name
+from ppaflow.base.names import object_name
 
 
 class ReleaseKey(NamedTuple):

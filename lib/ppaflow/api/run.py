@@ -11,7 +11,7 @@ from ppaflow.api.copy import Copy
 from ppaflow.api.fields import NAME_PATTERN, STAGE_PATTERN
 from ppaflow.api.release import Member, ReleaseKey
 from ppaflow.api.stage import Per, Trigger
-from ppaflow.names import digest, object_name
+from ppaflow.base.names import digest, object_name
 
 
 class RunKey(NamedTuple):

@@ -18,8 +18,8 @@ from ppaflow.api.fields import (
     StageName,
     Written,
 )
-from ppaflow.launchpad.archive import Archive
-from ppaflow.names import digest
+from ppaflow.base.names import digest
+from ppaflow.model.archive import Archive
 
 MAX_STAGES = 100
 

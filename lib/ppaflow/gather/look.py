@@ -20,13 +20,13 @@ from ppaflow.launchpad.publication import (
 from ppaflow.launchpad.reader import Info, Reader
 from ppaflow.launchpad.rows import BinaryRow, BuildRow, SourceRow, link_id
 from ppaflow.launchpad.survey import FEW, Survey, needs_builds
+from ppaflow.model.series import SeriesTable
+from ppaflow.model.states import ACTIVE, DELETED, Outcome, build_outcome
 from ppaflow.rules.deliveries import Sighting, claimed_key
 from ppaflow.rules.facts import listing_of
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.retention import flagged, is_below
 from ppaflow.rules.schemes import Scheme
-from ppaflow.rules.series import SeriesTable
-from ppaflow.rules.status import ACTIVE, DELETED, Outcome, build_outcome
 from ppaflow.store.cache import Cache
 
 Row = SourceRow | BuildRow | BinaryRow

@@ -6,18 +6,18 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 
 from ppaflow.api.release import Release, ReleaseKey
-from ppaflow.errors import Stall
+from ppaflow.base.errors import Stall
 from ppaflow.gather.look import Look
 from ppaflow.launchpad.assemble import with_binaries, with_first_removal
 from ppaflow.launchpad.listing import Listing
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import BinaryRow, SourceRow
 from ppaflow.launchpad.survey import Survey
+from ppaflow.model.series import SeriesTable
+from ppaflow.model.states import ACTIVE, DELETED, PENDING, PUBLISHED, REMOVED, SUPERSEDED
+from ppaflow.model.versions import by_version, compare
 from ppaflow.rules.facts import listing_of
 from ppaflow.rules.pipeline import Pipeline
-from ppaflow.rules.series import SeriesTable
-from ppaflow.rules.status import ACTIVE, DELETED, PENDING, PUBLISHED, REMOVED, SUPERSEDED
-from ppaflow.rules.versions import by_version, compare
 from ppaflow.store.cache import Cache
 
 LEAD_TIME = timedelta(days=2)

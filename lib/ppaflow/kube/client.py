@@ -8,11 +8,11 @@ from typing import Self
 import orjson
 
 from ppaflow.api.base import Json, Resource
-from ppaflow.errors import Retry
+from ppaflow.base.errors import Retry
+from ppaflow.base.text import one_line
 from ppaflow.kube.connection import Connection
 from ppaflow.kube.errors import NotFound, Unreachable
 from ppaflow.kube.kubeconfig import find_context
-from ppaflow.text import one_line
 
 PAGE_SIZE = 500
 WATCH_SECONDS = 60

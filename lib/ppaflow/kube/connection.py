@@ -10,11 +10,11 @@ import aiohttp
 import orjson
 
 from ppaflow.api.base import Json
+from ppaflow.base.proxies import proxy_for
+from ppaflow.base.text import one_line
 from ppaflow.kube.credentials import Credential, has_terminal, obtain
 from ppaflow.kube.errors import Unreachable, error_for
 from ppaflow.kube.kubeconfig import Context, unusable
-from ppaflow.proxies import proxy_for
-from ppaflow.text import one_line
 
 LONGEST_LINE = 2**21
 """A watch sends each object as one line."""

@@ -2,8 +2,8 @@
 
 import orjson
 
-from ppaflow.errors import Retry, Stall
-from ppaflow.text import one_line
+from ppaflow.base.errors import Retry, Stall
+from ppaflow.base.text import one_line
 
 
 class Unreachable(Retry):

@@ -20,8 +20,8 @@ from pydantic import (
 from yarl import URL
 
 from ppaflow.api.base import Json
-from ppaflow.errors import Stall
-from ppaflow.text import one_line
+from ppaflow.base.errors import Stall
+from ppaflow.base.text import one_line
 
 POD_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 

@@ -16,11 +16,11 @@ import aiohttp
 from cachetools import LRUCache
 from debian import deb822
 
-from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.background import Background
 from ppaflow.launchpad.downloads import Download, Unreadable, download
 from ppaflow.launchpad.limiter import Limiter
 from ppaflow.launchpad.repository import Lookup, Repository
+from ppaflow.model.archive import Archive
 
 MAX_UNPACKED = 256 << 20
 LONGEST_LINE = 1 << 20

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 from ppaflow.api.release import Release
 from ppaflow.api.stage import Per, Trigger
 from ppaflow.launchpad.reader import Info, Reader
+from ppaflow.model.states import ACTIVE, PUBLISHED
 from ppaflow.rules.pipeline import Selector
-from ppaflow.rules.status import ACTIVE, PUBLISHED
 
 NOMINATED_ARCHITECTURE = "amd64"
 """It is the builder in every series since 15.04, unless the source is not built for it or names another."""

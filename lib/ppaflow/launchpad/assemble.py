@@ -6,11 +6,11 @@ from datetime import datetime
 
 from ppaflow.api.release import Binary, Build, Release, ReleaseKey, Source
 from ppaflow.launchpad.arch_all import NOMINATED_ARCHITECTURE, likely_builder
-from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.rows import BinaryRow, BuildRow, SourceRow
+from ppaflow.model.archive import Archive
+from ppaflow.model.states import ACTIVE, BUILD_STATES, DELETED, PUBLISHED, REMOVED, Outcome, build_outcome
+from ppaflow.model.versions import compare
 from ppaflow.rules.progress import attempt_of
-from ppaflow.rules.status import ACTIVE, BUILD_STATES, DELETED, PUBLISHED, REMOVED, Outcome, build_outcome
-from ppaflow.rules.versions import compare
 
 MAX_FAILURES = 50
 GUESSED = "IndexNotReadable"

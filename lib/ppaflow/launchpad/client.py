@@ -14,16 +14,16 @@ import aiohttp
 from cachetools import TTLCache
 from prometheus_client import Counter, Histogram
 
-from ppaflow.clock import Clock, utc_now
-from ppaflow.errors import Problem
+from ppaflow.base.clock import Clock, utc_now
+from ppaflow.base.errors import Problem
+from ppaflow.base.settings import LaunchpadSettings
 from ppaflow.launchpad.apt import AptIndexes
 from ppaflow.launchpad.limiter import Limiter
 from ppaflow.launchpad.listing import FULL_PAGE, Listing
 from ppaflow.launchpad.network import Network
 from ppaflow.launchpad.rows import parse_series
 from ppaflow.launchpad.session import ANONYMOUS, Answer, Token, Unavailable, send
-from ppaflow.rules.series import SeriesTable
-from ppaflow.settings import LaunchpadSettings
+from ppaflow.model.series import SeriesTable
 
 READ_TRIES = 4
 SHARE_SECONDS = 1.0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import aiohttp
 
 from ppaflow.api.reasons import Reason
-from ppaflow.errors import Problem
+from ppaflow.base.errors import Problem
 
 MAX_DOWNLOAD = 64 << 20
 

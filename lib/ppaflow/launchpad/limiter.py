@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from ppaflow.backoff import backoff
+from ppaflow.base.backoff import backoff
 
 FIRST_BACKOFF = 0.1
 LONGEST_BACKOFF = 10.0

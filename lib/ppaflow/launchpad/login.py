@@ -9,10 +9,10 @@ import aiohttp
 from launchpadlib.credentials import AccessToken, Credentials
 from launchpadlib.uris import web_root_for_service_root
 
-from ppaflow.errors import Stall
+from ppaflow.base.errors import Stall
+from ppaflow.base.settings import LaunchpadSettings
 from ppaflow.launchpad.network import Network
 from ppaflow.launchpad.session import CONSUMER, Unavailable, exchange, unusable
-from ppaflow.settings import LaunchpadSettings
 
 
 class Login:

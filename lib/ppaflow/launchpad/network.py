@@ -5,8 +5,8 @@ import ssl
 import aiohttp
 from yarl import URL
 
+from ppaflow.base.proxies import proxy_for
 from ppaflow.launchpad.session import CONSUMER, unusable
-from ppaflow.proxies import proxy_for
 
 # A read on a connection that the server has closed meanwhile is sent again at once.
 IDLE_SECONDS = 60

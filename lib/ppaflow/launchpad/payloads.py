@@ -8,15 +8,12 @@ import orjson
 
 from ppaflow.api.base import Json, Meta
 from ppaflow.api.event import EventKind, EventSpec, EventStatus, PackageUploadEvent
-from ppaflow.errors import Stall
-from ppaflow.launchpad.archive import Archive
-from ppaflow.names import SUBSCRIPTION_LABEL
-from ppaflow.text import one_line
+from ppaflow.base.errors import Stall
+from ppaflow.base.names import SUBSCRIPTION_LABEL
+from ppaflow.base.text import one_line
+from ppaflow.model.archive import Archive
+from ppaflow.model.event_types import BINARY_BUILD, BINARY_UPLOAD, SCHEMA_VERSION, SOURCE_UPLOAD
 
-SCHEMA_VERSION = "0.1"
-SOURCE_UPLOAD = f"archive:source-package-upload:{SCHEMA_VERSION}"
-BINARY_UPLOAD = f"archive:binary-package-upload:{SCHEMA_VERSION}"
-BINARY_BUILD = f"archive:binary-build:{SCHEMA_VERSION}"
 KINDS = {
     SOURCE_UPLOAD: EventKind.SOURCE,
     BINARY_UPLOAD: EventKind.BINARY,

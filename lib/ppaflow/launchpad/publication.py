@@ -12,9 +12,9 @@ from ppaflow.launchpad.downloads import Unreadable
 from ppaflow.launchpad.reader import Info, Reader
 from ppaflow.launchpad.rows import ArchiveInfo, BinaryRow
 from ppaflow.launchpad.survey import Survey
+from ppaflow.model.states import ACTIVE, PENDING, PUBLISHED, REMOVED, Outcome
 from ppaflow.rules.pipeline import Selector
 from ppaflow.rules.progress import awaits_publication, having, served_architecture
-from ppaflow.rules.status import ACTIVE, PENDING, PUBLISHED, REMOVED, Outcome
 
 NO_SUBSCRIPTION = (
     "The PPA is private, and the token's user has no subscription to it, which is needed to read its apt index. "

@@ -7,8 +7,8 @@ from functools import partial
 from debian import deb822
 
 from ppaflow.api.base import Json
-from ppaflow.errors import Stall
-from ppaflow.launchpad.archive import Archive
+from ppaflow.api.marks import Counters
+from ppaflow.base.errors import Stall
 from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.downloads import Unreadable, download
 from ppaflow.launchpad.listing import FULL_PAGE, SMALL_PAGE, Listing, Row
@@ -18,7 +18,6 @@ from ppaflow.launchpad.rows import (
     ArchiveInfo,
     BinaryRow,
     BuildRow,
-    Counters,
     SourceFile,
     SourceRow,
     UploadRow,
@@ -26,6 +25,7 @@ from ppaflow.launchpad.rows import (
     parsed_row,
 )
 from ppaflow.launchpad.session import ANONYMOUS, Answer, BadRequest, Denied, Missing, Moved, Token
+from ppaflow.model.archive import Archive
 
 SUMMARIES_PER_REQUEST = 50
 DELETED_SUFFIX = "-deletedppa"

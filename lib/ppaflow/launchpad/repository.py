@@ -6,7 +6,7 @@ from typing import Self
 
 from yarl import URL
 
-from ppaflow.launchpad.archive import Archive
+from ppaflow.model.archive import Archive
 
 PRIVATE_ROOT = "https://private-ppa.launchpadcontent.net/"
 SHORTEST_DOUBT = timedelta(seconds=2)

@@ -9,9 +9,9 @@ from urllib.parse import unquote
 
 from ppaflow.api.base import Json
 from ppaflow.api.release import Build, ReleaseKey, Source
-from ppaflow.errors import Stall
-from ppaflow.rules.series import Series
-from ppaflow.text import one_line
+from ppaflow.base.errors import Stall
+from ppaflow.base.text import one_line
+from ppaflow.model.series import Series
 
 REDACTED = "tag:launchpad.net:2008:redacted"
 
@@ -208,18 +208,6 @@ class UploadRow(NamedTuple):
         )
         architecture = entry["display_arches"].split(",")[0].strip() if entry.get("contains_build") else None
         return cls(int(entry["id"]), _name(entry["archive_link"]), one_line(entry["status"], 60), key, architecture)
-
-
-class Counters(NamedTuple):
-    total: int
-    pending: int
-    failed: int
-    succeeded: int
-    superseded: int
-
-    @classmethod
-    def parse(cls, counts: Json) -> "Counters":
-        return cls(*(int(counts[name]) for name in cls._fields))
 
 
 class SourceFile(NamedTuple):

@@ -13,9 +13,9 @@ import aiohttp
 import orjson
 from yarl import URL
 
-from ppaflow.clock import utc_now
-from ppaflow.errors import Retry, Stall
-from ppaflow.text import one_line
+from ppaflow.base.clock import utc_now
+from ppaflow.base.errors import Retry, Stall
+from ppaflow.base.text import one_line
 
 CONSUMER = "ppaflow"
 MAX_ANSWER = 16 << 20

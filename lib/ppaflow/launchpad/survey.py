@@ -10,10 +10,10 @@ from ppaflow.launchpad.assemble import with_binaries, with_builds, with_source
 from ppaflow.launchpad.listing import FULL_PAGE, SMALL_PAGE, Listing, Row
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import BadRow, BinaryRow, BuildRow, SourceRow, UploadRow, link_id
+from ppaflow.model.states import ACTIVE, PENDING, PUBLISHED, REMOVED, Outcome
+from ppaflow.model.versions import by_version, compare
 from ppaflow.rules.progress import having
 from ppaflow.rules.schemes import Scheme
-from ppaflow.rules.status import ACTIVE, PENDING, PUBLISHED, REMOVED, Outcome
-from ppaflow.rules.versions import by_version, compare
 
 FEW = 2
 MAX_PREDECESSOR_PAGES = 3

@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ppaflow.api.base import Model
+from ppaflow.api.marks import Counters, Marks
 from ppaflow.api.release import ReleaseKey
 from ppaflow.launchpad.listing import FULL_PAGE, SMALL_PAGE, Listing, Row
 from ppaflow.launchpad.reader import Reader
-from ppaflow.launchpad.rows import BadRow, BinaryRow, BuildRow, Counters, SourceRow
-from ppaflow.rules.status import ACTIVE, BUILD_STATES, PENDING
+from ppaflow.launchpad.rows import BadRow, BinaryRow, BuildRow, SourceRow
+from ppaflow.model.states import ACTIVE, BUILD_STATES, PENDING
 
 OVERLAP = timedelta(hours=1)
 """A row is dated when its transaction began, so it can appear behind the cursor."""
@@ -19,21 +19,6 @@ BINARY_OVERLAP = timedelta(minutes=10)
 """Shorter, because binaries are many and a copy is one short transaction."""
 _WAITING = ("NEEDSBUILD", "BUILDING")
 _FAILED = ("FAILEDTOBUILD", "MANUALDEPWAIT", "CHROOTWAIT", "FAILEDTOUPLOAD")
-
-
-class Marks(Model):
-    """What the last sweep counted. While the counts stay the same, there is nothing to list."""
-
-    anchor: datetime | None = None
-    sources: int | None = None
-    """How many were created since `anchor`."""
-    counters: Counters | None = None
-    blocked: int = 0
-    """How many of the failed builds are in dependency wait."""
-    removed: dict[str, int] = {}  # noqa: RUF012
-    binary_anchor: datetime | None = None
-    binaries: int = 0
-    """How many were created since `binary_anchor`."""
 
 
 class Swept(NamedTuple):

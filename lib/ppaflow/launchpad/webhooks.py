@@ -6,11 +6,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 from ppaflow.api.base import Json
+from ppaflow.base.text import one_line
 from ppaflow.launchpad.listing import FULL_PAGE, SMALL_PAGE, Listing
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import link_id, parsed
 from ppaflow.launchpad.session import Missing
-from ppaflow.text import one_line
 
 
 class Hook(NamedTuple):

@@ -2,9 +2,9 @@
 
 from ppaflow.api.release import Release
 from ppaflow.api.run import RunPhase, StageRun
+from ppaflow.model.states import ACTIVE
 from ppaflow.rules.facts import History
 from ppaflow.rules.progress import successors
-from ppaflow.rules.status import ACTIVE
 
 
 def current_releases(history: History) -> list[Release]:

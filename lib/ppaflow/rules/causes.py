@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ppaflow.api.reasons import Reason
 from ppaflow.api.run import StageRun
 from ppaflow.api.stage import Trigger
-from ppaflow.clock import stamp
+from ppaflow.base.clock import stamp
 from ppaflow.rules.facts import Facts, Verdict
 from ppaflow.rules.horizon import before_horizon
 from ppaflow.rules.occurrences import Occurrence

@@ -6,13 +6,13 @@ from graphlib import CycleError, TopologicalSorter
 from ppaflow.api.fields import Match
 from ppaflow.api.stage import ACTIONS, Order, Per, Trigger
 from ppaflow.api.subscription import SubscriptionSpec
-from ppaflow.clock import parse_duration
-from ppaflow.errors import Stall
-from ppaflow.launchpad.archive import Archive
+from ppaflow.base.clock import parse_duration
+from ppaflow.base.errors import Stall
+from ppaflow.model.archive import Archive
+from ppaflow.model.series import SeriesTable
 from ppaflow.rules.match import is_literal, normalise
 from ppaflow.rules.pipeline import SUPPORTED, Pipeline, Selector, Step
 from ppaflow.rules.schemes import suffix_fault
-from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.triggers import TRAITS, Family
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from ppaflow.api.event import EventKind, EventPhase, EventStatus, PackageUploadEvent
 from ppaflow.api.release import ReleaseKey
+from ppaflow.model.states import BUILD_STATES, UPLOAD_STATES, can_follow, name_of
 from ppaflow.rules.occurrences import Notice
 from ppaflow.rules.pipeline import Pipeline
-from ppaflow.rules.status import BUILD_STATES, UPLOAD_STATES, can_follow, name_of
 from ppaflow.rules.triggers import UPLOAD_TRIGGERS
 
 

@@ -9,8 +9,8 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.run import RunKey, RunPhase, StageRun
+from ppaflow.model.series import SeriesTable
 from ppaflow.rules.pipeline import Pipeline
-from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import State
 
 _NOT_YET = datetime.max.replace(tzinfo=UTC)

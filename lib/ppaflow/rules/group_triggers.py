@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from ppaflow.api.reasons import Reason
 from ppaflow.api.release import ReleaseKey
+from ppaflow.base.text import listing
+from ppaflow.model.states import ACTIVE, DELETED
 from ppaflow.rules.facts import Facts, Verdict, not_yet
 from ppaflow.rules.groups import Group, member_selector
 from ppaflow.rules.judge import judge
 from ppaflow.rules.pipeline import Selector
-from ppaflow.rules.status import ACTIVE, DELETED
-from ppaflow.text import listing
 
 NO_MEMBERS = not_yet(Reason.WAITING_FOR_MEMBERS, "No release has this base version.")
 

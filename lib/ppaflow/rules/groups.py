@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.stage import Per, Trigger
+from ppaflow.model.states import ACTIVE, DELETED
+from ppaflow.model.versions import by_version
 from ppaflow.rules.facts import Facts, remembered
 from ppaflow.rules.judge import judge
 from ppaflow.rules.pipeline import Selector
 from ppaflow.rules.progress import binaries_gone, required_builds
 from ppaflow.rules.schemes import Scheme
-from ppaflow.rules.status import ACTIVE, DELETED
 from ppaflow.rules.triggers import Family
-from ppaflow.rules.versions import by_version
 
 
 class Group(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 from ppaflow.api.reasons import Reason
-from ppaflow.clock import stamp
+from ppaflow.base.clock import stamp
 from ppaflow.rules.facts import Facts, Verdict, not_yet
 from ppaflow.rules.pipeline import Selector, Step
 

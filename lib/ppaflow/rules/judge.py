@@ -5,14 +5,14 @@ from datetime import datetime
 
 from ppaflow.api.release import Build, Release
 from ppaflow.api.stage import Trigger
-from ppaflow.clock import stamp
+from ppaflow.base.clock import stamp
+from ppaflow.model.states import REMOVED, Outcome
+from ppaflow.model.versions import by_version, compare
 from ppaflow.rules import progress
 from ppaflow.rules.facts import Facts, Verdict, not_yet
 from ppaflow.rules.pipeline import Selector, Step
 from ppaflow.rules.progress import dated_by, having
 from ppaflow.rules.retries import had_failed, is_worth_retrying, retrier
-from ppaflow.rules.status import REMOVED, Outcome
-from ppaflow.rules.versions import by_version, compare
 
 
 def judge(

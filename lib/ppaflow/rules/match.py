@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from ppaflow.api.fields import Match
-from ppaflow.rules.series import SeriesTable
-from ppaflow.text import listing
+from ppaflow.base.text import listing
+from ppaflow.model.series import SeriesTable
 
 
 def is_literal(pattern: str) -> bool:

@@ -10,8 +10,8 @@ from ppaflow.api.fields import Match
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.stage import Order, Per, Stage, Trigger
 from ppaflow.api.subscription import SubscriptionSpec
-from ppaflow.clock import parse_duration
-from ppaflow.launchpad.archive import Archive
+from ppaflow.base.clock import parse_duration
+from ppaflow.model.archive import Archive
 from ppaflow.rules.match import is_literal, mismatch
 from ppaflow.rules.triggers import TRAITS, Family, fewest_event_types
 

@@ -11,7 +11,8 @@ from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Member, ReleaseKey
 from ppaflow.api.run import RunKey, RunPhase, RunSpec, RunStatus, StageRun
 from ppaflow.api.stage import Per, Trigger
-from ppaflow.names import object_name
+from ppaflow.base.names import object_name
+from ppaflow.model.versions import by_version
 from ppaflow.rules import gates, group_runs
 from ppaflow.rules.brakes import brake
 from ppaflow.rules.causes import cause_occurrences
@@ -33,7 +34,6 @@ from ppaflow.rules.occurrences import (
 )
 from ppaflow.rules.pipeline import Step
 from ppaflow.rules.triggers import Family
-from ppaflow.rules.versions import by_version
 
 STARTING = Hold(RunPhase.WAITING, Reason.STARTING, "Its trigger holds and nothing keeps it.")
 

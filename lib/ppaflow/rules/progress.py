@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 
 from ppaflow.api.base import Condition, condition
 from ppaflow.api.release import Build, Release, ReleaseKey, ReleasePhase
+from ppaflow.base.text import listing
+from ppaflow.model.states import ACTIVE, PENDING, PUBLISHED, REMOVED, SUPERSEDED, Outcome, build_outcome
+from ppaflow.model.versions import compare
 from ppaflow.rules.facts import Verdict, not_yet
 from ppaflow.rules.match import is_literal
 from ppaflow.rules.pipeline import Selector
-from ppaflow.rules.status import ACTIVE, PENDING, PUBLISHED, REMOVED, SUPERSEDED, Outcome, build_outcome
-from ppaflow.rules.versions import compare
-from ppaflow.text import listing
 
 _COMMONEST = ("amd64", "arm64", "armhf", "ppc64el", "s390x", "riscv64", "i386", "amd64v3")
 _NOT_BUILT = (

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from ppaflow.api.release import Release, ReleaseKey, Source
 from ppaflow.api.run import RunPhase, StageRun
+from ppaflow.model.states import REMOVED
 from ppaflow.rules.schemes import Scheme
 from ppaflow.rules.state import State
-from ppaflow.rules.status import REMOVED
 
 MAX_PRUNED_UPLOADS = 2000
 

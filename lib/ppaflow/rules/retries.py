@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from ppaflow.api.release import Build, Release
 from ppaflow.api.run import RunKey, RunPhase, StageRun
+from ppaflow.model.states import BUILD_STATES
 from ppaflow.rules.facts import Facts
 from ppaflow.rules.pipeline import Step
 from ppaflow.rules.progress import attempt_of, dated_by
-from ppaflow.rules.status import BUILD_STATES
 
 
 def is_worth_retrying(build: Build) -> bool:

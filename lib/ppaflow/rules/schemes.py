@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ppaflow.api.release import Release, ReleaseKey
+from ppaflow.model.series import SeriesTable
+from ppaflow.model.states import ACTIVE, DELETED
+from ppaflow.model.version_parts import CLOSE, Parts, lowest, outline, parts, without_suffix
+from ppaflow.model.versions import by_version, in_order
 from ppaflow.rules import progress
-from ppaflow.rules.series import SeriesTable
-from ppaflow.rules.status import ACTIVE, DELETED
-from ppaflow.rules.version_parts import CLOSE, Parts, lowest, outline, parts, without_suffix
-from ppaflow.rules.versions import by_version, in_order
 
 Known = Mapping[ReleaseKey, Release]
 

@@ -4,7 +4,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ppaflow.api.stage import Per, Trigger
-from ppaflow.launchpad.payloads import BINARY_BUILD, BINARY_UPLOAD, SOURCE_UPLOAD
+from ppaflow.model.event_types import BINARY_BUILD, BINARY_UPLOAD, SOURCE_UPLOAD
 
 
 class Family(Enum):

@@ -8,10 +8,17 @@ from datetime import datetime, timedelta
 from ppaflow.api.base import Json, Meta
 from ppaflow.api.release import PackageRelease, Release, ReleaseKey, ReleasePhase, ReleaseSpec, ReleaseStatus
 from ppaflow.api.run import RunPhase, RunStatus, StageRun
-from ppaflow.clock import Clock, utc_now
-from ppaflow.errors import Stall
+from ppaflow.base.clock import Clock, utc_now
+from ppaflow.base.errors import Stall
+from ppaflow.base.names import (
+    DONE_LABEL,
+    PACKAGE_LABEL,
+    STAGE_LABEL,
+    SUBSCRIPTION_LABEL,
+    package_label,
+    package_selector,
+)
 from ppaflow.kube import Conflict, NotFound, Unreachable, merge_patch
-from ppaflow.names import DONE_LABEL, PACKAGE_LABEL, STAGE_LABEL, SUBSCRIPTION_LABEL, package_label, package_selector
 from ppaflow.rules.attention import current_releases, unresolved_runs
 from ppaflow.rules.facts import History
 from ppaflow.store.records import R, Records, has_status, parse, status_copy

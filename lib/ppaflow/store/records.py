@@ -8,9 +8,9 @@ import orjson
 from ppaflow.api.base import Json
 from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import RunPhase, StageRun
-from ppaflow.errors import Stall
+from ppaflow.base.errors import Stall
+from ppaflow.base.names import DONE_LABEL, SUBSCRIPTION_LABEL, state_name
 from ppaflow.kube import CONFIG_MAPS, Kube
-from ppaflow.names import DONE_LABEL, SUBSCRIPTION_LABEL, state_name
 from ppaflow.rules.facts import History
 from ppaflow.rules.state import State
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 from datetime import datetime
 
 from ppaflow.api.base import Json, Model
+from ppaflow.api.marks import Marks
 from ppaflow.api.subscription import PPASubscription, SubscriptionStatus
-from ppaflow.clock import parse_duration
-from ppaflow.errors import Stall
+from ppaflow.base.clock import parse_duration
+from ppaflow.base.errors import Stall
+from ppaflow.base.names import MANAGED_BY_LABEL, SUBSCRIPTION_LABEL
 from ppaflow.kube import CONFIG_MAPS, Conflict, NotFound
-from ppaflow.launchpad.sweep import Marks
-from ppaflow.names import MANAGED_BY_LABEL, SUBSCRIPTION_LABEL
 from ppaflow.rules.state import State, adopted, first_horizon
 from ppaflow.store.records import STATE_KEY, Records
 

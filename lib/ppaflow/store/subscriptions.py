@@ -6,9 +6,9 @@ from pydantic import ValidationError
 
 from ppaflow.api.base import Json
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.errors import Stall
+from ppaflow.base.errors import Stall
+from ppaflow.base.text import one_line
 from ppaflow.kube import Kube
-from ppaflow.text import one_line
 
 
 async def read_subscription(kube: Kube, body: Json) -> PPASubscription:

@@ -3,8 +3,8 @@
 from ppaflow.api.base import Json
 from ppaflow.api.release import Build, Release, ReleaseKey
 from ppaflow.api.run import StageRun
-from ppaflow.clock import stamp
-from ppaflow.names import digest
+from ppaflow.base.clock import stamp
+from ppaflow.base.names import digest
 from ppaflow.rules.facts import Facts, Verdict
 from ppaflow.rules.progress import required_builds, served_architecture
 from ppaflow_operator.services import Services

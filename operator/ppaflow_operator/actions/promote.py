@@ -5,16 +5,16 @@ from datetime import timedelta
 from ppaflow.api.copy import Copy, is_begun
 from ppaflow.api.run import RunPhase
 from ppaflow.api.stage import PromoteAction
-from ppaflow.clock import parse_duration
-from ppaflow.errors import Problem, Stall
+from ppaflow.base.clock import parse_duration
+from ppaflow.base.errors import Problem, Stall
+from ppaflow.base.text import listing
 from ppaflow.kube import KUBE_ERRORS
-from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.promotion.checks import SOURCE_DELETED, Refused
 from ppaflow.launchpad.promotion.copier import Copier
 from ppaflow.launchpad.promotion.deadlines import Timer
 from ppaflow.launchpad.promotion.plan import plan_copies
 from ppaflow.launchpad.promotion.report import account, skips, slowest
-from ppaflow.text import listing
+from ppaflow.model.archive import Archive
 from ppaflow_operator.actions.protocol import Attempt, Start
 
 is_slow = True

@@ -10,8 +10,8 @@ from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Release
 from ppaflow.api.run import RunPhase, RunStatus, StageRun
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.errors import Stall
-from ppaflow.launchpad.archive import Archive
+from ppaflow.base.errors import Stall
+from ppaflow.model.archive import Archive
 from ppaflow.rules.brakes import brake
 from ppaflow.rules.facts import Hold
 from ppaflow.rules.pipeline import Step

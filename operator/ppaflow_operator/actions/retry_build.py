@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from ppaflow.api.release import Build
 from ppaflow.api.run import RunPhase, StageRun
-from ppaflow.errors import Problem, Stall
+from ppaflow.base.errors import Problem, Stall
 from ppaflow.kube import KUBE_ERRORS
 from ppaflow.launchpad.session import BadRequest, Unavailable
 from ppaflow.rules.progress import attempt_of

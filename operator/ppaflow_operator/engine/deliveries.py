@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from ppaflow.api.event import EventPhase, EventStatus, PackageUploadEvent
-from ppaflow.errors import Problem
+from ppaflow.base.errors import Problem
 from ppaflow.launchpad.webhooks import Webhooks
 from ppaflow.rules.deliveries import notice_of, without_asking
 from ppaflow.rules.occurrences import Notice

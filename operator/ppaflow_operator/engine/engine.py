@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 
 from ppaflow.api.release import PackageRelease, ReleaseKey
 from ppaflow.api.run import RunPhase, StageRun
-from ppaflow.errors import Problem, Retry, Stall
+from ppaflow.base.errors import Problem, Retry, Stall
+from ppaflow.base.names import DONE_LABEL, NOT_DONE
 from ppaflow.kube import Conflict
-from ppaflow.names import DONE_LABEL, NOT_DONE
-from ppaflow.rules.status import ACTIVE
+from ppaflow.model.states import ACTIVE
 from ppaflow.store.records import has_status
 from ppaflow.store.state import Overtaken
 from ppaflow_operator.engine.executor import Executor

@@ -10,7 +10,7 @@ from itertools import islice
 
 from ppaflow.api.reasons import Reason
 from ppaflow.api.run import RunPhase, RunStatus, StageRun
-from ppaflow.errors import Problem
+from ppaflow.base.errors import Problem
 from ppaflow.kube import Conflict
 from ppaflow.rules.facts import Facts
 from ppaflow.rules.plan import Change, landings

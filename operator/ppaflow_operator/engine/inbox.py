@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ppaflow.api.base import Json, Resource
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.run import StageRun
-from ppaflow.clock import Clock
+from ppaflow.base.clock import Clock
 from ppaflow.kube import JOBS
 from ppaflow_operator.actions.job.manifest import ending, has_started
 from ppaflow_operator.engine.queue import Item, Kind, Queue

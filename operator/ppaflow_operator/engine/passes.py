@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import StageRun
 from ppaflow.api.stage import Trigger
-from ppaflow.errors import Problem, Stall
+from ppaflow.base.errors import Problem, Stall
 from ppaflow.gather.look import Depth, Look
 from ppaflow.kube import KUBE_ERRORS
 from ppaflow.launchpad.rows import BadRow

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease, ReleaseKey
 from ppaflow.api.run import StageRun
-from ppaflow.names import DONE_LABEL, package_selector
+from ppaflow.base.names import DONE_LABEL, package_selector
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.retention import is_below, is_prunable, keepers, next_floor, with_pruned_uploads
 from ppaflow.rules.schemes import Scheme

@@ -8,9 +8,9 @@ from enum import Enum, auto
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ppaflow.backoff import backoff
-from ppaflow.clock import Clock
-from ppaflow.errors import Problem
+from ppaflow.base.backoff import backoff
+from ppaflow.base.clock import Clock
+from ppaflow.base.errors import Problem
 
 AT_ONCE = datetime.min.replace(tzinfo=UTC)
 NEVER = datetime.max.replace(tzinfo=UTC)

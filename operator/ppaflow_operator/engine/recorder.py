@@ -8,11 +8,11 @@ from ppaflow.api.base import dated
 from ppaflow.api.event import EventStatus, PackageUploadEvent
 from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Release, ReleaseFacts, ReleaseKey, ReleasePhase, ReleaseStatus
+from ppaflow.base.names import DONE_LABEL
 from ppaflow.kube import NotFound
-from ppaflow.names import DONE_LABEL
+from ppaflow.model.states import ACTIVE
 from ppaflow.rules import progress
 from ppaflow.rules.pipeline import Pipeline
-from ppaflow.rules.status import ACTIVE
 from ppaflow.store.cache import NO_MANAGED_FIELDS
 from ppaflow_operator.actions.job.cleanup import give_ttl
 from ppaflow_operator.engine.queue import Item, Items, Kind

@@ -12,13 +12,13 @@ import structlog
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import Release, ReleaseFacts
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.clock import parse_duration
-from ppaflow.errors import Problem, Stall
+from ppaflow.base.clock import parse_duration
+from ppaflow.base.errors import Problem, Stall
+from ppaflow.base.names import digest
 from ppaflow.kube import Conflict
-from ppaflow.names import digest
+from ppaflow.model.series import SeriesTable
 from ppaflow.rules.occurrences import Waiting
 from ppaflow.rules.pipeline import Pipeline
-from ppaflow.rules.series import SeriesTable
 from ppaflow.store.cache import Cache
 from ppaflow.store.state import Overtaken, StateStore
 from ppaflow_operator.access import Access

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.stage import Per, Trigger
-from ppaflow.errors import Problem
+from ppaflow.base.errors import Problem
 from ppaflow.gather.look import Row
 from ppaflow.kube import KUBE_ERRORS
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import BuildRow, SourceRow
 from ppaflow.launchpad.session import ANONYMOUS
 from ppaflow.launchpad.sweep import Refailures, Swept, removals, sweep, with_copied_binaries
+from ppaflow.model.states import DELETED, REMOVED, SUPERSEDED
 from ppaflow.rules.pipeline import Pipeline
-from ppaflow.rules.status import DELETED, REMOVED, SUPERSEDED
 from ppaflow.store.cache import Cache
 from ppaflow_operator.engine.queue import AT_ONCE, Item, Kind, Limit
 from ppaflow_operator.engine.scope import Scope

@@ -9,11 +9,11 @@ from typing import Self
 from ppaflow.api.base import Json, Resource
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.clock import Clock, utc_now
-from ppaflow.errors import Problem
+from ppaflow.base.clock import Clock, utc_now
+from ppaflow.base.errors import Problem
+from ppaflow.base.names import NOT_DONE, SUBSCRIPTION_LABEL
 from ppaflow.kube import JOBS, Kube
 from ppaflow.launchpad.client import Client
-from ppaflow.names import NOT_DONE, SUBSCRIPTION_LABEL
 from ppaflow_operator.engine.queue import BURST
 from ppaflow_operator.kube_events import KubeEvents
 from ppaflow_operator.manager.orphans import Orphans

@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 from ppaflow.api.release import ReleasePhase
 from ppaflow.api.subscription import SubscriptionStatus
-from ppaflow.clock import parse_duration
+from ppaflow.base.clock import parse_duration
 from ppaflow.rules.attention import current_releases, unresolved_runs
 from ppaflow_operator.subscription.controller import Controller
 

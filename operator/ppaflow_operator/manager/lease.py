@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import structlog
 
 from ppaflow.api.base import Json
-from ppaflow.errors import Problem
+from ppaflow.base.errors import Problem
 from ppaflow.kube import LEASES, Kube
 
 DURATION = 15

@@ -11,13 +11,13 @@ import structlog
 import uvloop
 from prometheus_client import REGISTRY
 
-from ppaflow.errors import Problem, Retry, Stall
-from ppaflow.health import serve_health
+from ppaflow.base.errors import Problem, Retry, Stall
+from ppaflow.base.health import serve_health
+from ppaflow.base.logs import configure_logs
+from ppaflow.base.names import digest
+from ppaflow.base.settings import load_settings
+from ppaflow.base.text import one_line
 from ppaflow.kube import Kube
-from ppaflow.logs import configure_logs
-from ppaflow.names import digest
-from ppaflow.settings import load_settings
-from ppaflow.text import one_line
 from ppaflow_operator.manager import preflight
 from ppaflow_operator.manager.dispatcher import Dispatcher
 from ppaflow_operator.manager.gauges import Gauges

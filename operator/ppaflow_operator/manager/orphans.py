@@ -10,13 +10,13 @@ import structlog
 from ppaflow.api.base import Json
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease
+from ppaflow.api.routes import split_route_key
 from ppaflow.api.run import StageRun
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.errors import Problem
+from ppaflow.base.errors import Problem
+from ppaflow.base.names import MANAGED_BY_LABEL, SUBSCRIPTION_LABEL
 from ppaflow.kube import CONFIG_MAPS, Conflict, Refused
-from ppaflow.launchpad.archive import Archive
-from ppaflow.names import MANAGED_BY_LABEL, SUBSCRIPTION_LABEL
-from ppaflow.routes import split_route_key
+from ppaflow.model.archive import Archive
 from ppaflow.rules.state import GRACE, State
 from ppaflow.store.records import STATE_KEY, Records
 from ppaflow.store.state import StateStore

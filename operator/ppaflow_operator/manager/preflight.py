@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from ppaflow.api.base import Json, Resource
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease
+from ppaflow.api.routes import ROUTES_SECRET
 from ppaflow.api.run import StageRun
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.errors import Stall
+from ppaflow.base.errors import Stall
+from ppaflow.base.text import listing
 from ppaflow.kube import ACCESS_REVIEWS, CONFIG_MAPS, JOBS, KUBE_EVENTS, LEASES, PODS, SECRETS, Kube, NotFound
-from ppaflow.routes import ROUTES_SECRET
-from ppaflow.text import listing
 from ppaflow_operator.services import in_parallel
 from ppaflow_operator.settings import OperatorSettings
 

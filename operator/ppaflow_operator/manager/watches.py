@@ -10,9 +10,9 @@ from ppaflow.api.base import Json, Resource
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.subscription import PPASubscription
+from ppaflow.base.names import MANAGED_BY_LABEL, NOT_DONE, SUBSCRIPTION_LABEL
 from ppaflow.kube import JOBS
 from ppaflow.kube.credentials import Credential
-from ppaflow.names import MANAGED_BY_LABEL, NOT_DONE, SUBSCRIPTION_LABEL
 from ppaflow.rules.plan import STARTING
 from ppaflow_operator.manager.dispatcher import Dispatcher
 

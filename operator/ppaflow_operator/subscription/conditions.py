@@ -1,9 +1,9 @@
 """A subscription's status, from how its work stands."""
 
 from ppaflow.api.base import Condition, condition
+from ppaflow.api.routes import webhook_path
 from ppaflow.api.subscription import SubscriptionStatus, WaitingGroup
-from ppaflow.errors import Problem, Retry
-from ppaflow.routes import webhook_path
+from ppaflow.base.errors import Problem, Retry
 from ppaflow_operator.engine.engine import OUTAGE, Engine
 from ppaflow_operator.subscription.configure import Setup
 from ppaflow_operator.webhook.upkeep import Upkeep

@@ -8,18 +8,18 @@ from datetime import timedelta
 from functools import partial
 
 from ppaflow.api.fields import SecretKeyRef
+from ppaflow.api.routes import route_key
 from ppaflow.api.subscription import PPASubscription, SubscriptionSpec
-from ppaflow.clock import parse_duration
-from ppaflow.errors import Problem, Stall
+from ppaflow.base.clock import parse_duration
+from ppaflow.base.errors import Problem, Stall
+from ppaflow.base.names import MANAGED_BY_LABEL, SUBSCRIPTION_LABEL
 from ppaflow.kube import SECRETS, Conflict
-from ppaflow.launchpad.archive import Archive
+from ppaflow.kube.secrets import read_value
 from ppaflow.launchpad.session import ANONYMOUS, Token, Unavailable
-from ppaflow.names import MANAGED_BY_LABEL, SUBSCRIPTION_LABEL
-from ppaflow.routes import route_key
+from ppaflow.model.archive import Archive
+from ppaflow.model.series import SeriesTable
 from ppaflow.rules.compiler import BadSpec, compile_pipeline
 from ppaflow.rules.pipeline import Pipeline
-from ppaflow.rules.series import SeriesTable
-from ppaflow.secrets import read_value
 from ppaflow_operator.actions import CHECKS
 from ppaflow_operator.services import Services
 from ppaflow_operator.webhook.routes import RouteTable

@@ -6,13 +6,13 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from ppaflow.api.release import PackageRelease
+from ppaflow.api.routes import route_key
 from ppaflow.api.run import StageRun
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.backoff import backoff
-from ppaflow.clock import parse_duration
-from ppaflow.errors import Problem, Stall
-from ppaflow.launchpad.archive import Archive
-from ppaflow.routes import route_key
+from ppaflow.base.backoff import backoff
+from ppaflow.base.clock import parse_duration
+from ppaflow.base.errors import Problem, Stall
+from ppaflow.model.archive import Archive
 from ppaflow.rules.facts import Facts
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.state import with_horizons

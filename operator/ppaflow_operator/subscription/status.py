@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from ppaflow.api.base import Kind, dated
 from ppaflow.api.subscription import PPASubscription, SubscriptionStatus
-from ppaflow.errors import Problem
+from ppaflow.base.errors import Problem
 from ppaflow.kube import NotFound, merge_patch
 from ppaflow_operator.engine.inbox import Inbox
 from ppaflow_operator.services import Services

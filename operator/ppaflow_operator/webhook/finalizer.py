@@ -6,12 +6,12 @@ from datetime import timedelta
 
 from ppaflow.api.base import Json
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.errors import Problem, Retry, Stall
+from ppaflow.base.errors import Problem, Retry, Stall
 from ppaflow.kube import NotFound
-from ppaflow.launchpad.archive import Archive
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import BadRequest, Denied, Token
 from ppaflow.launchpad.webhooks import Hook, Webhooks
+from ppaflow.model.archive import Archive
 from ppaflow_operator.services import Services
 from ppaflow_operator.webhook.url import delivery_url
 

@@ -11,17 +11,18 @@ from ppaflow.api.base import Condition, condition
 from ppaflow.api.event import EventKind, EventSpec, PackageUploadEvent
 from ppaflow.api.release import Release, ReleaseFacts
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.clock import parse_duration
-from ppaflow.errors import Problem
+from ppaflow.base.clock import parse_duration
+from ppaflow.base.errors import Problem
+from ppaflow.base.names import NOT_DONE, SUBSCRIPTION_LABEL
 from ppaflow.kube import KUBE_ERRORS, Conflict
-from ppaflow.launchpad.payloads import BINARY_BUILD, BINARY_UPLOAD, SOURCE_UPLOAD, BadPayload, journal_entry
+from ppaflow.launchpad.payloads import BadPayload, journal_entry
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import link_id
 from ppaflow.launchpad.session import Missing
 from ppaflow.launchpad.webhooks import Delivery, Webhooks
-from ppaflow.names import NOT_DONE, SUBSCRIPTION_LABEL
+from ppaflow.model.event_types import BINARY_BUILD, BINARY_UPLOAD, SOURCE_UPLOAD
+from ppaflow.model.states import BUILD_NAMES, BUILD_STATES
 from ppaflow.rules.deliveries import notice_of
-from ppaflow.rules.status import BUILD_NAMES, BUILD_STATES
 from ppaflow.store.state import StateStore
 from ppaflow_operator.services import Services
 

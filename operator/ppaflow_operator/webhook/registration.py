@@ -3,15 +3,15 @@
 from typing import NamedTuple
 
 from ppaflow.api.base import Condition, condition
+from ppaflow.api.routes import webhook_path
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.errors import Problem, Retry, Stall
+from ppaflow.base.errors import Problem, Retry, Stall
+from ppaflow.base.text import listing
 from ppaflow.kube import KUBE_ERRORS
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import ANONYMOUS, Token
 from ppaflow.launchpad.webhooks import Hook, Webhooks
-from ppaflow.routes import webhook_path
 from ppaflow.store.state import StateStore
-from ppaflow.text import listing
 from ppaflow_operator.services import Services
 from ppaflow_operator.webhook.finalizer import (
     FINALIZER,

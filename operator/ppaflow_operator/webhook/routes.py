@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 
 from pydantic import ValidationError
 
-from ppaflow.errors import Stall
+from ppaflow.api.routes import ROUTES_SECRET, RetiredSecret, Route
+from ppaflow.base.errors import Stall
+from ppaflow.base.names import MANAGED_BY_LABEL
 from ppaflow.kube import SECRETS, Conflict, Kube
-from ppaflow.names import MANAGED_BY_LABEL
-from ppaflow.routes import ROUTES_SECRET, RetiredSecret, Route
 
 MAX_ROUTES = 2000
 MAX_BYTES = 1_000_000

@@ -5,8 +5,8 @@ from ipaddress import ip_address
 
 from yarl import URL
 
+from ppaflow.api.routes import webhook_path
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.routes import webhook_path
 from ppaflow_operator.services import Services
 
 SHORT_RETRY = "Launchpad retries deliveries to this URL for only five minutes. Use a public name with no port or user."

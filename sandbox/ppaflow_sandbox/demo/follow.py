@@ -4,9 +4,9 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-from ppaflow.launchpad.archive import Archive
-from ppaflow.settings import LaunchpadSettings
-from ppaflow.text import one_line
+from ppaflow.base.settings import LaunchpadSettings
+from ppaflow.base.text import one_line
+from ppaflow.model.archive import Archive
 from ppaflow_sandbox import tools
 from ppaflow_sandbox.cluster.control_plane import ControlPlane
 from ppaflow_sandbox.demo.screen import heading, say

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from ppaflow.api.run import MAX_REASON, Approval, RunPhase, StageRun
 from ppaflow.api.stage import Stage
-from ppaflow.clock import utc_now
+from ppaflow.base.clock import utc_now
+from ppaflow.base.text import listing
 from ppaflow.kube import Conflict, merge_patch
-from ppaflow.launchpad.archive import Archive
-from ppaflow.text import listing
+from ppaflow.model.archive import Archive
 from ppaflow_cli.cluster import access
 from ppaflow_cli.cluster.choice import Candidate, Choice, check_unambiguous, choose, report
 from ppaflow_cli.cluster.flags import Where

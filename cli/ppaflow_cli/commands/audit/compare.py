@@ -12,17 +12,17 @@ from ppaflow.api.base import Json
 from ppaflow.api.release import Release
 from ppaflow.api.run import RunKey, RunPhase, StageRun
 from ppaflow.api.stage import Per, Trigger
-from ppaflow.clock import stamp
+from ppaflow.base.clock import stamp
 from ppaflow.gather.past import Past
 from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.session import Token
+from ppaflow.model.states import ACTIVE, PENDING, PUBLISHED
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.explain import why_no_run
 from ppaflow.rules.facts import Facts, History
 from ppaflow.rules.judge import judge
 from ppaflow.rules.occurrences import evaluate, keys_for, run_of
 from ppaflow.rules.retention import is_below
-from ppaflow.rules.status import ACTIVE, PENDING, PUBLISHED
 from ppaflow.rules.triggers import TRAITS, Family
 from ppaflow.store.records import histories
 from ppaflow_cli import launchpad

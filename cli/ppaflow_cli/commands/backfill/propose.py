@@ -12,17 +12,17 @@ from ppaflow.api.fields import Match
 from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.run import RunKey, RunPhase, StageRun
+from ppaflow.base.text import listing
 from ppaflow.gather.past import Past
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import Token
+from ppaflow.model.versions import by_version
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.explain import why_no_run
 from ppaflow.rules.facts import Facts
 from ppaflow.rules.match import mismatch, normalise
 from ppaflow.rules.occurrences import keys_for, run_of
 from ppaflow.rules.pipeline import Step
-from ppaflow.rules.versions import by_version
-from ppaflow.text import listing
 from ppaflow_cli import inputs, launchpad
 from ppaflow_cli.cluster import access
 from ppaflow_cli.cluster.access import Followed

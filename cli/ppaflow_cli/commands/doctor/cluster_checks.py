@@ -6,14 +6,14 @@ from datetime import datetime, timedelta
 from ppaflow.api.crds import KINDS
 from ppaflow.api.event import EventPhase
 from ppaflow.api.fields import SecretKeyRef
+from ppaflow.api.routes import ROUTES_SECRET, Route, route_key, webhook_path
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.clock import parse_duration, utc_now
-from ppaflow.errors import Stall
+from ppaflow.base.clock import parse_duration, utc_now
+from ppaflow.base.errors import Stall
+from ppaflow.base.text import listing
 from ppaflow.kube import LEASES, SECRETS, Kube, NotFound, Refused
+from ppaflow.kube.secrets import read_secret, read_value
 from ppaflow.launchpad.session import Token
-from ppaflow.routes import ROUTES_SECRET, Route, route_key, webhook_path
-from ppaflow.secrets import read_secret, read_value
-from ppaflow.text import listing
 from ppaflow_cli.cluster.access import Followed
 from ppaflow_cli.commands.doctor.check import Check
 from ppaflow_cli.output import ago

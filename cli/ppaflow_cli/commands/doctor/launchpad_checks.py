@@ -7,15 +7,15 @@ from collections.abc import AsyncIterator, Sequence
 from datetime import timedelta
 
 from ppaflow.api.event import PackageUploadEvent
-from ppaflow.errors import Stall
+from ppaflow.api.routes import webhook_path
+from ppaflow.base.errors import Stall
+from ppaflow.base.text import listing
 from ppaflow.launchpad.publication import NO_SUBSCRIPTION
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import ANONYMOUS, Denied
 from ppaflow.launchpad.webhooks import Delivery, Hook, Webhooks
-from ppaflow.routes import webhook_path
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.pipeline import Pipeline
-from ppaflow.text import listing
 from ppaflow_cli import launchpad
 from ppaflow_cli.cluster.access import Followed
 from ppaflow_cli.commands.doctor.check import Check

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from datetime import timedelta
 
-from ppaflow.errors import Problem, Retry
+from ppaflow.base.errors import Problem, Retry
 from ppaflow.kube import Unreachable
 from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.session import Token

@@ -9,12 +9,12 @@ from ppaflow.api.base import Json
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease, Release
 from ppaflow.api.run import StageRun
+from ppaflow.base.names import package_selector
+from ppaflow.base.text import listing
 from ppaflow.launchpad.session import Token
-from ppaflow.names import package_selector
+from ppaflow.model.versions import by_version
 from ppaflow.rules import progress
 from ppaflow.rules.explain import Decision, decisions, runs_for
-from ppaflow.rules.versions import by_version
-from ppaflow.text import listing
 from ppaflow_cli import inputs, launchpad
 from ppaflow_cli.cluster import access
 from ppaflow_cli.cluster.access import Cluster, Followed

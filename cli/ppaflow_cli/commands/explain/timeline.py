@@ -8,9 +8,9 @@ from typing import NamedTuple
 from ppaflow.api.event import EventKind, EventPhase, PackageUploadEvent
 from ppaflow.api.release import Release
 from ppaflow.api.run import StageRun
+from ppaflow.base.text import listing
+from ppaflow.model.states import BUILD_STATES, REMOVED
 from ppaflow.rules.progress import dated_by
-from ppaflow.rules.status import BUILD_STATES, REMOVED
-from ppaflow.text import listing
 from ppaflow_cli.output import Screen
 
 

@@ -7,17 +7,17 @@ from contextlib import asynccontextmanager
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.fields import Match
 from ppaflow.api.release import PackageRelease, Release, ReleaseKey
-from ppaflow.errors import Problem
+from ppaflow.base.errors import Problem
+from ppaflow.base.names import package_selector
 from ppaflow.gather.past import look_at
 from ppaflow.kube import Refused
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.survey import Survey
-from ppaflow.names import package_selector
+from ppaflow.model.series import SeriesTable
 from ppaflow.rules.compiler import BadSpec, compile_pipeline
 from ppaflow.rules.facts import Facts
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.schemes import Scheme
-from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import State
 from ppaflow.store.cache import Cache
 from ppaflow.store.records import histories

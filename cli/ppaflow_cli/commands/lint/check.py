@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ppaflow.errors import Retry
-from ppaflow.rules.series import SeriesTable
+from ppaflow.base.errors import Retry
+from ppaflow.model.series import SeriesTable
 from ppaflow_cli.linting import subscriptions
 from ppaflow_cli.linting.report import Report
 from ppaflow_cli.options import Format

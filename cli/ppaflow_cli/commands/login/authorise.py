@@ -7,10 +7,10 @@ import time
 from contextlib import suppress
 from datetime import timedelta
 
-from ppaflow.errors import Retry, Stall
+from ppaflow.base.errors import Retry, Stall
+from ppaflow.base.settings import LaunchpadSettings, load_settings
+from ppaflow.base.text import one_line
 from ppaflow.launchpad.login import Login
-from ppaflow.settings import LaunchpadSettings, load_settings
-from ppaflow.text import one_line
 from ppaflow_cli.inputs import manifest_metadata
 from ppaflow_cli.output import span
 from ppaflow_cli.running import Exit, Stop

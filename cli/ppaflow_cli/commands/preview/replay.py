@@ -9,15 +9,15 @@ from ppaflow.api.release import Build, Release, ReleaseKey
 from ppaflow.api.run import RunStatus, StageRun
 from ppaflow.api.stage import Mode, Trigger
 from ppaflow.api.subscription import SubscriptionSpec
-from ppaflow.names import DONE_LABEL
+from ppaflow.base.names import DONE_LABEL
+from ppaflow.model.series import SeriesTable
+from ppaflow.model.states import BUILD_STATES, PENDING, PUBLISHED, REMOVED, Outcome, build_outcome
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.facts import Facts, History, listing_of
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.plan import decide
 from ppaflow.rules.progress import dated_by
-from ppaflow.rules.series import SeriesTable
 from ppaflow.rules.state import first_state
-from ppaflow.rules.status import BUILD_STATES, PENDING, PUBLISHED, REMOVED, Outcome, build_outcome
 
 _ON_SUCCESSFUL_BUILDS = {Trigger.BINARY_ACCEPTED, Trigger.BUILT, Trigger.RECOVERED}
 

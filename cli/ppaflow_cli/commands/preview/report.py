@@ -9,7 +9,8 @@ from typing import NamedTuple
 from ppaflow.api.base import Json
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.subscription import SubscriptionSpec
-from ppaflow.clock import utc_now
+from ppaflow.base.clock import utc_now
+from ppaflow.base.text import listing
 from ppaflow.gather.past import Past
 from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.reader import Reader
@@ -18,7 +19,6 @@ from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.triggers import Family
 from ppaflow.store.cache import Cache
-from ppaflow.text import listing
 from ppaflow_cli import launchpad
 from ppaflow_cli.commands.preview.replay import replay
 from ppaflow_cli.linting.report import Report

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 from ppaflow.api.copy import Copy
 from ppaflow.api.release import ReleaseKey
-from ppaflow.errors import Problem, Retry
-from ppaflow.launchpad.archive import Archive
+from ppaflow.base.errors import Problem, Retry
 from ppaflow.launchpad.promotion.checks import SOURCE_DELETED, Refused
 from ppaflow.launchpad.promotion.copier import Copier
 from ppaflow.launchpad.promotion.plan import plan_copies
 from ppaflow.launchpad.promotion.report import account, skips, slowest
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import ANONYMOUS, BadRequest, Denied, Token
+from ppaflow.model.archive import Archive
+from ppaflow.model.states import SUPERSEDED
 from ppaflow.rules import progress
 from ppaflow.rules.pipeline import SUPPORTED
-from ppaflow.rules.status import SUPERSEDED
 from ppaflow_cli import launchpad
 from ppaflow_cli.options import Format
 from ppaflow_cli.output import Screen, count, print_json, span

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ppaflow.api.run import RunKey, StageRun
-from ppaflow.clock import utc_now
+from ppaflow.base.clock import utc_now
 from ppaflow.rules.triggers import TRAITS, Family
 from ppaflow_cli.cluster import access
 from ppaflow_cli.cluster.choice import Candidate, Choice, check_unambiguous, choose, report

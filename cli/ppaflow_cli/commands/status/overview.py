@@ -10,7 +10,7 @@ from ppaflow.api.base import Json
 from ppaflow.api.reasons import Reason
 from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import StageRun
-from ppaflow.names import package_selector
+from ppaflow.base.names import package_selector
 from ppaflow_cli.cluster import access
 from ppaflow_cli.cluster.access import Followed
 from ppaflow_cli.cluster.flags import Where

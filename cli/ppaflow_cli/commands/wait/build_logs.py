@@ -6,8 +6,8 @@ import aiohttp
 from rich.text import Text
 
 from ppaflow.launchpad.client import Client
+from ppaflow.model.states import Outcome
 from ppaflow.rules.progress import having
-from ppaflow.rules.status import Outcome
 from ppaflow_cli.output import Screen
 from ppaflow_cli.progress.state import State
 from ppaflow_cli.running import Exit

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from ppaflow.errors import Retry
-from ppaflow.launchpad.archive import Archive
+from ppaflow.base.errors import Retry
+from ppaflow.base.text import listing
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import Token
-from ppaflow.text import listing
+from ppaflow.model.archive import Archive
 from ppaflow_cli import launchpad
 from ppaflow_cli.commands.wait.build_logs import show_failures
 from ppaflow_cli.options import Format, Until

@@ -5,13 +5,13 @@ from functools import partial
 
 from ppaflow.api.copy import Copy
 from ppaflow.api.release import ReleaseKey
-from ppaflow.errors import Stall
+from ppaflow.base.errors import Stall
+from ppaflow.base.text import listing, one_line
 from ppaflow.launchpad.promotion.holdings import SOURCE, Holding, Holdings, architecture_of, binary_name
 from ppaflow.launchpad.promotion.plan import rank
-from ppaflow.rules.series import SeriesTable
-from ppaflow.rules.status import ACTIVE, DELETED, REMOVED
-from ppaflow.rules.versions import compare
-from ppaflow.text import listing, one_line
+from ppaflow.model.series import SeriesTable
+from ppaflow.model.states import ACTIVE, DELETED, REMOVED
+from ppaflow.model.versions import compare
 
 SOURCE_DELETED = "SourceDeleted"
 FILES_KEPT = timedelta(days=7)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from datetime import timedelta
 
 from ppaflow.api.copy import Copy
-from ppaflow.errors import Stall
+from ppaflow.base.errors import Stall
 from ppaflow.launchpad.promotion.review import Review
 from ppaflow.launchpad.reader import Reader
 

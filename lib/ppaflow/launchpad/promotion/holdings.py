@@ -13,7 +13,7 @@ from ppaflow.launchpad.publication import with_publication
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import BinaryRow, SourceRow, date, parsed
 from ppaflow.launchpad.survey import Survey
-from ppaflow.rules.status import DELETED
+from ppaflow.model.states import DELETED
 
 SOURCE = "the source"
 MANY = 20

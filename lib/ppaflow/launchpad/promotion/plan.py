@@ -5,9 +5,9 @@ from functools import partial
 
 from ppaflow.api.copy import Copy
 from ppaflow.api.release import ReleaseKey
-from ppaflow.launchpad.archive import Archive
+from ppaflow.model.archive import Archive
+from ppaflow.model.series import SeriesTable
 from ppaflow.rules.pipeline import SUPPORTED
-from ppaflow.rules.series import SeriesTable
 
 
 def rank(series: SeriesTable, name: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ppaflow.api.copy import Copy, is_begun
-from ppaflow.text import listing
+from ppaflow.base.text import listing
 
 
 def slowest(copies: Sequence[Copy]) -> Copy | None:

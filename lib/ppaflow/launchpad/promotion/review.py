@@ -7,16 +7,16 @@ from operator import itemgetter
 
 from ppaflow.api.copy import Copy, is_begun
 from ppaflow.api.release import Release
+from ppaflow.base.text import listing
 from ppaflow.launchpad.listing import FULL_PAGE
 from ppaflow.launchpad.promotion.checks import Checks, Refused
 from ppaflow.launchpad.promotion.holdings import Holdings, architecture_of
 from ppaflow.launchpad.promotion.plan import rank, unless_closed
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import Missing
+from ppaflow.model.series import SeriesTable
+from ppaflow.model.states import SUPERSEDED
 from ppaflow.rules import progress
-from ppaflow.rules.series import SeriesTable
-from ppaflow.rules.status import SUPERSEDED
-from ppaflow.text import listing
 
 ASK_AGAIN_AFTER = timedelta(seconds=45)
 """A copy is a queued job, so an empty destination means nothing until it has had time to run."""

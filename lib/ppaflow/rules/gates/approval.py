@@ -2,10 +2,10 @@
 
 from ppaflow.api.reasons import Reason
 from ppaflow.api.run import Lapse, RunPhase, StageRun
+from ppaflow.base.text import one_line
 from ppaflow.rules.facts import Facts, Hold
 from ppaflow.rules.gates.candidate import Candidate
 from ppaflow.rules.pipeline import Step
-from ppaflow.text import one_line
 
 
 def rejected(candidate: Candidate) -> Hold | None:

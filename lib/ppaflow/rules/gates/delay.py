@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from ppaflow.api.run import RunPhase
-from ppaflow.clock import parse_duration
+from ppaflow.base.clock import parse_duration
 from ppaflow.rules.facts import Hold
 from ppaflow.rules.gates.candidate import Candidate
 from ppaflow.rules.triggers import Family

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.stage import Order
+from ppaflow.model.states import DELETED
+from ppaflow.model.versions import compare
 from ppaflow.rules.facts import Facts, Hold, queued
 from ppaflow.rules.gates.candidate import Candidate
-from ppaflow.rules.status import DELETED
-from ppaflow.rules.versions import compare
 
 
 def outdated_snapshot(candidate: Candidate) -> Hold | None:

@@ -3,6 +3,9 @@
 from ppaflow.api.reasons import Reason
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.stage import Per, Trigger
+from ppaflow.base.text import listing
+from ppaflow.model.states import DELETED
+from ppaflow.model.versions import compare
 from ppaflow.rules.causes import judge_cause
 from ppaflow.rules.facts import Facts, Hold, Verdict
 from ppaflow.rules.gates.candidate import Candidate
@@ -12,10 +15,7 @@ from ppaflow.rules.group_triggers import every_member
 from ppaflow.rules.groups import Group, group_of, newest, versions
 from ppaflow.rules.occurrences import evaluate
 from ppaflow.rules.pipeline import Selector, Step
-from ppaflow.rules.status import DELETED
 from ppaflow.rules.triggers import TRAITS, Family
-from ppaflow.rules.versions import compare
-from ppaflow.text import listing
 
 
 def hold(candidate: Candidate) -> Hold | None:

@@ -9,13 +9,13 @@ from ppaflow.api.base import Json
 from ppaflow.api.reasons import Reason
 from ppaflow.api.run import JobLink, RunPhase
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.clock import parse_duration
-from ppaflow.errors import Retry, Stall
+from ppaflow.base.clock import parse_duration
+from ppaflow.base.errors import Retry, Stall
+from ppaflow.base.names import object_name
+from ppaflow.base.text import one_line
 from ppaflow.kube import JOBS, Conflict, Refused, Unreachable
-from ppaflow.names import object_name
 from ppaflow.rules.pipeline import Step
 from ppaflow.store.cache import NO_MANAGED_FIELDS
-from ppaflow.text import one_line
 from ppaflow_operator.actions.job.manifest import STARTED, ending, has_started, is_outdated, is_owned_by, manifest
 from ppaflow_operator.actions.job.obstacles import Obstacle, find_obstacle, had_pod_start
 from ppaflow_operator.actions.protocol import Attempt, Start

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from ppaflow.api.base import Json
 from ppaflow.api.run import RunPhase
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.clock import parse_duration
+from ppaflow.base.clock import parse_duration
+from ppaflow.base.names import DONE_LABEL
 from ppaflow.kube import JOBS, Conflict, NotFound, Refused
-from ppaflow.names import DONE_LABEL
 from ppaflow.store.cache import NO_MANAGED_FIELDS, Cache
 from ppaflow_operator.actions.job.manifest import DEFAULT_TTL, TTL, ending, has_started, is_owned_by
 from ppaflow_operator.services import Services

@@ -6,8 +6,8 @@ import json
 from ppaflow.api.base import Json
 from ppaflow.api.run import StageRun
 from ppaflow.api.stage import JobAction, JobMetadata
-from ppaflow.errors import Stall
-from ppaflow.names import MANAGED_BY_LABEL, STAGE_LABEL, SUBSCRIPTION_LABEL, digest, version_tag
+from ppaflow.base.errors import Stall
+from ppaflow.base.names import MANAGED_BY_LABEL, STAGE_LABEL, SUBSCRIPTION_LABEL, digest, version_tag
 from ppaflow.rules import kueue
 
 STARTED = "ppaflow.dev/started"

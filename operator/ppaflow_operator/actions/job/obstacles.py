@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from ppaflow.api.base import Json
+from ppaflow.base.text import one_line
 from ppaflow.kube import KUBE_EVENTS, PODS, Kube
-from ppaflow.text import one_line
 from ppaflow_operator.actions.job.manifest import has_started
 
 MAX_CAUSE = 500

@@ -13,12 +13,12 @@ from yarl import URL
 from ppaflow.api.run import RunPhase
 from ppaflow.api.stage import NotifyAction
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.clock import stamp
-from ppaflow.errors import Stall
+from ppaflow.base.clock import stamp
+from ppaflow.base.errors import Stall
 from ppaflow.kube import Kube
+from ppaflow.kube.secrets import as_text, read_secret, read_value
 from ppaflow.rules.facts import Hold
 from ppaflow.rules.pipeline import Step
-from ppaflow.secrets import as_text, read_secret, read_value
 from ppaflow_operator.actions.notify.address_guard import AddressRefused
 from ppaflow_operator.actions.notify.messages import cloud_event, slack
 from ppaflow_operator.actions.notify.posting import Answer, post

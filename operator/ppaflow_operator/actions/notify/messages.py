@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from ppaflow.api.base import Json
 from ppaflow.api.stage import Trigger
-from ppaflow.rules.status import Outcome, build_outcome
-from ppaflow.text import listing, one_line
+from ppaflow.base.text import listing, one_line
+from ppaflow.model.states import Outcome, build_outcome
 
 MAX_TEXT = 1_800
 """Discord takes 2,000 characters, and counts them after it has rewritten the links. Slack and Mattermost take more."""

@@ -3,9 +3,9 @@
 import base64
 
 from ppaflow.api.fields import SecretKeyRef, SecretRef
-from ppaflow.errors import Stall
+from ppaflow.base.errors import Stall
+from ppaflow.base.text import listing
 from ppaflow.kube import SECRETS, Kube
-from ppaflow.text import listing
 
 
 async def read_secret(kube: Kube, namespace: str, ref: SecretRef) -> dict[str, bytes]:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from ppaflow.errors import Stall
-from ppaflow.text import one_line
+from ppaflow.base.errors import Stall
+from ppaflow.base.text import one_line
 
 
 class Series(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from ppaflow.errors import Stall
+from ppaflow.base.errors import Stall
 
 
 def _root(url: str) -> str:

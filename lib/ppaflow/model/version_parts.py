@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
-from ppaflow.rules.series import SeriesTable
-from ppaflow.rules.series_marks import find_mark, own_mark
+from ppaflow.model.series import SeriesTable
+from ppaflow.model.series_marks import find_mark, own_mark
 
 CLOSE = timedelta(hours=1)
 """How far apart the uploads of one release may be made."""

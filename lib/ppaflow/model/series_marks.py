@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ppaflow.rules.series import Series, SeriesTable
+from ppaflow.model.series import Series, SeriesTable
 
 Mark = re.Match[str]
 

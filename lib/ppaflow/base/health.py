@@ -8,7 +8,7 @@ from aiohttp import web
 from prometheus_client import REGISTRY
 from prometheus_client.aiohttp import make_aiohttp_handler
 
-from ppaflow.errors import Stall
+from ppaflow.base.errors import Stall
 
 
 async def listen(runner: web.BaseRunner, port: int) -> None:

@@ -1,0 +1,1 @@
+"""What any program needs: errors, time, text, names, settings and logs."""

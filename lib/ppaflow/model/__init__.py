@@ -1,0 +1,1 @@
+"""Launchpad's vocabulary: archives, event types, versions, series and states."""
