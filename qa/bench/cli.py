@@ -177,6 +177,7 @@ def main() -> None:
     results = []
     with Workspace() as workspace:
         simulator = Simulator(workspace).start()
+        os.environ["PPAFLOW_CACHE_DIR"] = str(workspace.directory / "cache")
         os.environ |= simulator.settings | {"PPAFLOW_CREDENTIALS": credentials_file("owner")}
         stack = Stack(workspace, cluster.create_namespace("bench"), simulator).start()
         subscriptions = {name: stack.subscribe(name, STAGES, mode="Shadow") for name in sizes}

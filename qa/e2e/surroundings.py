@@ -81,6 +81,7 @@ class Surroundings:
         return env | {
             "PATH": os.pathsep.join([str(tools.program("helm").parent), str(PPAFLOW.parent), env["PATH"]]),
             "CURL_CA_BUNDLE": str(self.certificate),
+            "PPAFLOW_CACHE_DIR": str(self.workspace.directory / "cache"),
             "no_proxy": "localhost,127.0.0.1",
             "VALUES": str(self.values),
             "TLS_CERT": str(self.certificate),

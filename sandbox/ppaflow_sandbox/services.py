@@ -17,6 +17,16 @@ Settings = Mapping[str, str | None]
 """Environment variables. None leaves one unset."""
 
 
+def launchpad_urls(url: str) -> dict[str, str]:
+    """The settings that send ppaflow to the simulator at `url` rather than to Launchpad and Ubuntu."""
+    return {"launchpad_url": f"{url}/", "apt_url": f"{url}/ppa/", "ubuntu_url": f"{url}/ubuntu/"}
+
+
+def launchpad_settings(url: str) -> dict[str, str]:
+    """The same, as environment variables."""
+    return {f"PPAFLOW_{name.upper()}": value for name, value in launchpad_urls(url).items()}
+
+
 class Service(Process):
     """Runs as `kube`'s user, with `kube`'s namespace as ppaflow's own. It inherits no PPAFLOW_ setting."""
 
@@ -31,6 +41,9 @@ class Service(Process):
             "TMPDIR": str(workspace.directory),
             "KUBECONFIG": str(kube.kubeconfig),
             "PPAFLOW_NAMESPACE": kube.namespace,
+            "PPAFLOW_CACHE_DIR": str(workspace.directory / f"cache-{port}"),
+            # Unless the settings name a simulator, it is refused at a port of our own.
+            **launchpad_settings(f"http://127.0.0.1:{workspace.free_port()}"),
             **settings,
         }
         super().__init__(

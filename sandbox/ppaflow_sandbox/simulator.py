@@ -6,14 +6,9 @@ from typing import Any
 from ppaflow_sandbox.deliveries import Event
 from ppaflow_sandbox.errors import SandboxError
 from ppaflow_sandbox.process import Process
-from ppaflow_sandbox.services import PPAFLOW
+from ppaflow_sandbox.services import PPAFLOW, launchpad_settings
 from ppaflow_sandbox.web import answers, pool
 from ppaflow_sandbox.workspace import Workspace
-
-
-def launchpad_settings(url: str) -> dict[str, str]:
-    """The variables that send ppaflow to the simulator at `url` rather than to Launchpad."""
-    return {"PPAFLOW_LAUNCHPAD_URL": f"{url}/", "PPAFLOW_APT_URL": f"{url}/ppa/"}
 
 
 class Simulator(Process):
@@ -32,6 +27,10 @@ class Simulator(Process):
 
     def faults(self, **faults: object) -> None:
         self.control("faults", faults)
+
+    def ubuntu(self, packages: str, series: str = "noble", architecture: str = "amd64", **more: object) -> None:
+        """Replace one Packages file of the Ubuntu mirror."""
+        self.control("ubuntu", {"series": series, "architecture": architecture, "packages": packages, **more})
 
     def stats(self, archive: str | None = None) -> dict[str, Any]:
         return self._request("GET", "stats", fields={"archive": archive} if archive else None)
@@ -85,10 +84,15 @@ class Archive:
         return self.control("publish", **more)
 
     def release(
-        self, package: str, version: str, series: str = "noble", architectures: Sequence[str] = ("amd64",)
+        self,
+        package: str,
+        version: str,
+        series: str = "noble",
+        architectures: Sequence[str] = ("amd64",),
+        **more: object,
     ) -> list[Event]:
         """Upload, build everywhere, and publish."""
-        events = self.upload(package, version, series, architectures)
+        events = self.upload(package, version, series, architectures, **more)
         for architecture in architectures:
             events += self.build(package, version, series, architecture)
         return events + self.publish()

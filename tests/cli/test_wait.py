@@ -7,7 +7,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from cli.command import finished, on_terminal, ppaflow, read_until, started
-from ppaflow_sandbox.simulator import launchpad_settings
+from ppaflow_sandbox.services import launchpad_settings
 
 
 def changes_file(directory, dsc):

@@ -10,6 +10,7 @@ from ppaflow_operator.engine import scope
 from ppaflow_operator.manager import dispatcher
 from ppaflow_operator.settings import OperatorSettings
 from ppaflow_sandbox.launchpad.server import create_app
+from ppaflow_sandbox.services import launchpad_urls
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ async def rig(monkeypatch):
     rig = Rig()
     async with TestServer(create_app(rig.clock)) as server:
         rig.url = f"http://127.0.0.1:{server.port}"
-        settings = OperatorSettings(launchpad_url=rig.url, apt_url=f"{rig.url}/ppa")
+        settings = OperatorSettings(**launchpad_urls(rig.url))
         rig.kube = MemoryKube(rig.clock)
         rig.kube.watchers.append(rig.watch)
         async with dispatcher.Dispatcher.open(settings, rig.kube, rig.clock) as rig.dispatcher:

@@ -1,12 +1,13 @@
-"""Keeps every test away from the real Launchpad and from any cluster that the sandbox did not start."""
+"""Keeps every test away from the real Launchpad and Ubuntu, and from the user's own cache and clusters."""
 
 import os
 import signal
 import socket
+import uuid
 
 import pytest
 
-from ppaflow_sandbox.simulator import launchpad_settings
+from ppaflow_sandbox.services import launchpad_settings
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -16,6 +17,7 @@ def _nothing_real(tmp_path_factory):
         dead_end.bind(("127.0.0.1", 0))
         for name, value in launchpad_settings(f"http://127.0.0.1:{dead_end.getsockname()[1]}").items():
             patch.setenv(name, value)
+        patch.setenv("PPAFLOW_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "cache"))
         patch.setenv("KUBECONFIG", str(tmp_path_factory.getbasetemp() / "this-test-asked-for-no-cluster"))
         for name in [name for name in os.environ if name.startswith("KUBERNETES_")]:
             patch.delenv(name)
@@ -23,9 +25,9 @@ def _nothing_real(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _only_the_sandbox(request, monkeypatch):
+def _only_the_sandbox(request, monkeypatch, tmp_path_factory):
     """Lead the test, and the commands that it runs, to the simulator and the cluster that it asked for."""
-    env = {}
+    env = {"PPAFLOW_CACHE_DIR": str(tmp_path_factory.getbasetemp() / f"cache-{uuid.uuid4()}")}
     if "simulator" in request.fixturenames:
         # A directory may have a fixture of its own under this name.
         env |= getattr(request.getfixturevalue("simulator"), "settings", {})

@@ -6,6 +6,7 @@ from ppaflow.base.settings import LaunchpadSettings
 from ppaflow.launchpad import limiter
 from ppaflow.launchpad.client import Client
 from ppaflow_sandbox.launchpad.server import create_app
+from ppaflow_sandbox.services import launchpad_urls
 
 
 @pytest.fixture
@@ -15,7 +16,7 @@ async def lp(monkeypatch):
     world = World()
     async with TestServer(create_app(world.clock)) as server:
         world.url = f"http://127.0.0.1:{server.port}"
-        settings = LaunchpadSettings(launchpad_url=world.url, apt_url=f"{world.url}/ppa")
+        settings = LaunchpadSettings(**launchpad_urls(world.url))
         async with Client.connect(settings, world.clock) as world.client:
             await world.control("archive")
             yield world

@@ -8,6 +8,7 @@ from launchpad.world import HELLO, JAMMY, STABLE, token
 from ppaflow.base.settings import LaunchpadSettings
 from ppaflow.launchpad import limiter
 from ppaflow.launchpad.client import Client
+from ppaflow_sandbox.services import launchpad_urls
 
 OTHER = JAMMY._replace(package="other")
 UNFETCHED = "InRelease is still being fetched."
@@ -16,7 +17,7 @@ UNFETCHED = "InRelease is still being fetched."
 @pytest.fixture
 async def lp(lp, request, monkeypatch):
     monkeypatch.setattr(limiter, "SLOW_AFTER", 0.05)
-    settings = LaunchpadSettings(launchpad_url=lp.url, apt_url=f"{lp.url}/ppa", launchpad_timeout=600)
+    settings = LaunchpadSettings(**launchpad_urls(lp.url), launchpad_timeout=600)
     async with Client.connect(settings, lp.clock, getattr(request, "param", 0.02)) as lp.client:
         yield lp
 

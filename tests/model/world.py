@@ -31,6 +31,7 @@ from ppaflow_receiver.journal import Journal
 from ppaflow_receiver.turns import Turns
 from ppaflow_sandbox.launchpad.server import create_app
 from ppaflow_sandbox.launchpad.simulator import SIMULATOR
+from ppaflow_sandbox.services import launchpad_urls
 
 _numbers = itertools.count(1)
 
@@ -64,9 +65,7 @@ class World:
         app.router.add_post("/_sim/chat/room", self._on_notification)
         server = await self._exit.enter_async_context(TestServer(app))
         url = f"http://127.0.0.1:{server.port}"
-        self.settings = OperatorSettings(
-            namespace=self.namespace, launchpad_url=url, apt_url=f"{url}/ppa", notify_allow="127.0.0.1/32"
-        )
+        self.settings = OperatorSettings(namespace=self.namespace, **launchpad_urls(url), notify_allow="127.0.0.1/32")
         self.ppa = Ppa(app[SIMULATOR], self.clock)
         self.oracle = Oracle(self.ppa, self.revisions, self.clock)
         self.writes = LaunchpadWrites(self.oracle)

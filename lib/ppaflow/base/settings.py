@@ -1,5 +1,7 @@
 """Settings, read from PPAFLOW_* environment variables."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, ValidationError
@@ -11,6 +13,10 @@ from ppaflow.base.errors import Stall
 def _root(url: str) -> str:
     HttpUrl(url)
     return url.strip().rstrip("/") + "/"
+
+
+def _user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "ppaflow", "indexes")
 
 
 RootUrl = Annotated[str, AfterValidator(_root)]
@@ -32,6 +38,8 @@ class LaunchpadSettings(Settings):
         "https://api.launchpad.net/"
     )
     apt_url: RootUrl = "https://ppa.launchpadcontent.net/"
+    ubuntu_url: RootUrl | None = None  # None: Ubuntu's own hosts, which differ by architecture
+    cache_dir: Path = Field(default_factory=_user_cache)
     launchpad_concurrency: int = Field(6, ge=1, le=32)
     launchpad_timeout: float = Field(30, gt=0)
 

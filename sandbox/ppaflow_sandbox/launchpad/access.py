@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from urllib.request import parse_http_list, parse_keqv_list
 
 from .errors import Unauthorized
-from .world.archive import Archive
+from .world.archive import Archive, Dependency
 from .world.hooks import Delivery, Webhook
 from .world.packages import Build, Publication, Upload
 from .world.subscriptions import OWNER, Subscription
@@ -59,7 +59,7 @@ class Caller:
             case Build():
                 # Copying a private package to a public archive makes its builds public.
                 return self.views(entry.archive) or (entry.archive.private and entry.release.public)
-            case Upload():
+            case Upload() | Dependency():
                 return self.views(entry.archive)
             case Subscription():
                 return self.uploads or entry.subscriber == self.name

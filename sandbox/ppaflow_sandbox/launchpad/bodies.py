@@ -11,6 +11,7 @@ from .faults import Faults
 from .world.hooks import PARENT_TYPES
 from .world.series import ARCHITECTURES
 from .world.states import ArchiveStatus, BuildState, SeriesStatus
+from .world.ubuntu import Component, Pocket
 from .world.versions import version_key
 
 _NAME = r"[a-z0-9][a-z0-9+.-]*"
@@ -21,6 +22,10 @@ def parse_archive(text: object) -> tuple[str, str]:
     if not match:
         raise ValueError(f"{text!r} is not of the form ppa:owner/name")
     return match[1], match[2]
+
+
+def parse_scope(text: object) -> tuple[str, str] | Literal["ubuntu"]:
+    return "ubuntu" if text == "ubuntu" else parse_archive(text)
 
 
 def _version(text: str) -> str:
@@ -50,7 +55,10 @@ def _or_text(field: str) -> BeforeValidator:
 
 
 ArchiveKey = Annotated[tuple[str, str], BeforeValidator(parse_archive)]
+ArchiveOrUbuntu = Annotated[tuple[str, str] | Literal["ubuntu"], BeforeValidator(parse_scope)]
+IndexFault = Literal["truncated", "garbage", "error"]
 PackageName = Annotated[str, Field(pattern=f"^{_NAME}$")]
+FieldName = Annotated[str, Field(pattern="^[A-Za-z][A-Za-z0-9-]*$")]
 Version = Annotated[str, AfterValidator(_version)]
 Processor = Annotated[str, AfterValidator(_processor)]
 Date = Annotated[datetime, AfterValidator(lambda date: date if date.tzinfo else date.replace(tzinfo=UTC))]
@@ -87,9 +95,25 @@ class ArchiveBody(InArchive):
     signing_key: bool = True
     permit_obsolete_series_uploads: bool = False
     status: ArchiveStatus = ArchiveStatus.ACTIVE
-    index_fault: Literal["truncated", "garbage", "error"] | None = None
+    index_fault: IndexFault | None = None
     processors: list[Processor] | None = None
     subscribed: bool = True
+    dependencies: list[ArchiveOrUbuntu] = []
+
+
+class UbuntuBody(Body):
+    series: str | None = None
+    architecture: Processor | None = None
+    packages: Annotated[str, Field(max_length=64 * 1024 * 1024)] | None = None
+    pocket: Pocket = "release"
+    component: Component = "main"
+    index_fault: IndexFault | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if None in (self.series, self.architecture, self.packages) and self.given().keys() != {"index_fault"}:
+            raise ValueError("give series, architecture and packages, or index_fault alone")
+        return self
 
 
 class BinaryBody(Strict):
@@ -97,6 +121,7 @@ class BinaryBody(Strict):
     version: Version | None = None
     architecture: Literal["any", "all"] = "any"
     debug: bool = False
+    control: dict[FieldName, str] = {}
 
 
 class FileBody(Strict):
@@ -187,7 +212,7 @@ class WebhookBody(InArchive):
 
 
 class ScopedBody(Body):
-    archive: ArchiveKey | None = None
+    archive: ArchiveOrUbuntu | None = None
 
 
 class FaultsBody(ScopedBody, Faults):

@@ -13,7 +13,7 @@ from .access import Caller
 from .errors import NotFound, Refusal, describe
 from .simulator import SIMULATOR, Simulator, origin_of
 from .world import builds, copies, hooks, publisher, uploads
-from .world.archive import archive_path
+from .world.archive import Dependency, archive_path
 from .world.documents import source_file
 from .world.packages import Binary, Release, Source, SourceFile
 from .world.state import Transaction
@@ -24,14 +24,25 @@ routes = web.RouteTableDef()
 
 def _archive(simulator: Simulator, tx: Transaction, body: bodies.ArchiveBody) -> None:
     archive = tx.world.ensure_archive(*body.archive)
-    for name, value in body.given("archive", "subscribed").items():
+    for name, value in body.given("archive", "subscribed", "dependencies").items():
         setattr(archive, name, value)
+    if "dependencies" in body.model_fields_set:
+        others = [None if key == "ubuntu" else tx.world.ensure_archive(*key) for key in body.dependencies]
+        archive.dependencies = [Dependency(archive, other, id, tx.now) for id, other in enumerate(others, 1)]
     if "subscribed" in body.model_fields_set:
         archive.set_subscribed(body.subscribed)
     if archive.status is not ArchiveStatus.ACTIVE:
         archive.webhooks.clear()
     if archive.status is ArchiveStatus.DELETED:
         publisher.delete_archive(tx, archive)
+
+
+def _ubuntu(simulator: Simulator, tx: Transaction, body: bodies.UbuntuBody) -> None:
+    if body.series is not None and body.architecture and body.packages is not None:
+        suite = simulator.ubuntu.suite(tx.world.series_named(body.series), body.pocket)
+        suite.replace(body.component, body.architecture, body.packages.encode(), tx.now)
+    if "index_fault" in body.model_fields_set:
+        simulator.ubuntu.index_fault = body.index_fault
 
 
 def _upload(simulator: Simulator, tx: Transaction, body: bodies.UploadBody) -> None:
@@ -41,7 +52,13 @@ def _upload(simulator: Simulator, tx: Transaction, body: bodies.UploadBody) -> N
         return
     independent = body.architectures == ["all"]
     binaries = tuple(
-        Binary(binary.name, binary.version or body.version, independent or binary.architecture == "all", binary.debug)
+        Binary(
+            binary.name,
+            binary.version or body.version,
+            independent or binary.architecture == "all",
+            binary.debug,
+            tuple(binary.control.items()),
+        )
         for binary in body.binaries or [bodies.BinaryBody(name=body.package)]
     )
     files = {
@@ -127,6 +144,7 @@ def _reset_stats(simulator: Simulator, tx: Transaction, body: bodies.ScopedBody)
 
 CONTROLS: dict[str, Callable[[Simulator, Transaction, Any], None]] = {
     "archive": _archive,
+    "ubuntu": _ubuntu,
     "upload": _upload,
     "reject": _reject,
     "build": _build,
@@ -179,7 +197,7 @@ async def _get_stats(request: web.Request) -> web.Response:
     simulator = request.app[SIMULATOR]
     try:
         # An unescaped + in a query arrives as a space, which no name has.
-        key = bodies.parse_archive(request.query["archive"].replace(" ", "+")) if "archive" in request.query else None
+        key = bodies.parse_scope(request.query["archive"].replace(" ", "+")) if "archive" in request.query else None
     except ValueError as error:
         raise Refusal(f"archive: {error}") from error
     archives = [archive for other, archive in simulator.world.archives.items() if key in (None, other)]
@@ -187,8 +205,8 @@ async def _get_stats(request: web.Request) -> web.Response:
     return web.json_response({**simulator.stats.of(_scope(key)).report(), "refused_copies": refused})
 
 
-def _scope(key: tuple[str, str] | None) -> str | None:
-    return archive_path(*key) if key else None
+def _scope(key: tuple[str, str] | str | None) -> str | None:
+    return archive_path(*key) if isinstance(key, tuple) else key
 
 
 def _find_source(tx: Transaction, key: tuple[str, str], body: bodies.OfSource | bodies.CopyBody) -> Source:

@@ -3,6 +3,7 @@
 import gzip
 import zlib
 from base64 import b64encode
+from datetime import datetime
 from email.utils import format_datetime
 
 from aiohttp import web
@@ -11,14 +12,16 @@ from .errors import NotFound
 from .simulator import SIMULATOR, origin_of
 from .world.archive import Archive
 from .world.documents import changes_file, package_file, pool_file, source_files, suite_files
-from .world.packages import Build
+from .world.packages import BinaryPublication, Build, in_url
 from .world.states import Files
 
 LIBRARIAN = "/+librarian"
 PRIVATE_APT = "/private-ppa"
+UBUNTU = "/ubuntu"
 _PACKAGE_FILE = "/~{owner}/+archive/ubuntu/{name}/+files/{file}"
 _BUILD_FILE = r"/~{owner}/+archive/ubuntu/{name}/+build/{build:\d+}/+files/{file}"
 _SOURCE_FILE = "/~{owner}/+archive/ubuntu/{name}/+sourcefiles/{package}/{version}/{file}"
+_LIBRARIAN_TOKEN = "simulated-librarian-token"
 _GARBAGE = b"<html><body>\xff\xfe This is not an index.</body></html>\n"
 _LOGIN_PAGE = """<html>
 <head><title>OpenID transaction in progress</title></head>
@@ -44,12 +47,23 @@ async def _private_repository(request: web.Request) -> web.Response:
     return _repository_file(request, archive)
 
 
+@routes.get(UBUNTU + "/dists/{suite}/{name:.*}")
+async def _ubuntu_file(request: web.Request) -> web.Response:
+    simulator, name = request.app[SIMULATOR], request.match_info["name"]
+    series_name, _, pocket = request.match_info["suite"].partition("-")
+    series = simulator.world.series.get(series_name)
+    if not series or pocket not in ("", "updates", "security"):
+        raise NotFound("Not Found")
+    fault, suite = simulator.ubuntu.index_fault, simulator.ubuntu.suite(series, pocket or "release")
+    if (broken := _broken(fault)) is not None:
+        return broken
+    return _index_file(request, suite.files().get(name), suite.modified, fault)
+
+
 def _repository_file(request: web.Request, archive: Archive) -> web.Response:
     path = request.match_info["path"]
-    if archive.index_fault == "error":
-        return web.Response(status=503, text="Service Unavailable")
-    if archive.index_fault == "garbage":
-        return web.Response(body=_GARBAGE)
+    if (broken := _broken(archive.index_fault)) is not None:
+        return broken
     top, _, rest = path.partition("/")
     if top == "pool":
         return _found(pool_file(archive, path))
@@ -57,19 +71,29 @@ def _repository_file(request: web.Request, archive: Archive) -> web.Response:
     suites = list(archive.suites.get(series, ())) if top == "dists" else []
     # Only by-hash files outlive the next publisher run.
     for suite in suites if "/by-hash/" in name else suites[:1]:
-        content = suite_files(archive, suite).get(name)
-        if content is None:
-            continue
-        if archive.index_fault == "truncated" and name.startswith("main/"):
-            return web.Response(body=content[: len(content) // 2])
-        etag = f'"{zlib.crc32(content):x}-{int(suite.modified.timestamp()):x}"'
-        headers = {"ETag": etag, "Last-Modified": format_datetime(suite.modified, usegmt=True)}
-        if "If-None-Match" in request.headers:
-            unchanged = request.headers["If-None-Match"] == etag
-        else:
-            unchanged = bool(request.if_modified_since and request.if_modified_since >= suite.modified)
-        return web.Response(status=304, headers=headers) if unchanged else web.Response(body=content, headers=headers)
+        if (content := suite_files(archive, suite).get(name)) is not None:
+            return _index_file(request, content, suite.modified, archive.index_fault)
     raise NotFound("Not Found")
+
+
+def _broken(fault: str | None) -> web.Response | None:
+    if fault == "error":
+        return web.Response(status=503, text="Service Unavailable")
+    return web.Response(body=_GARBAGE) if fault == "garbage" else None
+
+
+def _index_file(request: web.Request, content: bytes | None, modified: datetime, fault: str | None) -> web.Response:
+    if content is None:
+        raise NotFound("Not Found")
+    if fault == "truncated" and "/binary-" in request.path:
+        return web.Response(body=content[: len(content) // 2])
+    etag = f'"{zlib.crc32(content):x}-{int(modified.timestamp()):x}"'
+    headers = {"ETag": etag, "Last-Modified": format_datetime(modified, usegmt=True)}
+    if "If-None-Match" in request.headers:
+        unchanged = request.headers["If-None-Match"] == etag
+    else:
+        unchanged = bool(request.if_modified_since and request.if_modified_since >= modified)
+    return web.Response(status=304, headers=headers) if unchanged else web.Response(body=content, headers=headers)
 
 
 @routes.get(_BUILD_FILE)
@@ -90,12 +114,25 @@ async def _login_page(request: web.Request) -> web.Response:
     return web.Response(text=_LOGIN_PAGE, content_type="text/html")
 
 
+def librarian_path(archive: Archive, name: str) -> str:
+    """Where the API sends a caller who may have a package's file. The token is all that a private one needs."""
+    if not _kept_package(archive, name):
+        raise NotFound("Not Found")
+    return f"{LIBRARIAN}{archive.path}/+files/{in_url(name)}" + (
+        f"?token={_LIBRARIAN_TOKEN}" if archive.private else ""
+    )
+
+
 @routes.get(LIBRARIAN + _PACKAGE_FILE)
 async def _package_file(request: web.Request) -> web.Response:
-    name = request.match_info["file"]
-    rows = _public_archive(request).binaries.by_name.get(name.partition("_")[0], [])
-    kept = (row for row in rows if row.file_name == name and row.files is not Files.ERASED)
-    return _found(next((package_file(row).content for row in kept), None))
+    archive = _archive(request) if request.query.get("token") == _LIBRARIAN_TOKEN else _public_archive(request)
+    row = _kept_package(archive, request.match_info["file"]) if archive else None
+    return _found(package_file(row).content if row else None)
+
+
+def _kept_package(archive: Archive, name: str) -> BinaryPublication | None:
+    rows = archive.binaries.by_name.get(name.partition("_")[0], [])
+    return next((row for row in rows if row.file_name == name and row.files is not Files.ERASED), None)
 
 
 @routes.get(LIBRARIAN + _BUILD_FILE)

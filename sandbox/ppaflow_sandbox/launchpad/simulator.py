@@ -12,11 +12,13 @@ from .faults import FaultPlan
 from .stats import Stats
 from .world.copies import Copy, run_queued
 from .world.state import Clock, World
+from .world.ubuntu import Mirror
 
 
 class Simulator:
     def __init__(self, clock: Clock) -> None:
         self.world = World(clock)
+        self.ubuntu = Mirror()
         self.faults = FaultPlan()
         self.stats = Stats()
         self.courier = Courier(self.world, self.faults)

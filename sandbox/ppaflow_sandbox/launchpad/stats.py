@@ -13,11 +13,12 @@ class Tally:
     max_in_flight: int = 0
     apt_requests: int = 0
     apt_not_modified: int = 0
+    index_downloads: int = 0
 
     def reset(self) -> None:
         self.operations.clear()
         self.max_in_flight = self.in_flight
-        self.apt_requests = self.apt_not_modified = 0
+        self.apt_requests = self.apt_not_modified = self.index_downloads = 0
 
     def report(self) -> dict[str, object]:
         return {
@@ -26,6 +27,7 @@ class Tally:
             "max_in_flight": self.max_in_flight,
             "apt_requests": self.apt_requests,
             "apt_not_modified": self.apt_not_modified,
+            "index_downloads": self.index_downloads,
         }
 
 
@@ -39,8 +41,8 @@ class Stats:
         return self._tallies.setdefault(scope, Tally())
 
     def counting(self, scope: str | None) -> list[Tally]:
-        """The tallies that a request in this scope adds to."""
-        return [self.of(key) for key in {None, scope}]
+        """The tallies that a request in this scope adds to. Ubuntu's mirror is not part of Launchpad."""
+        return [self.of(key) for key in ({scope} if scope == "ubuntu" else {None, scope})]
 
     def reset(self, scope: str | None) -> None:
         for tally in [self.of(scope)] if scope else self._tallies.values():

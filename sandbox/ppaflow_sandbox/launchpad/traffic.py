@@ -7,13 +7,13 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from .api.paths import ROOT, classify, parse_reference
-from .downloads import PRIVATE_APT
+from .downloads import PRIVATE_APT, UBUNTU
 from .errors import Refusal
 from .faults import Faults
 from .simulator import SIMULATOR, arguments_of
 from .world.archive import archive_path
 
-_APT = ("/ppa/", f"{PRIVATE_APT}/")
+_APT = ("/ppa/", f"{PRIVATE_APT}/", f"{UBUNTU}/")
 _ARCHIVE = re.compile(r'/~([^/]+)/\+archive/(?:ubuntu/)?([^/"]+)|^/(?:private-)?ppa/([^/]+)/([^/]+)')
 
 
@@ -30,6 +30,7 @@ async def count_and_disturb(request: web.Request, handler: Handler) -> web.Strea
         for tally in stats.counting(scope):
             tally.apt_requests += 1
             tally.apt_not_modified += response.status == 304
+            tally.index_downloads += response.status == 200 and "/binary-" in request.path
     return response
 
 
@@ -73,7 +74,9 @@ def _error_page(faults: Faults) -> web.Response:
 
 
 def scope_of(request: web.Request) -> str | None:
-    """The path of the archive that a request is about, whether or not it exists."""
+    """The path of the archive that a request is about, whether or not it exists; or "ubuntu"."""
+    if request.path.startswith(f"{UBUNTU}/"):
+        return "ubuntu"
     if match := _ARCHIVE.search(request.path) or _ARCHIVE.search(request.query.get("archive", "")):
         return archive_path(*filter(None, match.groups()))
     if key := parse_reference(request.query.get("reference", "").strip('"')):

@@ -6,7 +6,7 @@ A field whose name ends in `_link` or `_url` gives a path here; the renderer put
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ..world.archive import Archive
+from ..world.archive import Archive, Dependency
 from ..world.hooks import Delivery, Webhook
 from ..world.packages import BinaryPublication, Build, Publication, Source, Upload
 from ..world.series import NOMINATED_ARCHITECTURE, ArchSeries, Series
@@ -45,6 +45,16 @@ ARCHIVE: Fields[Archive] = {
     "webhooks_collection_link": lambda a: f"{a.path}/webhooks",
     "processors_collection_link": lambda a: f"{a.path}/processors",
     "dependencies_collection_link": lambda a: f"{a.path}/dependencies",
+}
+
+DEPENDENCY: Fields[Dependency] = {
+    "archive_link": lambda d: d.archive.path,
+    "snap_base_link": lambda d: None,
+    "dependency_link": lambda d: d.on.path if d.on else "/ubuntu/+archive/primary",
+    "pocket": lambda d: "Release" if d.on else "Backports",
+    "component_name": lambda d: "main" if d.on else "multiverse",
+    "title": lambda d: d.on.displayname if d.on else "Primary Archive for Ubuntu - BACKPORTS",
+    "date_created": lambda d: d.date_created,
 }
 
 _PUBLICATION: Fields[Publication] = {
@@ -212,6 +222,7 @@ SUBSCRIPTION: Fields[Subscription] = {
 
 ENTRY_TYPES: dict[type, tuple[str, Fields[Any]]] = {
     Archive: ("archive", ARCHIVE),
+    Dependency: ("archive_dependency", DEPENDENCY),
     Source: ("source_package_publishing_history", SOURCE),
     BinaryPublication: ("binary_package_publishing_history", BINARY),
     Build: ("build", BUILD),

@@ -6,6 +6,7 @@ import orjson
 from aiohttp import web
 
 from ..access import ANONYMOUS, identify, require
+from ..downloads import librarian_path
 from ..errors import MethodNotAllowed, NotFound, PreconditionFailed, Refusal
 from ..simulator import SIMULATOR, Arguments, arguments_of, origin_of
 from ..traffic import scope_of
@@ -43,6 +44,9 @@ async def answer(request: web.Request) -> web.Response:
     target = resolve(simulator.world, path)
     if kind == "old-archive":
         return _see_other(request, call, target.path + parts["rest"])
+    if kind == "file":
+        require(caller.views(target), path)
+        return web.Response(status=303, headers={"Location": call.tx.origin + librarian_path(target, parts["file"])})
     require(caller.sees(target), path)
     if "ws.op" in arguments:
         return _invoke(request, call, target, arguments)

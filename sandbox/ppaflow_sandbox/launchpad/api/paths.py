@@ -67,6 +67,8 @@ _PATTERNS = {
         "webhooks": _ARCHIVE + "/webhooks",
         "processors": _ARCHIVE + "/processors",
         "dependencies": _ARCHIVE + "/dependencies",
+        "file": _ARCHIVE + r"/\+files/(?P<file>[^/]+)",
+        "dependency": _ARCHIVE + r"/\+dependency/" + _ID,
         "subscription": _ARCHIVE + r"/\+subscriptions/(?P<person>[^/]+)",
         "webhook": _WEBHOOK,
         "deliveries": _WEBHOOK + "/deliveries",
@@ -123,8 +125,10 @@ def _under_archive(world: World, kind: str, parts: dict[str, str]) -> object:
         case "subscription":
             return archive.subscriptions[parts["person"]]
         case "dependencies":
-            return Collection(archive, "archive_dependency", [])
-        case "archive" | "old-archive":
+            return Collection(archive, "archive_dependency", archive.dependencies)
+        case "dependency":
+            return {each.id: each for each in archive.dependencies}[int(parts["id"])]
+        case "archive" | "old-archive" | "file":
             return archive
     webhook = archive.webhooks[int(parts["webhook"])]
     if kind == "webhook":

@@ -21,7 +21,7 @@ _LINK_TARGETS = {
     "archives": "archives_collection",
     "distributions": "distributions_collection",
     "people": "people_collection",
-    "archive": "archive copied_from_archive copy_source_archive target",
+    "archive": "archive copied_from_archive copy_source_archive dependency target",
     "build": "build",
     "builder": "builder",
     "distribution": "distribution",
@@ -45,7 +45,7 @@ _LINK_TARGETS = {
 }
 _LINKS = {f"{field}_link": target for target, fields in _LINK_TARGETS.items() for field in fields.split()}
 _TOP_LEVEL = {"archives": "archive", "distributions": "distribution", "people": "person"}
-_NEVER_SERVED = ("builder", "archive_dependency", "package_upload_log")
+_NEVER_SERVED = ("builder", "package_upload_log")
 
 
 @lru_cache(maxsize=16)

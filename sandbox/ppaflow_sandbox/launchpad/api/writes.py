@@ -2,10 +2,10 @@
 
 from ..access import ANONYMOUS, require
 from ..errors import NotFound, Refusal
-from ..world import builds
+from ..world import builds, publisher
 from ..world.archive import Archive
 from ..world.copies import Copy, closed_destination, copy_now
-from ..world.packages import Build, Source
+from ..world.packages import BinaryPublication, Build, Source
 from ..world.series import Series
 from ..world.states import Pocket
 from .call import Call
@@ -23,6 +23,18 @@ def retry_build(call: Call, build: Build) -> None:
 def cancel_build(call: Call, build: Build) -> None:
     require(call.caller.uploads, "cancel")
     builds.cancel(call.tx, build)
+
+
+@operation("POST", "requestDeletion")
+def delete_source(call: Call, source: Source, removal_comment: str | None = None) -> None:
+    require(call.caller.uploads, "requestDeletion")
+    publisher.delete(call.tx, source, removal_comment)
+
+
+@operation("POST", "requestDeletion")
+def delete_binary(call: Call, row: BinaryPublication, removal_comment: str | None = None) -> None:
+    require(call.caller.uploads, "requestDeletion")
+    publisher.delete_binary(call.tx, row, removal_comment)
 
 
 @operation("POST", "copyPackage", needs_write=False)

@@ -66,6 +66,20 @@ class Suite:
     files: dict[str, bytes] = field(default_factory=dict)  # rendered when first asked for
 
 
+@dataclass(frozen=True, slots=True)
+class Dependency:
+    """What a PPA declares that it builds against: another PPA, or with None more of Ubuntu than usual."""
+
+    archive: Archive
+    on: Archive | None
+    id: int
+    date_created: datetime
+
+    @property
+    def path(self) -> str:
+        return f"{self.archive.path}/+dependency/{self.id}"
+
+
 @dataclass(eq=False)
 class Archive:
     owner: str
@@ -79,6 +93,7 @@ class Archive:
     status: ArchiveStatus = ArchiveStatus.ACTIVE
     index_fault: str | None = None
     processors: list[str] | None = None  # None: whatever an upload names
+    dependencies: list[Dependency] = field(default_factory=list)
     subscriptions: dict[str, Subscription] = field(default_factory=dict)
     file_checksums: dict[str, str] = field(default_factory=dict)
     sources: Publications[Source] = field(default_factory=Publications)

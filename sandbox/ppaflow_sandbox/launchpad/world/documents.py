@@ -5,11 +5,14 @@ import gzip
 import hashlib
 import lzma
 import struct
+import tarfile
 import textwrap
+from datetime import datetime
 from email.utils import format_datetime
 
 from .archive import Archive, Suite
 from .packages import BinaryPublication, Release, SourceFile
+from .series import Series
 
 MAINTAINER = "Launchpad Simulator <simulator@example.org>"
 
@@ -45,8 +48,18 @@ def changes_file(release: Release, architecture: str) -> bytes:
 
 
 def package_file(row: BinaryPublication) -> SourceFile:
-    """A stand-in for the .deb: it matches the index's checksum, but cannot be installed."""
-    return source_file(f"{row.file_name} from build {row.build.id}\n".encode())
+    """A .deb that dpkg installs. It holds no files, and differs from that of any other build."""
+    control = _stanza(_control(row) | {"Build": str(row.build.id)}).encode()
+    header = tarfile.TarInfo("./control")
+    header.size = len(control)
+    end = bytes(2 * tarfile.BLOCKSIZE)
+    tar = header.tobuf() + control + bytes(-len(control) % tarfile.BLOCKSIZE) + end
+    members = {"debian-binary": b"2.0\n", "control.tar.gz": gzip.compress(tar, 1, mtime=0), "data.tar": end}
+    return source_file(b"!<arch>\n" + b"".join(_ar_member(name, data) for name, data in members.items()))
+
+
+def _ar_member(name: str, data: bytes) -> bytes:
+    return f"{name:16}{0:<12}{0:<6}{0:<6}{644:<8}{len(data):<10}`\n".encode() + data + b"\n" * (len(data) % 2)
 
 
 def pool_directory(source_name: str) -> str:
@@ -72,53 +85,66 @@ def suite_files(archive: Archive, suite: Suite) -> dict[str, bytes]:
     stanzas: dict[str, list[str]] = {architecture: [] for architecture in suite.series.architectures}
     for row in sorted(suite.rows, key=lambda row: row.name):
         stanzas.setdefault(row.architecture, []).append(_package_stanza(row) + "\n")
-    indexes = {}
+    indexes: dict[str, SourceFile] = {}
     for architecture, listed in stanzas.items():
-        plain = "".join(listed).encode()
-        directory = f"main/binary-{architecture}"
-        variants = {"": plain, ".gz": gzip.compress(plain, 1, mtime=0), ".xz": lzma.compress(plain, preset=0)}
-        for extension, content in variants.items():
-            index = indexes[f"{directory}/Packages{extension}"] = source_file(content)
-            suite.files[f"{directory}/Packages{extension}"] = content
-            suite.files[f"{directory}/by-hash/SHA256/{index.sha256}"] = content
+        indexes |= index_files("main", architecture, "".join(listed).encode())
     release = {
         "Origin": f"LP-PPA-{archive.owner}" + ("" if archive.name == "ppa" else f"-{archive.name}"),
         "Label": archive.displayname,
         "Suite": suite.series.name,
-        "Version": suite.series.version,
-        "Codename": suite.series.name,
-        "Date": format_datetime(suite.date).replace("+0000", "UTC"),
-        "Architectures": " ".join(sorted(stanzas)),
         "Components": "main",
-        "Description": f"Ubuntu {suite.series.name.title()} {suite.series.version}",
-        "SHA256": _checksums(indexes),
-        "Acquire-By-Hash": "yes",
     }
-    suite.files["Release"] = _stanza(release).encode()
-    suite.files["InRelease"] = _clearsigned(_stanza(release), archive.fingerprint)
+    suite.files.update(dists_files(suite.series, release, indexes, suite.date, archive.fingerprint))
     return suite.files
 
 
-def _package_stanza(row: BinaryPublication) -> str:
-    release, file = row.release, package_file(row)
+def index_files(component: str, architecture: str, plain: bytes) -> dict[str, SourceFile]:
+    variants = {"": plain, ".gz": gzip.compress(plain, 1, mtime=0), ".xz": lzma.compress(plain, preset=0)}
+    return {f"{component}/binary-{architecture}/Packages{end}": source_file(data) for end, data in variants.items()}
+
+
+def dists_files(
+    series: Series, fields: dict[str, str], indexes: dict[str, SourceFile], date: datetime, fingerprint: str
+) -> dict[str, bytes]:
+    """The Release files that list `indexes`, and those of them that have content, by name and by hash."""
+    release = fields | {
+        "Version": series.version,
+        "Codename": series.name,
+        "Date": format_datetime(date).replace("+0000", "UTC"),
+        "Architectures": " ".join(sorted({name.split("/")[1].removeprefix("binary-") for name in indexes})),
+        "Description": f"Ubuntu {series.name.title()} {series.version}",
+        "SHA256": _checksums(indexes),
+        "Acquire-By-Hash": "yes",
+    }
+    files = {"Release": _stanza(release).encode(), "InRelease": _clearsigned(_stanza(release), fingerprint)}
+    for name, index in indexes.items():
+        if index.content is not None:
+            files[name] = files[f"{name.rpartition('/')[0]}/by-hash/SHA256/{index.sha256}"] = index.content
+    return files
+
+
+def _control(row: BinaryPublication) -> dict[str, str]:
+    release = row.release
     fields = {"Package": row.name}
     if row.version != release.version:
         fields["Source"] = f"{release.name} ({release.version})"
     elif row.name != release.name:
         fields["Source"] = release.name
-    fields |= {
+    return fields | {
         "Priority": "optional",
         "Section": "misc",
         "Maintainer": MAINTAINER,
         "Architecture": row.package_architecture,
         "Version": row.version,
-        "Filename": f"{pool_directory(release.name)}/{row.file_name}",
-        "Size": str(file.size),
-        "SHA256": file.sha256,
         # A parser that ignores indentation takes the last line for a package.
         "Description": "simulated package\n It is listed, but has no contents.\n .\n Package: not-a-package",
+        **dict(row.binary.control),
     }
-    return _stanza(fields)
+
+
+def _package_stanza(row: BinaryPublication) -> str:
+    file, path = package_file(row), f"{pool_directory(row.release.name)}/{row.file_name}"
+    return _stanza(_control(row) | {"Filename": path, "Size": str(file.size), "SHA256": file.sha256})
 
 
 def _checksums(files: dict[str, SourceFile]) -> str:

@@ -27,6 +27,7 @@ class Binary:
     version: str
     independent: bool = False
     debug: bool = False
+    control: tuple[tuple[str, str], ...] = ()  # further fields of its stanza
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,15 +29,20 @@ def run_publisher(tx: Transaction, archive: Archive, last_step: Step = Step.INDE
         archive.changed()
 
 
-def delete(tx: Transaction, source: Source, comment: str) -> None:
+def delete(tx: Transaction, source: Source, comment: str | None) -> None:
     """The API shows a deletion at once; apt sees it after the next publisher run."""
     source.archive.sources.retire(source, PublishingStatus.DELETED, tx.now)
     source.removal_comment = comment
     for row in source.binaries:
         if row.active:
-            source.archive.binaries.retire(row, PublishingStatus.DELETED, tx.now)
-            row.removal_comment = comment
+            delete_binary(tx, row, comment)
     source.archive.changed()
+
+
+def delete_binary(tx: Transaction, row: BinaryPublication, comment: str | None) -> None:
+    row.archive.binaries.retire(row, PublishingStatus.DELETED, tx.now)
+    row.removal_comment = comment
+    row.archive.changed()
 
 
 def delete_archive(tx: Transaction, archive: Archive) -> None:
