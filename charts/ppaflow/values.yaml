@@ -26,7 +26,11 @@ launchpad:
   # Requests in flight at once. While requests take over a second, up to three times as many, one for each further PPA.
   concurrency: 6
 
-# The operator's way to Launchpad. The API server is always reached directly.
+# A mirror of Ubuntu for all architectures, such as http://mirror.example.com/ubuntu, for checking dependencies before a
+# promotion. Default: archive.ubuntu.com and ports.ubuntu.com, over HTTPS.
+ubuntuURL: ""
+
+# The operator's way to Launchpad and Ubuntu. The API server is always reached directly.
 proxy:
   # Such as http://proxy.example.com:3128.
   url: ""
@@ -65,7 +69,7 @@ operator:
   # One works, and the others stand by.
   replicas: 2
   resources:
-    requests: {cpu: 50m, memory: 150Mi}
+    requests: {cpu: 50m, memory: 250Mi}
     limits: {memory: 1Gi}
   env: []
   volumes: []
@@ -117,6 +121,13 @@ networkPolicy:
   # and whatever notify stages post to, or the proxies for those.
   receiverEgress: []
   operatorEgress: []
+  # A NetworkPolicy cannot name hosts. So that operatorEgress does not shut out Ubuntu's, these peers are added to it on
+  # port 443, unless ubuntuURL or proxy.url is set. Default: all public addresses. Empty: add nothing.
+  ubuntuTo:
+    - ipBlock:
+        cidr: 0.0.0.0/0
+        except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]
+    - ipBlock: {cidr: "2000::/3"}
 
 monitoring:
   # These two need the Prometheus Operator's CRDs. `labels` are what your Prometheus selects them by.

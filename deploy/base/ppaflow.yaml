@@ -468,6 +468,7 @@ spec:
           imagePullPolicy: IfNotPresent
           args: [operator]
           env:
+            - {name: PPAFLOW_CACHE_DIR, value: "/var/cache/ppaflow/indexes"}
             - {name: PPAFLOW_LAUNCHPAD_CONCURRENCY, value: "6"}
             - {name: PPAFLOW_LOG_LEVEL, value: "info"}
             - {name: PPAFLOW_NAMESPACE, value: "ppaflow"}
@@ -494,16 +495,20 @@ spec:
               memory: 1Gi
             requests:
               cpu: 50m
-              memory: 150Mi
+              memory: 250Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            - {name: ppaflow-cache, mountPath: /var/cache/ppaflow}
       volumes:
         - name: tmp
           emptyDir: {sizeLimit: 256Mi}
+        # The operator keeps its apt indexes under 1 GiB.
+        - name: ppaflow-cache
+          emptyDir: {sizeLimit: 2Gi}
 ---
 # Source: ppaflow/templates/admission.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -70,6 +70,7 @@ class Surroundings:
         self.values = workspace.directory / "values.yaml"
         values = {
             "launchpad": {"url": f"{launchpad}/", "aptURL": f"{launchpad}/ppa/"},
+            "ubuntuURL": f"{launchpad}/ubuntu/",
             "ingress": {"enabled": True, "host": "localhost"},
         }
         self.values.write_text(yaml.safe_dump(values))

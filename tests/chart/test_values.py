@@ -33,6 +33,8 @@ def settings(found):
         ({"proxy": {"url": "http://a:b@proxy.example.com"}}, "from a Secret"),
         ({"proxy": {"noProxy": ["example.com"]}}, "without proxy.url"),
         ({"caBundle": {"configMap": "a", "secret": "b"}}, "not both"),
+        ({"ubuntuURL": "mirror.example.com"}, "ubuntuURL"),
+        ({"ubuntuURL": "http://a:b@mirror.example.com"}, "from a Secret"),
         ({"publicURL": "hooks.example.com"}, "publicURL"),
         ({"receiver": {"replicas": "two"}}, "receiver/replicas"),
         ({"launchpad": {"url": "https://api.example.com/"}}, "set both launchpad.url and launchpad.aptURL"),
@@ -67,6 +69,7 @@ def test_values_reach_the_operator():
         watchNamespaces=["b", "a"],
         notifyAllow=["127.0.0.1/32", "::1/128", "*.chat.svc"],
         ingress=INGRESS,
+        ubuntuURL="http://mirror.example.com/ubuntu",
         operator={"env": [{"name": "HTTPS_PROXY", "value": "http://proxy.example.com"}]},
     )
     assert container(found, "operator")["image"] == f"example.com:5000/ppaflow@{digest}"
@@ -76,6 +79,8 @@ def test_values_reach_the_operator():
         "PPAFLOW_WATCH_NAMESPACES": "a,b",
         "PPAFLOW_NOTIFY_ALLOW": "127.0.0.1/32,::1/128,*.chat.svc",
         "PPAFLOW_PUBLIC_URL": "https://hooks.example.com",
+        "PPAFLOW_UBUNTU_URL": "http://mirror.example.com/ubuntu",
+        "PPAFLOW_CACHE_DIR": "/var/cache/ppaflow/indexes",
         "PPAFLOW_LAUNCHPAD_CONCURRENCY": "6",
         "HTTPS_PROXY": "http://proxy.example.com",
     }
@@ -135,6 +140,21 @@ def test_network_policies_open_each_port_to_its_own_peers():
     assert receiver["ingress"] == [{"ports": [{"port": 8080, "protocol": "TCP"}], "from": ingress}, metrics]
     assert (receiver["policyTypes"], receiver["egress"]) == (["Ingress", "Egress"], egress)
     assert (operator["policyTypes"], operator["ingress"]) == (["Ingress"], [metrics])
+
+
+def test_limited_egress_leaves_the_way_to_ubuntus_own_hosts_open():
+    dns = {"ports": [{"port": 53, "protocol": "UDP"}]}
+
+    def egress(policy=None, **values):
+        found = render(networkPolicy={"enabled": True, "operatorEgress": [dns], **(policy or {})}, **values)
+        return found["NetworkPolicy", "ppaflow-operator"]["spec"]["egress"]
+
+    own, added = egress()
+    assert (own, added["ports"]) == (dns, [{"port": 443, "protocol": "TCP"}])
+    assert "169.254.0.0/16" in added["to"][0]["ipBlock"]["except"]
+    assert egress({"ubuntuTo": []}) == [dns]
+    assert egress(ubuntuURL="http://mirror.example.com/ubuntu") == [dns]
+    assert egress(proxy={"url": "http://proxy.example.com"}) == [dns]
 
 
 def test_the_service_monitor_finds_both_services_and_the_dashboard_is_whole():

@@ -21,6 +21,9 @@
 {{- if contains "@" (print .proxy.url .notifyProxy) }}
 {{- fail "a password in proxy.url or notifyProxy would show in the Deployment; set HTTPS_PROXY or PPAFLOW_NOTIFY_PROXY from a Secret in operator.env" }}
 {{- end }}
+{{- if contains "@" (print .ubuntuURL) }}
+{{- fail "a password in ubuntuURL would show in the Deployment; set PPAFLOW_UBUNTU_URL from a Secret in operator.env" }}
+{{- end }}
 {{- with .networkPolicy }}
 {{- if and (not .enabled) (or .webhooksFrom .metricsFrom .receiverEgress .operatorEgress) }}
 {{- fail "the rules under networkPolicy would limit nothing without networkPolicy.enabled" }}

@@ -10,6 +10,8 @@
   "PPAFLOW_PUBLIC_URL" (include "ppaflow.publicURL" $)
   "PPAFLOW_LAUNCHPAD_URL" $.Values.launchpad.url
   "PPAFLOW_APT_URL" $.Values.launchpad.aptURL
+  "PPAFLOW_UBUNTU_URL" $.Values.ubuntuURL
+  "PPAFLOW_CACHE_DIR" "/var/cache/ppaflow/indexes"
   "PPAFLOW_LAUNCHPAD_CONCURRENCY" $.Values.launchpad.concurrency
 ) }}
 {{- with $.Values.proxy.url }}
@@ -127,6 +129,9 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            {{- if not $isReceiver }}
+            - {name: ppaflow-cache, mountPath: /var/cache/ppaflow}
+            {{- end }}
             {{- if $hasCA }}
             - {name: ppaflow-ca, mountPath: /etc/ppaflow/ca, readOnly: true}
             {{- end }}
@@ -136,6 +141,11 @@ spec:
       volumes:
         - name: tmp
           emptyDir: {sizeLimit: 256Mi}
+        {{- if not $isReceiver }}
+        # The operator keeps its apt indexes under 1 GiB.
+        - name: ppaflow-cache
+          emptyDir: {sizeLimit: 2Gi}
+        {{- end }}
         {{- if $hasCA }}
         - name: ppaflow-ca
           {{- if $ca.secret }}
