@@ -3,13 +3,13 @@
 import hashlib
 import json
 import lzma
-import shutil
-import subprocess
+from datetime import UTC, datetime
 
 import pytest
 from debian.deb822 import Packages, Release
 from lazr.restfulclient.errors import Unauthorized
 
+from harness.apt import Apt, needs_apt
 from simulator.harness import NIGHTLY, PATH, STABLE
 
 LIBC = "Package: libc6\nVersion: 2.39\nArchitecture: amd64\n"
@@ -29,13 +29,11 @@ def test_control_fields_survive_a_copy(sim):
     assert [each["Depends"] for each in listed(sim, "stable")] == ["libc6 (>= 2.34)"]
 
 
-@pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="needs dpkg")
-def test_dpkg_reads_a_package(sim, tmp_path):
-    sim.release(binaries=NEEDS_LIBC)
-    deb = tmp_path / "hello.deb"
-    deb.write_bytes(sim.request(f"/ppa/acme/nightly/ubuntu/{listed(sim)[0]['Filename']}").body)
-    assert subprocess.check_output(["dpkg-deb", "--field", deb, "Depends"], text=True) == "libc6 (>= 2.34)\n"
-    assert subprocess.check_output(["dpkg-deb", "--contents", deb]) == b""
+@needs_apt
+def test_apt_installs_a_package_with_what_it_depends_on(sim, tmp_path):
+    sim.now = datetime(2024, 6, 1, tzinfo=UTC)  # apt refuses a Release from the future
+    sim.release(binaries=[*NEEDS_LIBC, {"name": "libc6", "version": "2.39"}, "unwanted"])
+    assert Apt(tmp_path, f"{sim.url}/ppa/acme/nightly/ubuntu").install("hello") == {"hello": "1.0", "libc6": "2.39"}
 
 
 def test_a_private_package_is_had_through_the_api_alone(sim):

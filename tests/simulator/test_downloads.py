@@ -1,42 +1,29 @@
 import gzip
 import hashlib
 import lzma
-import os
-import shutil
-import subprocess
 from datetime import UTC, datetime
 
 import pytest
 from debian.deb822 import Dsc, Packages, Release
 
+from harness.apt import Apt, needs_apt
 from simulator.harness import NIGHTLY
 
 NOBLE = "/ppa/acme/nightly/ubuntu/dists/noble"
 PACKAGES = f"{NOBLE}/main/binary-amd64/Packages"
 
 
-@pytest.mark.skipif(not shutil.which("apt-get"), reason="needs apt")
+@needs_apt
 def test_apt_sees_a_version_once_the_indexes_are_written(sim, tmp_path):
     sim.now = datetime(2024, 6, 1, tzinfo=UTC)  # apt refuses a Release from the future
-    (tmp_path / "lists/partial").mkdir(parents=True)
-    (tmp_path / "status").touch()
-    (tmp_path / "sources.list").write_text(f"deb [trusted=yes] {sim.url}/ppa/acme/nightly/ubuntu noble main\n")
-    settings = dict.fromkeys(("Dir", "Dir::State", "Dir::Cache", "Dir::Etc"), tmp_path)
-    settings |= {"Dir::State::status": tmp_path / "status", "APT::Architecture": "amd64", "APT::Sandbox::User": "root"}
-    (tmp_path / "conf").write_text("".join(f'{name} "{value}";\n' for name, value in settings.items()))
-    environment = {"PATH": os.environ["PATH"], "APT_CONFIG": str(tmp_path / "conf")}
-
-    def policy():
-        subprocess.run(["apt-get", "update"], env=environment, check=True, capture_output=True)
-        return subprocess.check_output(["apt-cache", "policy", "hello"], env=environment, text=True)
-
+    apt = Apt(tmp_path, f"{sim.url}/ppa/acme/nightly/ubuntu")
     sim.release()
     sim.upload("1:2.0~rc1")
     sim.build("FULLYBUILT", "1:2.0~rc1")
     sim.publish(indexes=False)
-    assert "Candidate: 1.0\n" in policy()
+    assert "Candidate: 1.0\n" in apt.policy("hello")
     sim.publish()
-    assert "Candidate: 1:2.0~rc1\n" in policy()
+    assert "Candidate: 1:2.0~rc1\n" in apt.policy("hello")
 
 
 def test_debug_packages_read_published_but_are_not_listed(sim, archive):
