@@ -1,0 +1,1 @@
+"""Whole apt indexes, and whether a change to a repository leaves its packages installable."""

@@ -1,0 +1,193 @@
+"""Whether changes leave a repository installable, what else would have to go with them, and in which order."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self, TypeVar
+
+from pysat.examples.rc2 import RC2
+from pysat.formula import WCNF
+
+from ppaflow.apt.changes import Change, Finding, Target
+from ppaflow.apt.explain import explain, listed
+from ppaflow.apt.universe import Universe
+
+__all__ = ["Change", "Check", "Finding", "Target", "Verdict", "judge", "judge_all"]
+
+SHOWN_FINDINGS = 3
+_CHECKER = ThreadPoolExecutor(1, "apt-check")
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    findings: tuple[Finding, ...]
+    sentences: tuple[str, ...]
+    """The findings without repeats. One that does not hold everywhere says where it does."""
+    together: tuple[Change, ...] | None
+    """The fewest candidates that make it safe, or None if none do."""
+    order: tuple[Change, ...]
+    """The changes and `together`, as they are best copied."""
+
+    @property
+    def message(self) -> str:
+        more = len(self.sentences) - SHOWN_FINDINGS
+        return " ".join([*self.sentences[:SHOWN_FINDINGS], *([f"And {more} more."] if more > 0 else [])])
+
+
+async def judge(
+    targets: Sequence[Target],
+    changes: Sequence[Change],
+    candidates: Sequence[Change] = (),
+    pending: Sequence[Change] = (),
+    assume: Sequence[str] = (),
+) -> Verdict:
+    """`pending` are copies that were made, oldest first, and that the destination's index does not show yet."""
+
+    def work() -> Verdict:
+        # Most promotions are safe, and need not wait while the candidates' dependencies are read.
+        with Check(targets, changes, pending, assume) as check:
+            if not candidates or check.is_safe(changes):
+                return check.verdict(changes)
+        with Check(targets, [*changes, *candidates], pending, assume) as check:
+            return check.verdict(changes, candidates)
+
+    return await _in_thread(work)
+
+
+async def judge_all(
+    targets: Sequence[Target], changes: Sequence[Change], pending: Sequence[Change] = (), assume: Sequence[str] = ()
+) -> tuple[tuple[Change, ...], dict[Change, Verdict]]:
+    """As many as can go, in order, and why each of the others cannot go with them."""
+
+    def work() -> tuple[tuple[Change, ...], dict[Change, Verdict]]:
+        with Check(targets, changes, pending, assume) as check:
+            going = check.choose((), changes, most=True) or ()
+            units = _units(change for change in changes if change not in going)
+            held = {
+                change: Verdict(*check.findings([*going, *unit]), None, tuple(unit))
+                for unit in units
+                for change in unit
+            }
+            return check.order(going), held
+
+    return await _in_thread(work)
+
+
+async def _in_thread(work: Callable[[], T]) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_CHECKER, work)
+
+
+class Check:
+    """Answers for any subset of `changes`."""
+
+    def __init__(
+        self,
+        targets: Sequence[Target],
+        changes: Sequence[Change],
+        pending: Sequence[Change] = (),
+        assume: Sequence[str] = (),
+    ) -> None:
+        places = {place for change in changes for place in change.binaries}
+        self._universes = [
+            Universe(target, changes, pending, assume)
+            for target in targets
+            if (target.series, target.architecture) in places
+        ]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for universe in self._universes:
+            universe.close()
+
+    def is_safe(self, changes: Iterable[Change]) -> bool:
+        chosen = frozenset(changes)
+        return not any(next(universe.broken(chosen), None) for universe in self._universes)
+
+    def verdict(self, changes: Sequence[Change], candidates: Sequence[Change] = ()) -> Verdict:
+        findings, sentences = self.findings(changes)
+        together = self.choose(changes, candidates) if findings else ()
+        return Verdict(findings, sentences, together, self.order([*changes, *(together or ())]))
+
+    def findings(self, changes: Iterable[Change]) -> tuple[tuple[Finding, ...], tuple[str, ...]]:
+        chosen = frozenset(changes)
+        findings = [explain(each, node, chosen) for each in self._universes for node, _ in each.broken(chosen)]
+        places: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for finding in findings:
+            places[finding.sentence].append((finding.series, finding.architecture))
+        return tuple(findings), tuple(self._where(found) + sentence for sentence, found in places.items())
+
+    def choose(
+        self, changes: Sequence[Change], candidates: Sequence[Change], most: bool = False
+    ) -> tuple[Change, ...] | None:
+        """The fewest candidates, or the most, that are safe with `changes`.
+
+        Each choice that fails rules out all that agree with it on the changes to blame.
+        """
+        numbers = {change: number for number, change in enumerate(dict.fromkeys([*changes, *candidates]), 1)}
+        formula = WCNF()
+        for change, number in numbers.items():
+            formula.append([number if most or change in changes else -number], None if change in changes else 1)
+        for unit in _units(change for change in numbers if change not in changes):
+            formula.extend([-numbers[one], numbers[other]] for one, other in pairwise([*unit, unit[0]]))
+        with RC2(formula) as chooser:
+            while (model := chooser.compute()) is not None:
+                true = set(model)
+                chosen = {change for change, number in numbers.items() if number in true}
+                blames = {frozenset(blamed) for each in self._universes for _, blamed in each.broken(chosen)}
+                if not blames:
+                    return tuple(change for change in numbers if change in chosen and change not in changes)
+                for clause in sorted(
+                    sorted(-numbers[c] if c in chosen else numbers[c] for c in blamed if c in numbers)
+                    for blamed in blames
+                ):
+                    if not clause:
+                        return None
+                    chooser.add_clause(clause)
+        return None
+
+    def order(self, changes: Sequence[Change]) -> tuple[Change, ...]:
+        """First what is safe by itself. If nothing is, the fewest that are safe together, least harmful first."""
+        done: list[Change] = []
+        rest = list(changes)
+        while len(rest) > 1:
+            before = len(done)
+            for change in rest:
+                if self.is_safe([*done, change]):
+                    done.append(change)
+            if len(done) == before:
+                tangle = min(
+                    ([c, *(self.choose([*done, c], rest) or (each for each in rest if each is not c))] for c in rest),
+                    key=len,
+                )
+                while tangle:
+                    done.append(min(tangle, key=lambda change: self._harm([*done, change])))
+                    tangle.remove(done[-1])
+            rest = [change for change in rest if change not in done]
+        return (*done, *rest)
+
+    def _harm(self, changes: Iterable[Change]) -> tuple[int, int]:
+        """How many are broken, and how many of those are not being replaced yet."""
+        chosen = frozenset(changes)
+        broken = [node for universe in self._universes for node, _ in universe.broken(chosen)]
+        return len(broken), sum(not node.added_by for node in broken)
+
+    def _where(self, found: Sequence[tuple[str, str]]) -> str:
+        checked = [(each.target.series, each.target.architecture) for each in self._universes]
+        series = {series for series, _ in found}
+        if set(found) == {place for place in checked if place[0] in series}:
+            return ""
+        return f"On {listed(list(dict.fromkeys(architecture for _, architecture in found)))}, "
+
+
+def _units(changes: Iterable[Change]) -> list[list[Change]]:
+    units: dict[Hashable, list[Change]] = defaultdict(list)
+    for change in changes:
+        units[change if change.group is None else change.group].append(change)
+    return list(units.values())
