@@ -10,7 +10,7 @@ EXAMPLES ?= 300
 # Tests start Python hundreds of times, and each start would compile ppaflow again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo check test-quick test test-live model chaos bench soak e2e e2e-shell lint format crds manifests image lock
+.PHONY: help demo check test-quick test test-live model chaos judges bench soak e2e e2e-shell lint format crds manifests image lock
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/make \1\t\2/p' $(MAKEFILE_LIST) | expand -t 17
@@ -36,6 +36,9 @@ model: $(VENV) ## Search random histories for a broken promise; EXAMPLES says ho
 
 chaos: $(VENV) ## Kill and pause real processes under load, and check the promises; ARGS=--help lists the options
 	$(BIN)/python -m qa.chaos $(ARGS)
+
+judges: $(VENV) ## Compare the dependency check with dose-debcheck and apt on Debian 12's backports
+	$(BIN)/python -m qa.judges $(ARGS)
 
 bench: $(VENV) ## Measure speed and size beside a textbook kopf operator; ARGS names benchmarks
 	$(BIN)/python -m qa.bench $(ARGS)

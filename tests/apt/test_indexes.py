@@ -183,14 +183,18 @@ async def test_a_cache_that_cannot_be_written_is_named(server, tmp_path):
 async def test_the_least_used_go_and_stay_readable_while_open(server, tmp_path, monkeypatch):
     server.publish(main=ONE)
     first = await server.ppa()
-    abandoned, running = tmp_path / "apt/old.partial", tmp_path / "apt/new.partial"
-    abandoned.touch()
-    running.touch()
-    os.utime(abandoned, (0, 0))
+    (tmp_path / "apt/ppaflow-running.partial").touch()
+    for old in (tmp_path / "apt/ppaflow-abandoned.partial", tmp_path / "apt/thesis.sqlite"):
+        old.touch()
+        os.utime(old, (0, 0))
     monkeypatch.setattr(cache, "MAX_BYTES", 1)
     server.publish(main=b"Package: two\n")
     second = await server.ppa()
-    assert {path.name.partition(".")[0] for path in (tmp_path / "apt").iterdir()} == {second.digest, "new"}
+    assert {path.name.partition(".")[0] for path in (tmp_path / "apt").iterdir()} == {
+        second.digest,
+        "ppaflow-running",
+        "thesis",
+    }
     assert names(first) == ["one"]
 
 

@@ -1,6 +1,7 @@
 """Files that several processes share: each appears whole or not at all, and the least used ones go first."""
 
 import os
+import re
 import tempfile
 import time
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ MAX_BYTES = 1 << 30
 _ABANDONED_SECONDS = 3600
 _UNUSED_SECONDS = 30 * 86400
 _PARTIAL = ".partial"
+_OURS = re.compile(r"[0-9a-f]{64}\.\d+\.(sqlite|release|control)|ppaflow-\w+\.partial")
+"""A user may name a directory that holds other files."""
 
 
 class Cache:
@@ -39,7 +42,7 @@ class Cache:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        handle, name = tempfile.mkstemp(_PARTIAL, dir=self.directory)
+        handle, name = tempfile.mkstemp(_PARTIAL, "ppaflow-", self.directory)
         os.close(handle)
         try:
             yield Path(name)
@@ -54,7 +57,7 @@ class Cache:
 
     def _trim(self, newest: str) -> None:
         files = []
-        for path in self.directory.iterdir():
+        for path in (each for each in self.directory.iterdir() if _OURS.fullmatch(each.name)):
             with suppress(FileNotFoundError):
                 status = path.stat()
                 files.append((time.time() - status.st_mtime, status.st_blocks * 512, path))

@@ -133,19 +133,15 @@ class Package:
             is_malformed,
         )
 
-    def answers(self, relation: Relation) -> bool:
-        """By its own name or one that it provides, whatever the relation says of architectures."""
+    def satisfies(self, relation: Relation, architecture: str) -> bool:
+        if relation.qualifier not in (None, "native", architecture, "any" if self.allows_any else None):
+            return False
         if relation.name == self.name and (not is_version(self.version) or relation.allows(self.version)):
             return True
         return any(
             each.name == relation.name and relation.allows(each.bound[1] if each.bound else None)
             for each in self.provides
         )
-
-    def satisfies(self, relation: Relation, architecture: str) -> bool:
-        if relation.qualifier == "any":
-            return self.allows_any and self.answers(relation)
-        return relation.qualifier in (None, "native", architecture) and self.answers(relation)
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"

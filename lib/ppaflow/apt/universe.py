@@ -114,10 +114,9 @@ class Universe:
             yield from ((a, b, None) for a, b in combinations((n for n in called if n.package.name == name), 2))
         for node in nodes:
             for relation in node.package.conflicts:
-                if relation.qualifier in (None, "any", "native", self.target.architecture):
-                    for other in named.get(relation.name, ()):
-                        if other.package.name != node.package.name and other.package.answers(relation):
-                            yield node, other, relation
+                for other in named.get(relation.name, ()):
+                    if other.package.name != node.package.name and other.package.satisfies(relation, self._place[1]):
+                        yield node, other, relation
 
     def _absence(self, node: Node) -> list[int]:
         """The literals of which any one keeps it out of the destination."""
