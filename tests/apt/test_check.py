@@ -149,3 +149,14 @@ async def test_as_many_as_can_go_do():
     going, held = await judge_all([target(OLD)], changes)
     assert sources(going) == ["plugin", "host"]
     assert {each.source: verdict.findings[0].needs for each, verdict in held.items()} == {"bad": "gone", "worse": "bad"}
+
+
+async def test_a_change_may_be_among_its_own_candidates():
+    app, lib = change("app 1; Depends: lib"), change("lib 1")
+    verdict = await judge([target()], [app], [app, lib, change("other 1; Depends: gone")])
+    assert sources(verdict.together) == ["lib"]
+
+
+async def test_what_is_forced_is_still_ordered():
+    changes = [change("bad 1; Depends: gone"), change("app 1; Depends: lib"), change("worse 1; Depends: bad")]
+    assert sources((await judge([target()], [*changes, change("lib 1")])).order) == ["lib", "app", "bad", "worse"]

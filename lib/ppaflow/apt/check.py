@@ -68,11 +68,8 @@ async def judge_all(
         with Check(targets, changes, pending, assume) as check:
             going = check.choose((), changes, most=True) or ()
             units = _units(change for change in changes if change not in going)
-            held = {
-                change: Verdict(*check.findings([*going, *unit]), None, tuple(unit))
-                for unit in units
-                for change in unit
-            }
+            verdicts = (Verdict(*check.findings(unit, going), None, tuple(unit)) for unit in units)
+            held = {change: verdict for verdict in verdicts for change in verdict.order}
             return check.order(going), held
 
     return await _in_thread(work)
@@ -83,7 +80,7 @@ async def _in_thread(work: Callable[[], T]) -> T:
 
 
 class Check:
-    """Answers for any subset of `changes`."""
+    """Answers for any subset of `changes`. Those that are given as `done` count as made, and are not judged."""
 
     def __init__(
         self,
@@ -106,25 +103,26 @@ class Check:
         for universe in self._universes:
             universe.close()
 
-    def is_safe(self, changes: Iterable[Change]) -> bool:
-        chosen = frozenset(changes)
-        return not any(next(universe.broken(chosen), None) for universe in self._universes)
+    def is_safe(self, changes: Sequence[Change], done: Sequence[Change] = ()) -> bool:
+        return not any(next(universe.broken(changes, done), None) for universe in self._universes)
 
     def verdict(self, changes: Sequence[Change], candidates: Sequence[Change] = ()) -> Verdict:
         findings, sentences = self.findings(changes)
         together = self.choose(changes, candidates) if findings else ()
         return Verdict(findings, sentences, together, self.order([*changes, *(together or ())]))
 
-    def findings(self, changes: Iterable[Change]) -> tuple[tuple[Finding, ...], tuple[str, ...]]:
-        chosen = frozenset(changes)
-        findings = [explain(each, node, chosen) for each in self._universes for node, _ in each.broken(chosen)]
+    def findings(
+        self, changes: Sequence[Change], done: Sequence[Change] = ()
+    ) -> tuple[tuple[Finding, ...], tuple[str, ...]]:
+        chosen = {*done, *changes}
+        findings = [explain(each, node, chosen) for each in self._universes for node, _ in each.broken(changes, done)]
         places: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for finding in findings:
             places[finding.sentence].append((finding.series, finding.architecture))
         return tuple(findings), tuple(self._where(found) + sentence for sentence, found in places.items())
 
     def choose(
-        self, changes: Sequence[Change], candidates: Sequence[Change], most: bool = False
+        self, changes: Sequence[Change], candidates: Sequence[Change], done: Sequence[Change] = (), most: bool = False
     ) -> tuple[Change, ...] | None:
         """The fewest candidates, or the most, that are safe with `changes`.
 
@@ -140,7 +138,7 @@ class Check:
             while (model := chooser.compute()) is not None:
                 true = set(model)
                 chosen = {change for change, number in numbers.items() if number in true}
-                blames = {frozenset(blamed) for each in self._universes for _, blamed in each.broken(chosen)}
+                blames = {frozenset(blamed) for each in self._universes for _, blamed in each.broken(chosen, done)}
                 if not blames:
                     return tuple(change for change in numbers if change in chosen and change not in changes)
                 for clause in sorted(
@@ -159,24 +157,30 @@ class Check:
         while len(rest) > 1:
             before = len(done)
             for change in rest:
-                if self.is_safe([*done, change]):
+                if self.is_safe([change], done):
                     done.append(change)
             if len(done) == before:
-                tangle = min(
-                    ([c, *(self.choose([*done, c], rest) or (each for each in rest if each is not c))] for c in rest),
-                    key=len,
-                )
-                while tangle:
-                    done.append(min(tangle, key=lambda change: self._harm([*done, change])))
-                    tangle.remove(done[-1])
+                done += self._least_harm_first(self._few_that_are_safe(rest, done), done)
             rest = [change for change in rest if change not in done]
         return (*done, *rest)
 
-    def _harm(self, changes: Iterable[Change]) -> tuple[int, int]:
-        """How many are broken, and how many of those are not being replaced yet."""
-        chosen = frozenset(changes)
-        broken = [node for universe in self._universes for node, _ in universe.broken(chosen)]
-        return len(broken), sum(not node.added_by for node in broken)
+    def _few_that_are_safe(self, rest: Sequence[Change], done: Sequence[Change]) -> Sequence[Change]:
+        def around(change: Change, among: Sequence[Change]) -> Sequence[Change]:
+            return [change, *(self.choose([change], among, done) or ())]
+
+        # The first may only depend on those that need each other.
+        first = around(rest[0], rest)
+        return min((around(change, first) for change in first), key=len)
+
+    def _least_harm_first(self, changes: Sequence[Change], done: Sequence[Change]) -> list[Change]:
+        def harm(change: Change) -> tuple[int, int]:
+            broken = [node for each in self._universes for node, _ in each.broken([*ordered, change], done)]
+            return len(broken), sum(not node.added_by for node in broken)
+
+        ordered: list[Change] = []
+        while rest := [change for change in changes if change not in ordered]:
+            ordered.append(min(rest, key=harm))
+        return ordered
 
     def _where(self, found: Sequence[tuple[str, str]]) -> str:
         checked = [(each.target.series, each.target.architecture) for each in self._universes]

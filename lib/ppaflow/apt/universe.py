@@ -37,7 +37,8 @@ class Universe:
         self.target = target
         self._assume = assume
         self._place = place = target.series, target.architecture
-        self._switches = {change: n for n, change in enumerate((c for c in changes if place in c.binaries), 1)}
+        here = dict.fromkeys(change for change in changes if place in change.binaries)
+        self._switches = {change: number for number, change in enumerate(here, 1)}
         self._own: dict[str, list[Node]] = defaultdict(list)
         self._others: dict[str, list[Node]] = {}
         self._known: dict[Package, Node] = {}
@@ -68,15 +69,20 @@ class Universe:
     def close(self) -> None:
         self._solver.delete()
 
-    def broken(self, chosen: Set[Change]) -> Iterator[tuple[Node, list[Change]]]:
-        """What has to be installable and is not, each with the changes whose being chosen, or not, is to blame."""
-        affected = set().union(*(self._affected.get(change, ()) for change in chosen))
+    def broken(self, new: Collection[Change], done: Collection[Change] = ()) -> Iterator[tuple[Node, list[Change]]]:
+        """What `new` affects, has to be installable and is not, with the changes whose choice is to blame."""
+        chosen = {*done, *new}
+        affected = set().union(*(self._affected.get(change, ()) for change in new))
         waiting = {node.number: node for node in self._roots if node in affected and node.is_there(chosen)}
         while waiting:
             node = waiting.pop(next(iter(waiting)))
-            if self.is_installable(node, chosen):
-                for number in self._solver.get_model():
-                    waiting.pop(number, None)
+            # An installation that takes in many of the others settles them too.
+            self._solver.set_phases(hoped := list(waiting))
+            is_installable = self.is_installable(node, chosen)
+            self._solver.set_phases([-number for number in hoped])
+            if is_installable:
+                model = self._solver.get_model()
+                waiting = {n: each for n, each in waiting.items() if n > len(model) or model[n - 1] < 0}
                 continue
             core = {abs(literal) for literal in self._solver.get_core() or ()}
             blamed = [change for change, number in self._switches.items() if number in core]
