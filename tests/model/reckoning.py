@@ -62,7 +62,7 @@ async def _check_explanations(world, unstarted):
     client = world.operators[0].worker.services.launchpad
     unstarted = [(stage, key) for stage, key in unstarted if key.series]
     for key in dict.fromkeys(key.release for _, key in unstarted):
-        known = await Version(followed, key.package, key.version).read(await followed.reader(client, ANONYMOUS))
+        known = await Version(followed, key.package, key.version).read(client, ANONYMOUS)
         releases = (each for each in known.releases if each.key == key[:3])
         said = [each for release in releases for each in decisions(known.facts, release)]
         for stage, other in (each for each in unstarted if each[1].release == key):

@@ -4,14 +4,14 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ppaflow.api.base import Condition, Resource
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import StageRun
-from ppaflow.api.subscription import PPASubscription, SubscriptionSpec
+from ppaflow.api.stage import Stage
+from ppaflow.api.subscription import PPASubscription
 from ppaflow.base.clock import utc_now
 from ppaflow.base.errors import Stall
 from ppaflow.base.text import listing
@@ -38,35 +38,20 @@ NO_CRDS = "The cluster has no ppaflow CRDs. Install ppaflow, or choose another -
 SELF_REVIEWS = Resource("authentication.k8s.io", "v1", "selfsubjectreviews", "SelfSubjectReview")
 
 
-@dataclass(frozen=True)
 class Followed:
     """One subscription in the cluster."""
 
-    kube: Kube
-    subscription: PPASubscription
+    def __init__(self, kube: Kube, subscription: PPASubscription) -> None:
+        self.kube, self.subscription = kube, subscription
+        self.name, self.namespace, self.spec = subscription.name, subscription.namespace, subscription.spec
+        self.archive = Archive.parse(self.spec.archive)
+        self.records = Records(kube, self.namespace, self.name, str(self.archive))
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
 
-    @property
-    def name(self) -> str:
-        return self.subscription.name
-
-    @property
-    def namespace(self) -> str:
-        return self.subscription.namespace
-
-    @property
-    def spec(self) -> SubscriptionSpec:
-        return self.subscription.spec
-
-    @property
-    def archive(self) -> Archive:
-        return Archive.parse(self.spec.archive)
-
-    @property
-    def records(self) -> Records:
-        return Records(self.kube, self.namespace, self.name, str(self.archive))
+    def stage(self, name: str) -> Stage | None:
+        return next((each for each in self.spec.stages if each.name == name), None)
 
     def condition(self, name: str) -> Condition | None:
         return next((each for each in self.subscription.status.conditions if each.type == name), None)
@@ -121,20 +106,13 @@ class Followed:
         return Facts(pipeline, with_horizons(state, pipeline, now), series, known, now)
 
 
-@dataclass(frozen=True)
 class Cluster:
-    kube: Kube
-    where: Where
-    unreadable: dict[str, str] = field(default_factory=dict)
-    """The subscriptions that `subscriptions` has had to leave out, each with the cause."""
-
-    @property
-    def namespace(self) -> str | None:
-        return None if self.where.everywhere else self.where.namespace or self.kube.default_namespace
-
-    @property
-    def place(self) -> str:
-        return f"namespace {self.namespace}" if self.namespace else "any namespace"
+    def __init__(self, kube: Kube, where: Where) -> None:
+        self.kube, self.where = kube, where
+        self.namespace = None if where.everywhere else where.namespace or kube.default_namespace
+        self.place = f"namespace {self.namespace}" if self.namespace else "any namespace"
+        self.unreadable: dict[str, str] = {}
+        """The subscriptions that `subscriptions` has had to leave out, each with the cause."""
 
     async def subscriptions(self) -> list[Followed]:
         bodies = await self.kube.list(PPASubscription.resource, self.namespace)

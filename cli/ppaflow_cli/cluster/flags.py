@@ -30,15 +30,15 @@ class Where(NamedTuple):
     kubeconfig: str | None = None
     subscription: str | None = None
 
-    def only(self, subscription: str | None) -> "Where":
-        return self._replace(subscription=subscription)
 
+def cluster_command(subscription: object, *, writes: bool) -> Callable[[Callable[..., Work]], Callable[..., None]]:
+    """Puts the flags in the place of a command's first parameter, a Where. One that writes takes no -A.
 
-def cluster_command(*, writes: bool) -> Callable[[Callable[..., Work]], Callable[..., None]]:
-    """Puts the flags in the place of a command's first parameter, a Where. One that writes takes no -A."""
+    `subscription` is the argument or option by which this command takes one.
+    """
     flags = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=flag, default=Where._field_defaults[name])
-        for name, flag in _FLAGS.items()
+        for name, flag in {"subscription": subscription, **_FLAGS}.items()
         if not (writes and name == "everywhere")
     ]
 

@@ -7,7 +7,6 @@ from typing import Any
 from kubernetes.aio.client import models
 
 from ppaflow.rules import kueue
-from ppaflow_cli.linting import shapes
 from ppaflow_cli.linting.manifests import Document, Finding, Path
 
 _SCALARS: dict[str, tuple[tuple[type, ...], str]] = {
@@ -30,14 +29,14 @@ def check_type(document: Document, path: Path, value: Any, type_name: str) -> It
         return
     if items := re.fullmatch(r"List\[(.*)\]", type_name):
         if not isinstance(value, list):
-            yield shapes.mistyped(document, path, "a list", value)
+            yield document.mistyped(path, "a list", value)
             return
         for index, item in enumerate(value):
             yield from check_type(document, (*path, index), {} if item is None and "V1" in items[1] else item, items[1])
     elif type_name in _SCALARS:
         yield from _check_scalar(document, path, value, type_name)
     elif not isinstance(value, dict):
-        yield shapes.mistyped(document, path, "a mapping", value)
+        yield document.mistyped(path, "a mapping", value)
     elif values := re.fullmatch(r"Dict\[str, (.*)\]", type_name):
         for key, item in value.items():
             yield from check_type(document, (*path, key), item, values[1])
@@ -51,7 +50,7 @@ def _check_scalar(document: Document, path: Path, value: object, type_name: str)
         if not re.fullmatch(_QUANTITY, str(value).strip()):
             yield document.finding(path, "must be a quantity, such as 500m or 256Mi.")
     elif type(value) not in types:
-        yield shapes.mistyped(document, path, expected, value)
+        yield document.mistyped(path, expected, value)
 
 
 def _check_model(document: Document, path: Path, value: dict[str, Any], model: Any) -> Iterator[Finding]:
@@ -60,10 +59,10 @@ def _check_model(document: Document, path: Path, value: dict[str, Any], model: A
         if key in attributes:
             yield from check_type(document, (*path, key), item, model.openapi_types[attributes[key]])
         else:
-            yield shapes.unknown(document, (*path, key), attributes)
+            yield document.unknown((*path, key), attributes)
     for name, field in model.model_fields.items():
         if field.is_required() and name in model.attribute_map and value.get(model.attribute_map[name]) is None:
-            yield shapes.missing(document, (*path, model.attribute_map[name]))
+            yield document.missing((*path, model.attribute_map[name]))
 
 
 def check_labels(document: Document, path: Path, metadata: dict[str, Any]) -> Iterator[Finding]:
@@ -111,7 +110,7 @@ def _check_container(
     if not re.fullmatch(DNS_LABEL, container["name"]):
         yield document.finding((*path, "name"), "must be at most 63 lower-case letters, digits or '-'.")
     if not container.get("image"):
-        yield shapes.missing(document, (*path, "image"))
+        yield document.missing((*path, "image"))
     if container.get("imagePullPolicy") not in (None, "Always", "IfNotPresent", "Never"):
         yield document.finding((*path, "imagePullPolicy"), "must be Always, IfNotPresent or Never.")
     for index, mount in enumerate(container.get("volumeMounts") or ()):

@@ -1,13 +1,15 @@
 """YAML as kubectl reads it, with the line of every field."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import yaml
 
 from ppaflow.base.text import one_line
+from ppaflow_cli.inputs import suggestion
 
 Path = tuple[str | int, ...]
 
@@ -63,6 +65,22 @@ class Document:
         line = next(self.lines[path[:end]] for end in range(len(path), -1, -1) if path[:end] in self.lines)
         field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
         return Finding(self.file, line, one_line(field), message, severity)
+
+    def unknown(self, path: Path, known: Iterable[str]) -> Finding:
+        return self.finding(path, f"unknown field.{suggestion(str(path[-1]), known)}")
+
+    def missing(self, path: Path) -> Finding:
+        return self.finding(path, "is required.")
+
+    def mistyped(self, path: Path, expected: str, value: object) -> Finding:
+        hint = ""
+        if expected == "a string" and value is not None and path in self.spellings:
+            hint = f' Quote it: "{self.spellings[path]}".'
+        elif expected == "a list" and isinstance(value, str):
+            hint = f" Write [{json.dumps(value[:80])}]."
+        elif expected in ("true or false", "a whole number") and isinstance(value, str) and path not in self.spellings:
+            hint = " Write it without quotes." if value.isdigit() or value.lower() in ("true", "false") else ""
+        return self.finding(path, f"must be {expected}.{hint}")
 
 
 def documents(file: str, content: bytes) -> Iterator[Document]:

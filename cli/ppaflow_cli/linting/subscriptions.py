@@ -16,7 +16,6 @@ from ppaflow.base.names import MAX_NAME, slug
 from ppaflow.model.series import SeriesTable
 from ppaflow.rules.compiler import BadSpec, compile_pipeline
 from ppaflow_cli.inputs import duration_hint, suggestion
-from ppaflow_cli.linting import shapes
 from ppaflow_cli.linting.kubernetes_types import DNS_LABEL, check_job, check_labels, check_type
 from ppaflow_cli.linting.manifests import Document, Finding, Path
 
@@ -50,7 +49,7 @@ def check_form(document: Document) -> tuple[SubscriptionSpec | None, list[Findin
         for path in document.repeated
     ]
     if document.value.get("spec") is None:
-        return None, [*findings, shapes.missing(document, ("spec",))]
+        return None, [*findings, document.missing(("spec",))]
     written = _without_nulls(document.value["spec"], SubscriptionSpec)
     try:
         spec = SubscriptionSpec.model_validate_json(json.dumps(written), strict=True, by_name=False)
@@ -88,14 +87,14 @@ def _check_head(document: Document) -> Iterator[Finding]:
     for field, right in (("apiVersion", RESOURCE.api_version), ("kind", RESOURCE.kind)):
         if value.get(field) != right:
             yield document.finding((field,), f"must be {right}.")
-    yield from (shapes.unknown(document, (key,), _TOP_FIELDS) for key in value if key not in _TOP_FIELDS)
+    yield from (document.unknown((key,), _TOP_FIELDS) for key in value if key not in _TOP_FIELDS)
     metadata = value.get("metadata") or {}
     if malformed := list(check_type(document, ("metadata",), metadata, "V1ObjectMeta")):
         yield from malformed
         return
     yield from check_labels(document, ("metadata",), metadata)
     if not metadata.get("name"):
-        yield shapes.missing(document, ("metadata", "name"))
+        yield document.missing(("metadata", "name"))
     for field, pattern in (("name", rf"{DNS_LABEL}(\.{DNS_LABEL})*"), ("namespace", DNS_LABEL)):
         if (text := metadata.get(field)) and (len(text) > MAX_NAME or not re.fullmatch(pattern, text)):
             yield document.finding(("metadata", field), _not_a_name(text))
@@ -133,16 +132,16 @@ def _translated(document: Document, error: ErrorDetails) -> Finding:
     path: Path = ("spec", *error["loc"])
     kind, value = error["type"], error["input"]
     if kind == "missing":
-        return shapes.missing(document, path)
+        return document.missing(path)
     if kind == "extra_forbidden":
         model: type[BaseModel] = SubscriptionSpec
         for part in path[1:-1]:
             model = _fields(model).get(str(part)) or model
-        return shapes.unknown(document, (*path[:-1], str(path[-1])[1:]), _fields(model))
+        return document.unknown((*path[:-1], str(path[-1])[1:]), _fields(model))
     if kind == "string_type" and type(value) is int and path[-1] in _DURATIONS:
         return document.finding(path, f"is not a duration{duration_hint(str(value))}")
     if kind in _EXPECTED:
-        return shapes.mistyped(document, path, _EXPECTED[kind], value)
+        return document.mistyped(path, _EXPECTED[kind], value)
     if kind in ("enum", "literal_error"):
         choices = re.findall(r"'(\w+)'", error["msg"])
         return document.finding(path, f"must be one of {', '.join(choices)}.{suggestion(str(value), choices)}")

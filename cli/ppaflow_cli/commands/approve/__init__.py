@@ -9,7 +9,7 @@ from ppaflow_cli.options import Format, Output, Series
 from ppaflow_cli.running import Work
 
 
-@cluster_command(writes=True)
+@cluster_command(Subscription, writes=True)
 def approve(
     where: Where,
     subject: RunArgument,
@@ -17,11 +17,10 @@ def approve(
     reason: Annotated[str | None, Option(metavar="TEXT", help="Why, for the record.")] = None,
     stage: Stage = None,
     series: Series = None,
-    subscription: Subscription = None,
     output: Output = Format.TEXT,
 ) -> Work:
     """Approve or reject a run that awaits a person."""
     from ppaflow_cli.cluster.choice import Choice
     from ppaflow_cli.commands.approve import decide
 
-    return decide.approve(where.only(subscription), Choice(subject, stage, series), not reject, reason, output)
+    return decide.approve(where, Choice(subject, stage, series), not reject, reason, output)

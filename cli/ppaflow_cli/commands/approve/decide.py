@@ -36,13 +36,8 @@ async def approve(where: Where, choice: Choice, approved: bool, reason: str | No
     return Exit.OK
 
 
-def _stage(candidate: Candidate) -> Stage | None:
-    stages = candidate.followed.spec.stages
-    return next((stage for stage in stages if stage.name == candidate.run.spec.stage), None)
-
-
 def _check_decidable(candidate: Candidate, approved: bool) -> None:
-    run, stage = candidate.run, _stage(candidate)
+    run, stage = candidate.run, candidate.followed.stage(candidate.run.spec.stage)
     if run.spec.approval and run.spec.approval.approved == approved and run.phase is not RunPhase.SKIPPED:
         return
     if run.phase is not RunPhase.WAITING and not (run.spec.approval and not (approved or run.spec.approval.approved)):
@@ -54,7 +49,7 @@ def _check_decidable(candidate: Candidate, approved: bool) -> None:
 
 def _show(screen: Screen, candidate: Candidate) -> None:
     followed, run = candidate
-    stage = _stage(candidate)
+    stage = followed.stage(run.spec.stage)
     action = " ".join(_describe(stage, followed.archive)) if stage else "has been removed"
     screen.line(f"Stage {run.spec.stage} of {followed} {action}, for:", hang=2)
     screen.table([list(key) for key in run.members] or [[run.key.subject]], indent=2)
@@ -77,7 +72,7 @@ def _describe(stage: Stage, origin: Archive) -> Iterator[str]:
 async def _decide(candidate: Candidate, approval: Approval) -> StageRun:
     """The approval names the action that was shown, so an edit in between makes it lapse."""
     followed, run = candidate
-    stage = _stage(candidate)
+    stage = followed.stage(run.spec.stage)
     approval = approval.but(action_digest=stage.action_digest if stage and approval.approved else None)
     while _differs(run, approval):
         # Without the version, a rejection could be written onto a run that has just started.

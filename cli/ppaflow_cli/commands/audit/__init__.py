@@ -5,14 +5,8 @@ from ppaflow_cli.options import Credentials, Format, Output, Since
 from ppaflow_cli.running import Work
 
 
-@cluster_command(writes=False)
-def audit(
-    where: Where,
-    subscription: SubscriptionArgument = None,
-    since: Since = "7d",
-    credentials: Credentials = None,
-    output: Output = Format.TEXT,
-) -> Work:
+@cluster_command(SubscriptionArgument, writes=False)
+def audit(where: Where, since: Since = "7d", credentials: Credentials = None, output: Output = Format.TEXT) -> Work:
     """Compare the recorded decisions with what Launchpad shows now.
 
     Exits 1 on a difference.
@@ -20,4 +14,4 @@ def audit(
     from ppaflow_cli import inputs
     from ppaflow_cli.commands.audit import compare
 
-    return compare.audit(where.only(subscription), inputs.since(since), inputs.token(credentials), output)
+    return compare.audit(where, inputs.since(since), inputs.token(credentials), output)

@@ -8,11 +8,12 @@ from ppaflow_cli.cluster.flags import Stage, Where, cluster_command
 from ppaflow_cli.options import Credentials, Format, Output, Series
 from ppaflow_cli.running import Stop, Work
 
+OneSubscription = Annotated[str | None, Argument(metavar="SUBSCRIPTION", help="Default: the only one.")]
 
-@cluster_command(writes=True)
+
+@cluster_command(OneSubscription, writes=True)
 def backfill(
     where: Where,
-    subscription: Annotated[str | None, Argument(metavar="SUBSCRIPTION", help="Default: the only one.")] = None,
     since: Annotated[str | None, Option(metavar="WHEN", help="Triggers since a duration ago, or a date.")] = None,
     latest: Annotated[bool, Option("--latest", help="The newest version of each package in each series.")] = False,
     stage: Stage = None,
@@ -31,4 +32,4 @@ def backfill(
 
     start = None if since is None else inputs.since(since)
     wanted = propose.Wanted(start, stage, inputs.words(package), inputs.words(series))
-    return propose.backfill(where.only(subscription), wanted, inputs.token(credentials), yes, dry_run, output)
+    return propose.backfill(where, wanted, inputs.token(credentials), yes, dry_run, output)

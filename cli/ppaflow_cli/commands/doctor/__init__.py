@@ -9,10 +9,9 @@ from ppaflow_cli.options import Credentials, Format, Output
 from ppaflow_cli.running import Work
 
 
-@cluster_command(writes=False)
+@cluster_command(SubscriptionArgument, writes=False)
 def doctor(
     where: Where,
-    subscription: SubscriptionArgument = None,
     ping: Annotated[bool, Option(help="Have Launchpad send a ping, and wait for it.")] = True,
     ping_timeout: Annotated[str, Option(metavar="DURATION", help="How long to wait for the ping.")] = "60s",
     system_namespace: Annotated[
@@ -30,4 +29,4 @@ def doctor(
 
     patience = inputs.duration("--ping-timeout", ping_timeout)
     home = inputs.name("--system-namespace", system_namespace)
-    return report.doctor(where.only(subscription), home, inputs.token(credentials), patience if ping else None, output)
+    return report.doctor(where, home, inputs.token(credentials), patience if ping else None, output)

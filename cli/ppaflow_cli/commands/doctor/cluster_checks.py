@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
 
 from ppaflow.api.crds import KINDS
 from ppaflow.api.event import EventPhase
@@ -15,12 +16,17 @@ from ppaflow.kube import LEASES, SECRETS, Kube, NotFound, Refused
 from ppaflow.kube.secrets import read_secret, read_value
 from ppaflow.launchpad.session import Token
 from ppaflow_cli.cluster.access import Followed
-from ppaflow_cli.commands.doctor.check import Check
 from ppaflow_cli.output import ago
 
 LEASE_PREFIX = "ppaflow-operator"
 LEEWAY = timedelta(minutes=1)
 """For clocks that disagree, and work that is under way."""
+
+
+class Check(NamedTuple):
+    name: str
+    result: Literal["ok", "warn", "FAIL", "skip"]
+    message: str
 
 
 def _not_allowed(name: str, what: str) -> Check:

@@ -18,7 +18,7 @@ from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow_cli import launchpad
 from ppaflow_cli.cluster.access import Followed
-from ppaflow_cli.commands.doctor.check import Check
+from ppaflow_cli.commands.doctor.cluster_checks import Check
 from ppaflow_cli.output import ago, count, span
 from ppaflow_cli.running import Stop
 from ppaflow_operator.webhook.url import is_retried_briefly

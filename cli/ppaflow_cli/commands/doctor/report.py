@@ -13,7 +13,7 @@ from ppaflow_cli.cluster import access
 from ppaflow_cli.cluster.access import Cluster, Followed
 from ppaflow_cli.cluster.flags import Where
 from ppaflow_cli.commands.doctor import cluster_checks, launchpad_checks
-from ppaflow_cli.commands.doctor.check import Check
+from ppaflow_cli.commands.doctor.cluster_checks import Check
 from ppaflow_cli.options import Format
 from ppaflow_cli.output import Screen, count, print_json
 from ppaflow_cli.running import Exit
@@ -63,12 +63,9 @@ async def _walk(
 async def _walk_subscription(
     followed: Followed, client: Client, home: str, token: Token, ping: timedelta | None
 ) -> AsyncIterator[Check]:
-    for check in (
-        *cluster_checks.subscription(followed),
-        *await cluster_checks.secrets(followed),
-        await cluster_checks.route(followed, home),
-    ):
+    for check in (*cluster_checks.subscription(followed), *await cluster_checks.secrets(followed)):
         yield check
+    yield await cluster_checks.route(followed, home)
     try:
         async for check in launchpad_checks.archive_checks(followed, await followed.reader(client, token), ping):
             yield check

@@ -9,12 +9,11 @@ from ppaflow_cli.options import Credentials, Format, Output, Series
 from ppaflow_cli.running import Work
 
 
-@cluster_command(writes=False)
+@cluster_command(Subscription, writes=False)
 def explain(
     where: Where,
     subject: Annotated[str, Argument(metavar="PACKAGE[=VERSION]|DELIVERY", help="Default version: the newest.")],
     series: Series = None,
-    subscription: Subscription = None,
     credentials: Credentials = None,
     output: Output = Format.TEXT,
 ) -> Work:
@@ -22,4 +21,4 @@ def explain(
     from ppaflow_cli import inputs
     from ppaflow_cli.commands.explain import report
 
-    return report.explain(where.only(subscription), subject, inputs.words(series), inputs.token(credentials), output)
+    return report.explain(where, subject, inputs.words(series), inputs.token(credentials), output)

@@ -65,15 +65,11 @@ async def explain(where: Where, subject: str, series: Sequence[str], token: Toke
     subject = subject.strip()
     named = None if re.fullmatch(DELIVERY, subject) else inputs.package(subject)
     async with access.connect(where) as cluster, launchpad.connect() as client:
-
-        async def read(followed: Followed, package: str, version: str | None) -> Version:
-            return await Version(followed, package, version).read(await followed.reader(client, token))
-
         subscriptions = await cluster.some_subscriptions()
         if not named and await _is_package(subscriptions, subject):
             named = subject, None
         if named:
-            found = await asyncio.gather(*(read(each, *named) for each in subscriptions))
+            found = await asyncio.gather(*(Version(each, *named).read(client, token) for each in subscriptions))
             # Subscriptions to other PPAs would only bury the answer.
             concerned = [each for each in found if each.releases or each.events or _without_release(each)] or found
             explanations = [_of_version(each, series) for each in concerned]
@@ -81,7 +77,7 @@ async def explain(where: Where, subject: str, series: Sequence[str], token: Toke
             followed, event = await _delivery(cluster, subscriptions, subject)
             package, version = event.status.package, event.status.version
             is_named = re.fullmatch(inputs.PACKAGE, package or "") and re.fullmatch(inputs.VERSION, version or "")
-            known = await read(followed, package, version) if package and is_named else None
+            known = await Version(followed, package, version).read(client, token) if package and is_named else None
             explanations = [await _of_delivery(followed, event, known, series)]
     print_each(explanations, _show, output, "explanations")
     return Exit.OK

@@ -11,7 +11,8 @@ from ppaflow.base.errors import Problem
 from ppaflow.base.names import package_selector
 from ppaflow.gather.past import look_at
 from ppaflow.kube import Refused
-from ppaflow.launchpad.reader import Reader
+from ppaflow.launchpad.client import Client
+from ppaflow.launchpad.session import Token
 from ppaflow.launchpad.survey import Survey
 from ppaflow.model.series import SeriesTable
 from ppaflow.rules.compiler import BadSpec, compile_pipeline
@@ -44,9 +45,9 @@ class Version:
         self.has_launchpad = True
         self.notes: list[str] = []
 
-    async def read(self, reader: Reader) -> "Version":
+    async def read(self, client: Client, token: Token) -> "Version":
         package, records = self.package, self.followed.records
-        cache, survey = Cache(records), Survey(reader, [package])
+        cache, survey = Cache(records), Survey(await self.followed.reader(client, token), [package])
         state, *_ = await asyncio.gather(self._state(), cache.load([package, None]), self._find(survey))
         self.notes += [each.message for each in cache.unreadable.values()]
         recorded = dict(cache.histories[package].releases)

@@ -5,14 +5,9 @@ from ppaflow_cli.options import Format, Output, Series
 from ppaflow_cli.running import Work
 
 
-@cluster_command(writes=True)
+@cluster_command(Subscription, writes=True)
 def rerun(
-    where: Where,
-    subject: RunArgument,
-    stage: Stage = None,
-    series: Series = None,
-    subscription: Subscription = None,
-    output: Output = Format.TEXT,
+    where: Where, subject: RunArgument, stage: Stage = None, series: Series = None, output: Output = Format.TEXT
 ) -> Work:
     """Run a stage again.
 
@@ -21,4 +16,4 @@ def rerun(
     from ppaflow_cli.cluster.choice import Choice
     from ppaflow_cli.commands.rerun import repeat
 
-    return repeat.rerun(where.only(subscription), Choice(subject, stage, series), output)
+    return repeat.rerun(where, Choice(subject, stage, series), output)

@@ -47,7 +47,7 @@ def _repeat_key(run: StageRun) -> RunKey:
 
 async def _finished_runs(candidate: Candidate) -> list[StageRun]:
     followed, run = candidate
-    if all(stage.name != run.spec.stage for stage in followed.spec.stages):
+    if not followed.stage(run.spec.stage):
         raise Stop(f"{followed} no longer has a stage {run.spec.stage}.", Exit.FAILED)
     fields = f"spec.stage={run.spec.stage},spec.package={run.spec.package or ''}"
     same = [each for each in await followed.runs(fields) if _repeat_key(each) == _repeat_key(run)]

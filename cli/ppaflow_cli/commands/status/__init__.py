@@ -9,14 +9,13 @@ from ppaflow_cli.options import Format, Output
 from ppaflow_cli.running import Work
 
 
-@cluster_command(writes=False)
+@cluster_command(SubscriptionArgument, writes=False)
 def status(
     where: Where,
-    subscription: SubscriptionArgument = None,
     limit: Annotated[int, Option(min=0, max=500, metavar="N", help="Releases to show of each subscription.")] = 10,
     output: Output = Format.TEXT,
 ) -> Work:
     """Show subscriptions, recent releases and their stages."""
     from ppaflow_cli.commands.status import overview
 
-    return overview.status(where.only(subscription), limit, output)
+    return overview.status(where, limit, output)
