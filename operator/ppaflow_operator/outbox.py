@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from ppaflow.base.backoff import backoff
+
 KEEP_SECONDS = 2.0
 LONGEST_REST = 30
 """Seconds for which failures hold up a destination."""
@@ -47,8 +49,8 @@ class Queue:
 
     def rest_after_failure(self, at_least: float) -> None:
         """Brief while other messages get through, since the fault may be in that one."""
-        self.rest(max(min(2**self.failures / 2, LONGEST_REST), at_least))
-        self.failures = min(self.failures + 1, 10)
+        self.failures += 1
+        self.rest(max(backoff(self.failures, 0.5, LONGEST_REST), at_least))
 
     def enter(self, place: Place) -> None:
         insort(self._waiting, place)

@@ -21,15 +21,14 @@ def test_an_idle_operator_writes_only_its_lease_and_the_time_of_each_sweep(stack
     sub.ppa.release("hello", "1")
     sub.ppa.upload("queued", "1")
     run_of(sub, "Waiting", "AwaitingApproval", package="hello")
-    # By the third sweep from now, the audit has noted how far it has read.
-    swept(sub, 4)
 
     def everything():
         kinds = ("packageuploadevents", "packagereleases", "stageruns", "configmaps", "secrets", "events", "jobs")
         status = sub.get()["status"] | {"lastSweepTime": None}
         return status, [stack.kube.list(kind) for kind in kinds]
 
-    before = everything()
+    # Within three sweeps, it notes how far it has read Launchpad's record of deliveries.
+    before = eventually(lambda: (state := everything(), swept(sub, 4), everything() == state)[-1] and state)
     sub.ppa.control("stats")
     swept(sub, 6)
     assert everything() == before

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
+from pydantic.alias_generators import to_snake
 
 from ppaflow.api.base import rules
 from ppaflow.api.fields import (
@@ -126,7 +127,7 @@ class Stage(Written):
         json_schema_extra=rules(
             (
                 " + ".join(f"(has(self.{action}) ? 1 : 0)" for action in ACTIONS) + " == 1",
-                "give the stage exactly one of job, notify, promote and retryBuild",
+                f"give the stage exactly one of {', '.join(ACTIONS[:-1])} and {ACTIONS[-1]}",
             ),
             (
                 "has(self.when) || has(self.retryBuild) || (has(self.needs) && size(self.needs) > 0)",
@@ -165,13 +166,12 @@ class Stage(Written):
 
     @property
     def actions(self) -> list[str]:
-        given = (self.job, self.notify, self.promote, self.retry_build)
-        return [name for name, action in zip(ACTIONS, given, strict=True) if action is not None]
+        return [name for name in ACTIONS if getattr(self, to_snake(name)) is not None]
 
     @property
     def action_digest(self) -> str:
         """What the action does. Its time limits, and how it is spelt, do not count."""
-        action = self.job or self.notify or self.promote or self.retry_build
+        action = getattr(self, to_snake(self.actions[0])) if self.actions else None
         fields = action.model_dump(exclude_defaults=True, exclude={"timeout", "start_timeout"}) if action else {}
         if "archive" in fields:
             fields["archive"] = str(Archive.parse(fields["archive"]))

@@ -10,6 +10,7 @@ from ppaflow.base.clock import parse_duration
 from ppaflow.base.errors import Stall
 from ppaflow.model.archive import Archive
 from ppaflow.model.series import SeriesTable
+from ppaflow.rules.actions import ACTION_TRAITS
 from ppaflow.rules.match import is_literal, normalise
 from ppaflow.rules.pipeline import SUPPORTED, Pipeline, Selector, Step
 from ppaflow.rules.schemes import suffix_fault
@@ -74,17 +75,17 @@ class _StageCompiler:
         self.series = series
         self.stage = pipeline.spec.stages[index]
         self.needs = [pipeline.steps[name] for name in self.stage.needs]
-        self.inherits = bool(self.needs) and self.stage.when is None and not self.stage.retry_build
+        if len(actions := self.stage.actions) != 1:
+            raise self.bad((actions or ["name"])[-1], f"give the stage exactly one of {', '.join(ACTIONS)}.")
+        self.action, self.traits = actions[0], ACTION_TRAITS[actions[0]]
+        self.inherits = bool(self.needs) and not (self.stage.when or self.traits.trigger)
 
     def bad(self, field: str, problem: str, reason: str = "InvalidStage") -> BadSpec:
         return _bad_stage(self.pipeline.spec, self.index, field, problem, reason)
 
     def step(self) -> Step:
-        stage = self.stage
-        if len(stage.actions) != 1:
-            raise self.bad((stage.actions or ["name"])[-1], f"give the stage exactly one of {', '.join(ACTIONS)}.")
-        (action,) = stage.actions
-        if (stage.promote or stage.retry_build) and not self.pipeline.spec.credentials_secret_ref:
+        stage, action = self.stage, self.action
+        if self.traits.needs_credentials and not self.pipeline.spec.credentials_secret_ref:
             raise self.bad(action, "give the subscription a credentialsSecretRef.", "CredentialsRequired")
         trigger = self.trigger()
         selector = Selector(
@@ -97,7 +98,7 @@ class _StageCompiler:
         )
         if selector.per is Per.SET and not (selector.named_packages and all(map(_names_each_package, selector.scopes))):
             raise self.bad("per", "Set needs match.packages to name each package, without globs. Snapshot takes globs.")
-        ordered = action in ("job", "promote") and selector.family is Family.SUCCESS
+        ordered = self.traits.is_ordered and selector.family is Family.SUCCESS
         return Step(
             stage,
             selector,
@@ -108,11 +109,10 @@ class _StageCompiler:
         )
 
     def trigger(self) -> Trigger:
-        stage = self.stage
-        if stage.retry_build and stage.when not in (None, Trigger.BUILD_FAILED):
-            raise self.bad("when", "retryBuild runs on BuildFailed.")
+        stage, trigger = self.stage, self.traits.trigger or self.stage.when
+        if stage.when not in (None, trigger):
+            raise self.bad("when", f"{self.action} runs on {trigger}.")
         theirs = {need.selector.trigger for need in self.needs}
-        trigger = Trigger.BUILD_FAILED if stage.retry_build else stage.when
         if trigger is None:
             if not theirs:
                 raise self.bad("when", "give the stage a trigger, such as Published, or the stages that it needs.")
@@ -127,10 +127,10 @@ class _StageCompiler:
         return trigger
 
     def per(self, trigger: Trigger) -> Per:
-        allowed = (Per.ARCHITECTURE,) if self.stage.retry_build else TRAITS[trigger].pers
+        allowed = self.traits.pers or TRAITS[trigger].pers
         per = self.stage.per or allowed[0]
         if per not in allowed:
-            subject = "retryBuild" if self.stage.retry_build else trigger
+            subject = self.action if self.traits.pers else trigger
             raise self.bad("per", f"{subject} cannot run per {per}; use {' or '.join(allowed)}, or leave per out.")
         return per
 

@@ -104,7 +104,7 @@ def evaluate(facts: Facts, step: Step, selector: Selector, key: RunKey, supersed
     member = ReleaseKey(key.package, key.version, key.series)
     if not (release := facts.release(member)):
         return judge_member(facts, selector, member)._replace(members=(member,))
-    retrying = step if step.stage.retry_build else None
+    retrying = step if step.traits.retries else None
     # Only a person's run for a retry names no attempt.
     verdict = judge(
         facts,

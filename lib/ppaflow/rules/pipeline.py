@@ -12,6 +12,7 @@ from ppaflow.api.stage import Order, Per, Stage, Trigger
 from ppaflow.api.subscription import SubscriptionSpec
 from ppaflow.base.clock import parse_duration
 from ppaflow.model.archive import Archive
+from ppaflow.rules.actions import ACTION_TRAITS, ActionTraits
 from ppaflow.rules.match import is_literal, mismatch
 from ppaflow.rules.triggers import TRAITS, Family, fewest_event_types
 
@@ -90,6 +91,10 @@ class Step:
     def name(self) -> str:
         return self.stage.name
 
+    @property
+    def traits(self) -> ActionTraits:
+        return ACTION_TRAITS[self.action]
+
 
 @dataclass(frozen=True)
 class Pipeline:
@@ -113,7 +118,7 @@ class Pipeline:
 
     @cached_property
     def retries(self) -> list[Step]:
-        return [step for step in self.steps.values() if step.stage.retry_build and step.selector.live]
+        return [step for step in self.steps.values() if step.traits.retries and step.selector.live]
 
     @cached_property
     def set_packages(self) -> frozenset[str]:
@@ -162,6 +167,6 @@ class Pipeline:
 
     def rests_on(self, step: Step) -> set[str]:
         """The stages whose runs can forbid a start of this one: by order, by using up retries, or by mending."""
-        own = [step] if step.order is not Order.ANY or step.stage.retry_build else []
+        own = [step] if step.order is not Order.ANY or step.traits.retries else []
         mending = self.retries if step.selector.trigger is Trigger.RECOVERED else []
         return {each.name for each in own + mending}

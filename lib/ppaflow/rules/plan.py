@@ -74,7 +74,9 @@ def decide(
     open_runs = [run for package in packages for run in facts.history(package).runs.values() if not run.done]
     waiting = {run.name: run for run in open_runs if run.phase is RunPhase.WAITING and run.name not in facts.busy}
     # A retry that has ended may leave a failure final, and a group whose members changed needs its next run.
-    telling = (run for run in open_runs if (run.phase.final and run.status.is_retry) or run.key.per in _GROUPS)
+    telling = (
+        run for run in open_runs if (run.phase.final and run.status.is_retry) or (run.key.per and run.key.per.is_group)
+    )
     releases = dict.fromkeys([*releases, *(member for run in telling for member in run.members)])
     for found in _occurrences(facts, plan, list(steps.values()), releases, notices, open_runs):
         if found.verdict.due:
@@ -102,9 +104,6 @@ def decide(
         if run.phase is RunPhase.RUNNING and run.status.reason == Reason.INTERRUPTED and only is None:
             _resume(facts, plan, steps.get(run.spec.stage), run)
     return plan
-
-
-_GROUPS = (Per.VERSION, Per.SET, Per.SNAPSHOT)
 
 
 def _growing_groups(facts: Facts, plan: Plan, runs: Iterable[StageRun]) -> set[str | None]:
@@ -215,7 +214,7 @@ def _is_confirmed(facts: Facts, plan: Plan, step: Step, run: StageRun, keys: Ite
         new = group_runs.news(facts, step, Group(None, None, tuple(wanted), frozenset(wanted)))
         wanted = {key for key in new if not (release := facts.release(key)) or release.source.created_at > horizon}
         wanted.add(listing_of(None))
-    elif per in _GROUPS:
+    elif per and per.is_group:
         packages = step.selector.packages_of(run.spec.package) or [key.package for key in wanted]
         wanted.update(map(listing_of, packages))
     stale = [] if run.spec.cause else [key for key in wanted if key not in facts.fresh]

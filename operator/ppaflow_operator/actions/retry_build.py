@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from ppaflow.api.release import Build
 from ppaflow.api.run import RunPhase, StageRun
+from ppaflow.base.backoff import backoff
 from ppaflow.base.errors import Problem, Stall
 from ppaflow.kube import KUBE_ERRORS
 from ppaflow.launchpad.session import BadRequest, Unavailable
@@ -52,9 +53,8 @@ async def resolve(attempt: Attempt) -> None:
     attempts = status.attempts or 1
     if not row or not row.build.can_retry or attempts >= MAX_REQUESTS:
         return await attempt.finish(RunPhase.FAILED, "NotRetried", "Launchpad does not retry this build.")
-    return await attempt.try_again(
-        PAUSE * attempts, "NotRetriedYet", "The build is as it was, so Launchpad is asked again."
-    )
+    pause = timedelta(seconds=backoff(attempts, 2, 20))
+    return await attempt.try_again(pause, "NotRetriedYet", "The build is as it was, so Launchpad is asked again.")
 
 
 def _was_retried(build: Build, run: StageRun) -> bool:

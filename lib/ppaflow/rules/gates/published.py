@@ -9,7 +9,7 @@ from ppaflow.rules.group_triggers import judge_member
 
 def hold(candidate: Candidate) -> Hold | None:
     facts, step, run = candidate[:3]
-    if not step.stage.promote:
+    if not step.traits.ships:
         return None
     selector = step.selector.but(trigger=Trigger.PUBLISHED)
     for key in run.members:

@@ -1,7 +1,6 @@
 """`notify`: at least once, and always with the same Idempotency-Key. Neither the URL nor the answer is recorded."""
 
 import asyncio
-import random
 from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 from functools import partial
@@ -13,6 +12,7 @@ from yarl import URL
 from ppaflow.api.run import RunPhase
 from ppaflow.api.stage import NotifyAction
 from ppaflow.api.subscription import PPASubscription
+from ppaflow.base.backoff import backoff
 from ppaflow.base.clock import stamp
 from ppaflow.base.errors import Stall
 from ppaflow.kube import Kube
@@ -117,8 +117,8 @@ async def _send(attempt: Attempt, place: Place, send: Callable[[], Awaitable[Ans
     refusals, earlier_attempts = 0, (attempt.run.status.attempts or 1) - 1 or None
     while (answer := await send()).status == 429:
         # A server that keeps refusing is asked less and less often, however short a wait it names.
-        pause = max(answer.retry_after or 2**refusals, 2**refusals / 8)
         refusals += 1
+        pause = max(answer.retry_after, backoff(refusals, 0.25 if answer.retry_after else 2, LONGEST_PAUSE))
         if attempt.now + timedelta(seconds=pause) >= fresh_until:
             place.queue.rest(pause, keep_for=place)
             return await _again(attempt, "RateLimited", answer.cause, pause, attempts=earlier_attempts)
@@ -150,7 +150,7 @@ async def resolve(attempt: Attempt) -> None:
 
 
 def _pause(attempt: Attempt) -> float:
-    return min(2.0 ** min(attempt.run.status.attempts or 1, 20), LONGEST_PAUSE) * random.uniform(0.5, 1)
+    return backoff(attempt.run.status.attempts or 1, 2, LONGEST_PAUSE)
 
 
 async def _again(attempt: Attempt, reason: str, cause: str, pause: float, **fields: object) -> None:

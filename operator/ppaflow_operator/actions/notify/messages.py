@@ -15,7 +15,7 @@ MAX_TEXT = 1_800
 """Discord takes 2,000 characters, and counts them after it has rewritten the links. Slack and Mattermost take more."""
 MAX_LINK = 600
 
-_HEADLINES = {
+HEADLINES = {
     Trigger.SOURCE_ACCEPTED: "was accepted",
     Trigger.SOURCE_PUBLISHED: "has its source published",
     Trigger.BINARY_ACCEPTED: "has its binaries accepted",
@@ -56,7 +56,7 @@ def slack(context: Json) -> Json:
         # Most of a snapshot is unchanged, and only the first of its members fit.
         newest = sorted(context["members"], key=lambda member: member["acceptedAt"] or "", reverse=True)
         context = context | {"members": newest}
-    headline = f"{_code(_subject(context))} {_HEADLINES[context['trigger']]} in {_code(context['archive'])}"
+    headline = f"{_code(_subject(context))} {HEADLINES[context['trigger']]} in {_code(context['archive'])}"
     footer = _code(f"kubectl -n {context['namespace']} describe stagerun {context['cause'] or context['run']}", 400)
     room = MAX_TEXT - _length(headline + footer)
     # It is better to name every failure than to link to every log.

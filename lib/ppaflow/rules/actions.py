@@ -1,0 +1,29 @@
+"""What each action is like, as data. The rules ask this table, and read an action's own field only for its settings."""
+
+from typing import NamedTuple
+
+from ppaflow.api.stage import Per, Trigger
+
+
+class ActionTraits(NamedTuple):
+    is_ordered: bool = False
+    """On a success trigger, its default order is Versions."""
+    needs_credentials: bool = False
+    ships: bool = False
+    """It hands its members to users, so they must be published, and a later version does not undo it."""
+    retries: bool = False
+    """It answers a failed build, which is then no failure to other stages."""
+    trigger: Trigger | None = None
+    """The only one that it runs on."""
+    pers: tuple[Per, ...] = ()
+    """In place of its trigger's."""
+
+
+ACTION_TRAITS = {
+    "job": ActionTraits(is_ordered=True),
+    "notify": ActionTraits(),
+    "promote": ActionTraits(is_ordered=True, needs_credentials=True, ships=True),
+    "retryBuild": ActionTraits(
+        needs_credentials=True, retries=True, trigger=Trigger.BUILD_FAILED, pers=(Per.ARCHITECTURE,)
+    ),
+}
