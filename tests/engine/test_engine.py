@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import timedelta
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -11,7 +12,8 @@ from ppaflow.api.run import StageRun
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.base.names import DONE_LABEL
 from ppaflow.kube import CONFIG_MAPS, JOBS
-from ppaflow.launchpad.repository import Repository
+from ppaflow.launchpad import apt
+from ppaflow.launchpad.downloads import Unreadable
 from ppaflow_operator.engine import passes
 from ppaflow_sandbox.subscription import job_stage
 
@@ -284,7 +286,7 @@ async def test_a_rival_that_keeps_rewriting_a_run_is_named_and_not_raced(rig):
 async def test_an_apt_index_that_stays_unreadable_shows_on_the_subscription(rig, monkeypatch):
     await rig.subscribe(job_stage("smoke", "Published"), sweepInterval="1m")
     with monkeypatch.context() as patched:
-        patched.setattr(Repository, "place", lambda *_: f"{rig.url}/_sim/stats")
+        patched.setattr(apt, "download", AsyncMock(side_effect=Unreadable("InRelease was answered 503.")))
         await rig.release()
         await rig.work(300)
         assert "hello 1.0 in noble waits for the PPA's apt index" in rig.condition("LaunchpadReachable")["message"]

@@ -15,9 +15,12 @@ class Debts:
         holding = ((stage, key) for stage in stages for fact, key in facts if fact == STAGES[stage].fact)
         return [each for each in holding if each not in self._oracle.started]
 
+    def owed(self, stages):
+        return [each for each in self.unstarted(stages) if self._is_owed(*each)]
+
     def check(self, stages):
-        for stage, key in self.unstarted(stages):
-            self._oracle.require(4, not self._is_owed(stage, key), f"{stage} never started for {key}.")
+        for stage, key in self.owed(stages):
+            self._oracle.require(4, False, f"{stage} never started for {key}.")
         for name, request in self._oracle.requests.items():
             is_kept = request.identity or not self._is_owed_to_a_person(request)
             self._oracle.require(4, is_kept, f"{name}, which a person asked for, never started.")

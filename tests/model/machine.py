@@ -9,8 +9,9 @@ from hypothesis.stateful import rule
 from model.choices import afterwards, any_fault, faults_in_a_start, latest, one_of, webhooks
 from model.common_moves import MINUTE, pick
 from model.moves import Moves, with_stage
-from model.reckoning import reckon
-from model.specs import NOTIFYING, RETRY_LIMIT
+from model.reckoning import check_untouched, reckon
+from model.specs import NOTIFYING, PACKAGES, RETRY_LIMIT
+from model.wire import LASTING, LastingFault
 
 MEANWHILE = {
     "delete": lambda state: state.delete(),
@@ -95,6 +96,16 @@ class Promises(Moves):
             self.ppa.change("copy", key)
             self.publish(then="work")
             self.wait()
+
+    @rule(package=one_of(PACKAGES), request=one_of(LASTING), webhooks=webhooks, then=afterwards)
+    def outlast_a_fault(self, package, request, webhooks="deliver", then="work"):
+        """The other package has to finish meanwhile, and this one afterwards."""
+        self.world.changes.lasting = LastingFault(package, request)
+        for each in PACKAGES:
+            self.upload(each, until="published", webhooks=webhooks, then=None)
+        self.wait(MINUTE, then)
+        self._run(check_untouched(self.world))
+        self.world.changes.lasting = None
 
     @with_stage("ask", "mourn")
     @rule(how=one_of(["succeed", "fail"]), then=afterwards, changes=meanwhile)

@@ -26,7 +26,7 @@ class Operator:
         self._watched = set()
         self._task = None
         self._clock_lag = timedelta()
-        self.wire = Wire(world.kube.client, world.changes)
+        self.wire = Wire(world.kube.client, world.changes, meets_lasting=True)
         self.revision = len(world.revisions.specs) - 1
         """The subscription's revision in its last complete pass."""
 

@@ -1,4 +1,4 @@
-"""The seven promises, judged from the simulator's rows and the API server's objects alone."""
+"""The promises, judged from the simulator's rows and the API server's objects alone."""
 
 import json
 from collections import defaultdict

@@ -19,6 +19,24 @@ NO_REASONS = ("NotSeenYet", "JobComplete")
 
 
 async def reckon(world):
+    await _catch_up(world)
+    debts, stages = Debts(world.oracle), world.revisions.specs[-1].names
+    debts.check(stages)
+    world.causes.check()
+    await check_records(world)
+    await _check_explanations(world, debts.unstarted(stages))
+
+
+async def check_untouched(world):
+    """Promise 10, while a fault lasts. The set has the faulty package in it, and so may wait."""
+    await _catch_up(world)
+    stages = set(world.revisions.specs[-1].names) - {"suite"}
+    for stage, key in Debts(world.oracle).owed(stages):
+        message = f"{stage} did not start for {key} during {world.changes.lasting}."
+        world.oracle.require(10, key.package == world.changes.lasting.package, message)
+
+
+async def _catch_up(world):
     for index, operator in list(world.operators.items()):
         if operator.is_paused:
             await world.work(index)
@@ -29,11 +47,6 @@ async def reckon(world):
     for _ in range(2):
         world.clock.tick(ALL_CHECKS_DUE)
         await _drain(world)
-    debts = Debts(world.oracle)
-    debts.check(spec.names)
-    world.causes.check()
-    await check_records(world)
-    await _check_explanations(world, debts.unstarted(spec.names))
 
 
 async def _drain(world):

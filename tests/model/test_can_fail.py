@@ -14,6 +14,8 @@ from ppaflow.kube import JOBS, Kube
 from ppaflow.rules import plan
 from ppaflow.rules.gates import needs
 from ppaflow.store.state import StateStore
+from ppaflow_operator.engine import engine
+from ppaflow_operator.engine.executor import Executor
 
 PATIENCE = 200
 """How many histories the search may take. It stops at the first that breaks a promise."""
@@ -54,6 +56,28 @@ def remove_the_needs_of_other_members(monkeypatch):
 
 def remove_the_digest_of_the_action(monkeypatch):
     monkeypatch.setattr(Stage, "action_digest", "the same for all")
+
+
+def remove_the_isolation(monkeypatch):
+    apply = Executor.apply
+
+    async def apply_one_by_one(self, config, facts, changes):
+        """The first refusal ends the pass."""
+        changed = set()
+        for change in sorted(changes, key=lambda each: each.run.name):
+            some, failed = await apply(self, config, facts, [change])
+            if failed:
+                raise failed[0][1]
+            changed |= some
+        return changed, []
+
+    monkeypatch.setattr(Executor, "apply", apply_one_by_one)
+    monkeypatch.setattr(engine, "PARTS", 1)
+
+
+def one_packages_runs_are_refused(state):
+    state.subscribe({"accept"})
+    state.outlast_a_fault("hello", "POST stageruns")
 
 
 def a_pruned_release_is_copied_back(state):
@@ -98,6 +122,7 @@ def the_destination_is_edited_after_the_approval(state):
             Promises, remove_the_uid_precondition, a_former_leader_wakes_to_another_job_of_that_name, 2, id="UID"
         ),
         pytest.param(Promises, remove_the_recheck, a_release_is_deleted_while_it_awaits_approval, 3, id="recheck"),
+        pytest.param(Promises, remove_the_isolation, one_packages_runs_are_refused, 10, id="isolation"),
         pytest.param(Shipping, remove_the_needs_of_other_members, one_member_of_a_set_fails_its_test, 8, id="needs"),
         pytest.param(
             Shipping, remove_the_digest_of_the_action, the_destination_is_edited_after_the_approval, 8, id="digest"

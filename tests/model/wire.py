@@ -4,6 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
+from harness.memory_kube import refusal
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.kube import Kube, Unreachable
 from ppaflow.launchpad.session import Unavailable
@@ -13,6 +14,7 @@ WATCHED = {resource.plural: resource for resource in SELECTORS}
 CREATED = "model/created"
 LAUNCHPAD = "launchpad"
 KINDS = {"write": ("POST", "PUT", "PATCH", "DELETE"), "act": ("PATCH jobs", f"POST {LAUNCHPAD}")}
+LASTING = ("POST stageruns", "PATCH stageruns", "POST jobs", "POST packagereleases", "PATCH packagereleases")
 
 
 class Fault(NamedTuple):
@@ -28,6 +30,18 @@ class Fault(NamedTuple):
         return request.startswith(KINDS.get(self.request, self.request))
 
 
+class LastingFault(NamedTuple):
+    """Until it is lifted, the API server refuses every such request about one package."""
+
+    package: str
+    request: str
+
+    def strike(self, request, name):
+        if request.startswith(self.request) and f"{self.package}-" in name:
+            # A Job that is refused outright fails its run in the end, and so would never heal.
+            raise refusal(500 if request.endswith("jobs") else 403)
+
+
 class Change(NamedTuple):
     resource: object
     body: dict
@@ -41,6 +55,7 @@ class Changes:
         self.log = []
         self.faults = 0
         """How many have struck."""
+        self.lasting = None
         self._objects = {}
         self._on_change = on_change
 
@@ -62,8 +77,9 @@ class Changes:
 class Wire(Kube):
     """One request at a time, so that a fault falls between any two."""
 
-    def __init__(self, client, changes):
+    def __init__(self, client, changes, meets_lasting=False):
         super().__init__(client)
+        self.meets_lasting = meets_lasting
         self.changes = changes
         self.fault = None
         self.cache_lag = 0
@@ -81,6 +97,8 @@ class Wire(Kube):
     async def request(self, method, path, body=None, **query):
         plural, name, *_ = [*path.partition("/namespaces/")[2].split("/")[1:], None, None]
         is_real = "dryRun" not in query
+        if self.meets_lasting and self.changes.lasting and is_real:
+            self.changes.lasting.strike(f"{method} {plural}", name or (body or {}).get("metadata", {}).get("name", ""))
         async with self.turn(method, plural) if is_real else self._lock:
             if self.cache_lag and query.get("resourceVersionMatch") == "NotOlderThan":
                 query |= self._stalest(int(query["resourceVersion"]))
