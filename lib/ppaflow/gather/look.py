@@ -1,7 +1,6 @@
 """One batch of reads: from keys, deliveries and a sweep's finds to releases as they are now, in the cache."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from enum import IntEnum
@@ -9,6 +8,7 @@ from enum import IntEnum
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.stage import Trigger
+from ppaflow.base.grouping import grouped
 from ppaflow.launchpad.assemble import with_builds, with_first_removal
 from ppaflow.launchpad.publication import (
     may_have_gained,
@@ -132,10 +132,8 @@ class Look:
 
     async def _builds(self, releases: list[Release], rows: Sequence[Row]) -> list[Release]:
         # A copy can add builds and binaries to a source that had finished, and whose own are not read again.
-        added, gained = defaultdict(list), {row.key for row in rows if isinstance(row, BinaryRow)}
-        for row in rows:
-            if isinstance(row, BuildRow):
-                added[row.key].append(row)
+        added = grouped((row for row in rows if isinstance(row, BuildRow)), lambda row: row.key)
+        gained = {row.key for row in rows if isinstance(row, BinaryRow)}
         releases = await self._survey.with_builds(
             [
                 with_builds(r, added[r.key], self._reader.archive) if r.key in added and not needs_builds(r) else r
@@ -230,11 +228,8 @@ class Look:
 
     def _kin(self, keys: Iterable[ReleaseKey]) -> set[ReleaseKey]:
         """The unrecorded uploads of their releases, of the ones before, and of any that are still active."""
-        by_package = defaultdict(set)
-        for key in keys:
-            by_package[key.package].add(key)
         kin: set[ReleaseKey] = set()
-        for package, some in by_package.items():
+        for package, some in grouped(keys, lambda key: key.package).items():
             others = list(filter(self._follows, self._survey.publications[package]))
             kin |= self._scheme.with_predecessors(some, others)
             kin.update(other for other in others if (source := self._survey.source(other)) and source.status in ACTIVE)

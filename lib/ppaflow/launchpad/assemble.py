@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from ppaflow.api.release import Binary, Build, Release, ReleaseKey, Source
+from ppaflow.base.grouping import grouped
 from ppaflow.launchpad.arch_all import NOMINATED_ARCHITECTURE, likely_builder
 from ppaflow.launchpad.rows import BinaryRow, BuildRow, SourceRow
 from ppaflow.model.archive import Archive
@@ -66,10 +67,7 @@ def with_builds(release: Release, rows: Iterable[BuildRow], archive: Archive) ->
 def current(rows: Iterable[BinaryRow]) -> dict[int, list[BinaryRow]]:
     """Each build's binaries. Only the newest row of each counts: an older one may be from before a deletion."""
     newest = {(row.build, row.name, row.version, row.architecture): row for row in sorted(rows, key=lambda r: r.id)}
-    by_build = defaultdict(list)
-    for row in newest.values():
-        by_build[row.build].append(row)
-    return by_build
+    return grouped(newest.values(), lambda row: row.build)
 
 
 def with_binaries(release: Release, rows: Iterable[BinaryRow]) -> Release:

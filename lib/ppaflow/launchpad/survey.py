@@ -2,10 +2,12 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from datetime import timedelta
+from functools import partial
 
 from ppaflow.api.release import Release, ReleaseKey, Source
+from ppaflow.base.grouping import K, T, grouped
 from ppaflow.launchpad.assemble import with_binaries, with_builds, with_source
 from ppaflow.launchpad.listing import FULL_PAGE, SMALL_PAGE, Listing, Row
 from ppaflow.launchpad.reader import Reader
@@ -57,7 +59,7 @@ class Survey:
 
     async def releases(self, keys: Collection[ReleaseKey], known: Mapping[ReleaseKey, Release]) -> list[Release]:
         """Those of `keys` that exist, with the source as it is now and the rest as `known` has it."""
-        await asyncio.gather(*(self._find_sources(scope, some) for scope, some in self._scoped(keys).items()))
+        await _each(self._find_sources, self._scoped(keys))
         found = ((key, self.source(key)) for key in keys)
         return [with_source(key, source, known.get(key)) for key, source in found if source]
 
@@ -90,44 +92,34 @@ class Survey:
         listing = self.reader.binaries(created_since_date=since, order_by_date_ascending=True).lenient()
         await listing.cover(lambda: len(sources) // 2)
         if listing.exhausted:
-            found: dict[ReleaseKey, list[BinaryRow]] = defaultdict(list)
-            for binary in listing.rows:
-                found[binary.key].append(binary)
+            found = grouped(listing.rows, lambda row: row.key)
             self._binaries.update({row.source.id: found[row.key] for row in sources if _is_sound(listing, row.key)})
 
     async def builds_by_id(self, wanted: Mapping[int, str | None]) -> dict[int, BuildRow]:
         """`wanted` gives each build's package, as far as it is known."""
+        found: dict[int, BuildRow] = {}
 
-        async def listed(scope: str | None, ids: set[int]) -> list[BuildRow]:
+        async def read(scope: str | None, ids: list[int]) -> None:
             listing = self._build_listing(scope)
-            await listing.cover(lambda: len(ids - {row.build.id for row in listing.rows}))
-            return listing.rows
+            await listing.cover(lambda: len(set(ids) - {row.build.id for row in listing.rows}))
+            found.update((row.build.id, row) for row in listing.rows)
 
-        scopes: dict[str | None, set[int]] = defaultdict(set)
-        for build_id, package in wanted.items():
-            scopes[self._scope(package)].add(build_id)
-        found = {
-            row.build.id: row for rows in await asyncio.gather(*map(listed, scopes, scopes.values())) for row in rows
-        }
+        await _each(read, grouped(wanted, lambda build_id: self._scope(wanted[build_id])))
         singly = await asyncio.gather(*map(self.reader.build, wanted.keys() - found.keys()))
         found |= {row.build.id: row for row in singly if row and row.archive_link.endswith(self.reader.archive.path)}
         return {build_id: found[build_id] for build_id in wanted if build_id in found}
 
     async def uploads(self, paths: Collection[str]) -> dict[int, UploadRow]:
         """Those that belong to this archive, which an upload's path does not say."""
+        found: dict[int, UploadRow] = {}
 
-        async def listed(series: str, ids: set[int]) -> list[UploadRow]:
-            listing = self.reader.uploads(series).lenient()
+        async def read(series: str, some: list[str]) -> None:
+            ids, listing = set(map(link_id, some)), self.reader.uploads(series).lenient()
             if len(ids) > FEW and series in (await self.reader.client.series()).by_name:
                 await listing.cover(lambda: len(ids - {row.id for row in listing.rows}))
-            return listing.rows
+            found.update((row.id, row) for row in listing.rows)
 
-        by_series: dict[str, set[int]] = defaultdict(set)
-        for path in paths:
-            by_series[path.split("/")[2]].add(link_id(path))
-        found = {
-            row.id: row for rows in await asyncio.gather(*map(listed, by_series, by_series.values())) for row in rows
-        }
+        await _each(read, grouped(paths, lambda path: path.split("/")[2]))
         singly = await asyncio.gather(*(self.reader.upload(path) for path in paths if link_id(path) not in found))
         found |= {row.id: row for row in singly if row}
         return {row.id: row for row in found.values() if row.archive_link.endswith(self.reader.archive.path)}
@@ -140,9 +132,7 @@ class Survey:
 
     async def read_history(self, keys: Collection[ReleaseKey], scheme: Scheme) -> None:
         """Learns every publication of these base versions, and of the ones just before them."""
-        packages = _by_package(keys)
-        rest = await self._learn_everything(packages)
-        await asyncio.gather(*(self._read_package(package, packages[package], scheme) for package in rest))
+        await _each(partial(self._read_package, scheme), await self._learn_everything(keys))
 
     async def read_down_to(self, keys: Collection[ReleaseKey]) -> None:
         """Learns every publication of these versions, in any series, and of all that are higher."""
@@ -152,8 +142,7 @@ class Survey:
             await self._source_listing(package).until(lambda row: compare(row.key.version, lowest) < 0)
             self._learn_from(package)
 
-        packages = _by_package(keys)
-        await asyncio.gather(*(read(package, packages[package]) for package in await self._learn_everything(packages)))
+        await _each(read, await self._learn_everything(keys))
 
     async def read_active(
         self, packages: Collection[str] | None, matters: Callable[[str], bool] = lambda _: True
@@ -199,16 +188,17 @@ class Survey:
         """As far as they have been learnt."""
         return [SourceRow(key, each) for key, by_id in self.publications[package].items() for each in by_id.values()]
 
-    async def _learn_everything(self, packages: Collection[str]) -> list[str]:
+    async def _learn_everything(self, keys: Collection[ReleaseKey]) -> dict[str, list[ReleaseKey]]:
         """Reads the archive's whole history if that takes fewer requests. Returns the packages left to ask about."""
-        listing = self._source_listing(None)
+        packages, listing = grouped(keys, lambda key: key.package), self._source_listing(None)
         if len(packages) > FEW:
             await listing.cover(lambda: len(packages) // 2)
         self._learn_from(None)
-        bad_rows = listing.bad_rows
-        return [each for each in packages if not listing.exhausted or any(bad.may_be_of(each) for bad in bad_rows)]
+        if not listing.exhausted:
+            return packages
+        return {name: some for name, some in packages.items() if any(bad.may_be_of(name) for bad in listing.bad_rows)}
 
-    async def _read_package(self, package: str, keys: list[ReleaseKey], scheme: Scheme) -> None:
+    async def _read_package(self, scheme: Scheme, package: str, keys: list[ReleaseKey]) -> None:
         listing = self._source_listing(package)
         # 1.0~noble1 sorts below its base, 1.0, and 1.0+noble1 above.
         bottoms = [scheme.floor(key) for key in keys]
@@ -229,10 +219,7 @@ class Survey:
         # A listing of the whole archive may have led to many more packages than were first asked about.
         if len({key.package for key in keys}) > FEW:
             return {None: list(keys)}
-        scopes: dict[str | None, list[ReleaseKey]] = defaultdict(list)
-        for key in keys:
-            scopes[self._scope(key.package)].append(key)
-        return scopes
+        return grouped(keys, lambda key: self._scope(key.package))
 
     def _source_listing(self, package: str | None) -> Listing[SourceRow]:
         """One package's publications by falling version, or the archive's by falling date."""
@@ -272,19 +259,13 @@ class Survey:
         """An upload's builds are made with it, so the listing has them all once it has gone back past the upload."""
         listing = self._build_listing(scope)
 
-        def uncovered() -> list[Release]:
-            if listing.exhausted:
-                return []
-            return [
-                each for each in releases if not listing.rows or listing.rows[-1].created_at >= each.source.created_at
-            ]
+        def is_covered(release: Release) -> bool:
+            return listing.exhausted or (bool(listing.rows) and listing.rows[-1].created_at < release.source.created_at)
 
-        await listing.cover(lambda: len(uncovered()))
-        found: dict[ReleaseKey, list[BuildRow]] = {each.key: [] for each in releases}
-        for row in listing.rows:
-            found.get(row.key, []).append(row)
-        in_doubt = {each.key: each for each in releases if not _is_sound(listing, each.key)}
-        return found | await self._own_builds(list((in_doubt | {each.key: each for each in uncovered()}).values()))
+        await listing.cover(lambda: sum(not is_covered(each) for each in releases))
+        listed = grouped(listing.rows, lambda row: row.key)
+        rest = [each for each in releases if not (is_covered(each) and _is_sound(listing, each.key))]
+        return {each.key: listed[each.key] for each in releases} | await self._own_builds(rest)
 
     async def _own_builds(self, releases: list[Release]) -> dict[ReleaseKey, list[BuildRow]]:
         rows = await asyncio.gather(*(self.reader.builds_of(each.source.id, each.key.package) for each in releases))
@@ -295,11 +276,8 @@ def _is_sound(listing: Listing[Row], key: ReleaseKey) -> bool:
     return not any(bad.may_be_about(key) for bad in listing.bad_rows)
 
 
-def _by_package(keys: Iterable[ReleaseKey]) -> dict[str, list[ReleaseKey]]:
-    packages = defaultdict(list)
-    for key in keys:
-        packages[key.package].append(key)
-    return packages
+async def _each(read: Callable[[K, T], Awaitable[None]], groups: Mapping[K, T]) -> None:
+    await asyncio.gather(*map(read, groups, groups.values()))
 
 
 def needs_builds(release: Release) -> bool:
