@@ -12,6 +12,7 @@ from ppaflow.base.grouping import grouped
 from ppaflow.launchpad.assemble import with_builds, with_first_removal
 from ppaflow.launchpad.publication import (
     may_have_gained,
+    once,
     was_installable,
     with_arch_all,
     with_binaries_reread,
@@ -57,7 +58,7 @@ class Look:
         self._pipeline = pipeline
         self._scheme = Scheme(series, pipeline.spec.series_suffix)
         self._floor = floor
-        self._info = info or reader.info
+        self._info = once(info or reader.info)
         self._begun = begun
         self._survey = Survey(reader, ())
         self.keys: set[ReleaseKey] = set()

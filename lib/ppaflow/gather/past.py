@@ -1,7 +1,6 @@
 """A PPA's history, read from Launchpad with the operator's own look."""
 
 import asyncio
-import functools
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 
@@ -34,8 +33,7 @@ async def look_at(
     keys: Collection[ReleaseKey],
 ) -> None:
     """Brings these releases into the cache, as the operator would see them."""
-    info = functools.cache(lambda: asyncio.ensure_future(survey.reader.info()))
-    async for _ in Look(survey.reader, cache, pipeline, series, floor, info, survey).read(keys):
+    async for _ in Look(survey.reader, cache, pipeline, series, floor, begun=survey).read(keys):
         pass
 
 

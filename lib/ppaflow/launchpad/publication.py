@@ -2,7 +2,8 @@
 
 import asyncio
 import functools
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from ppaflow.api.release import Build, Obstacle, Release, ReleaseKey
 from ppaflow.launchpad import arch_all
@@ -15,6 +16,8 @@ from ppaflow.launchpad.survey import Survey
 from ppaflow.model.states import ACTIVE, PENDING, PUBLISHED, REMOVED, Outcome
 from ppaflow.rules.pipeline import Selector
 from ppaflow.rules.progress import awaits_publication, having, served_architecture
+
+T = TypeVar("T")
 
 NO_SUBSCRIPTION = (
     "The PPA is private, and the token's user has no subscription to it, which is needed to read its apt index. "
@@ -32,7 +35,7 @@ async def observe(
 ) -> dict[ReleaseKey, Release]:
     """All that Launchpad shows of those of `keys` that exist. What `known` shows as final is not read again."""
     survey = survey or Survey(reader, {key.package for key in keys})
-    info = _once(info or reader.info)
+    info = once(info or reader.info)
     releases = await survey.with_builds(await survey.releases(keys, known))
     releases = await with_binaries_reread(survey, releases, lambda r: r.key not in known and may_have_gained(r))
     releases = await with_arch_all(reader, releases, selectors, info)
@@ -44,8 +47,9 @@ def may_have_gained(release: Release) -> bool:
     return release.source.status == PUBLISHED and bool(having(Outcome.FAILED, release.builds))
 
 
-def _once(info: Info) -> Info:
-    return functools.cache(lambda: asyncio.ensure_future(info()))
+def once(read: Callable[..., Awaitable[T]]) -> Callable[..., Awaitable[T]]:
+    """Calls with the same arguments share one answer, or one error."""
+    return functools.cache(lambda *arguments: asyncio.ensure_future(read(*arguments)))
 
 
 def _updated(releases: Sequence[Release], newer: Iterable[Release]) -> list[Release]:
@@ -56,7 +60,7 @@ async def with_arch_all(
     reader: Reader, releases: Sequence[Release], selectors: Sequence[Selector], info: Info
 ) -> list[Release]:
     held = (each for each in releases if arch_all.holds_back(each, selectors))
-    return _updated(releases, await arch_all.settled(reader, held, _once(info)))
+    return _updated(releases, await arch_all.settled(reader, held, info))
 
 
 def was_installable(release: Release) -> bool:
@@ -77,7 +81,7 @@ async def with_publication(
     # A superseded release that a person approves still goes, so it matters whether it had been published.
     due = [each for each in releases if awaits_publication(each, superseded_too=True)]
     rows = await survey.binaries(due)
-    info = _once(info)
+    info = once(info)
     index = _Index(survey.reader, selectors, info)
 
     async def confirm(release: Release) -> Release:
@@ -112,8 +116,8 @@ class _Index:
         self._reader = reader
         self._selectors = selectors
         self._info = info
-        self._suites: dict[str, asyncio.Task[Suite]] = {}
-        self._listed: dict[tuple[str, str], asyncio.Task[Listed]] = {}
+        self._suite = once(self._read_suite)
+        self._listing = once(self._read_listing)
 
     async def confirm(self, release: Release, rows: Sequence[BinaryRow]) -> Release:
         by_build = current(rows)
@@ -145,17 +149,10 @@ class _Index:
             return build, None if isinstance(error, NoIndex) else Obstacle(reason=error.reason, message=error.message)
         return build.but(installable=True), None
 
-    async def _listing(self, series: str, architecture: str) -> Listed:
-        if series not in self._suites:
-            self._suites[series] = asyncio.create_task(self._suite(series))
-        suite = await self._suites[series]
-        if (series, architecture) not in self._listed:
-            self._listed[series, architecture] = asyncio.create_task(
-                self._reader.client.apt.listed(suite, architecture)
-            )
-        return await self._listed[series, architecture]
+    async def _read_listing(self, series: str, architecture: str) -> Listed:
+        return await self._reader.client.apt.listed(await self._suite(series), architecture)
 
-    async def _suite(self, series: str, is_retry: bool = False) -> Suite:
+    async def _read_suite(self, series: str, is_retry: bool = False) -> Suite:
         reader = self._reader
         repository = await reader.repository(self._info)
         if repository.is_locked:
@@ -167,7 +164,7 @@ class _Index:
             if error.status in (401, 403) or (error.status == 404 and not repository.private):
                 reader.note_repository(works=False)
                 if not is_retry and await reader.repository(self._info) != repository:
-                    return await self._suite(series, is_retry=True)
+                    return await self._read_suite(series, is_retry=True)
             raise
         reader.note_repository(works=True)
         return suite
