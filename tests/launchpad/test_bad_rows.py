@@ -7,9 +7,9 @@ import pytest
 from launchpad.world import HELLO
 from ppaflow.api.marks import Marks
 from ppaflow.launchpad.publication import observe
-from ppaflow.launchpad.rows import BadRow, link_id
+from ppaflow.launchpad.rows import BadRow, BuildRow, SourceRow, link_id
 from ppaflow.launchpad.survey import Survey
-from ppaflow.launchpad.sweep import removals, sweep, with_copied_binaries
+from ppaflow.launchpad.sweep import copied_binaries, removals, sweep
 
 BAD = HELLO._replace(package="hello-bad")
 GOOD = [HELLO._replace(package=name) for name in ("hello", "b", "c", "d", "e", "f")]
@@ -99,18 +99,21 @@ async def test_a_listing_of_the_whole_archive_passes_a_bad_source_that_does_not_
 async def test_a_sweep_gets_through_and_says_which_release_to_read(lp, row):
     kind, where, how = ROWS[row]
     await corrupt(lp, kind, where, **how)
-    swept = await sweep(lp.reader(), Marks(binary_anchor=lp.began), lp.began)
-    swept = await with_copied_binaries(lp.reader(), swept)
-    assert {each.key for each in swept.sources} & {each.key for each in swept.builds} >= set(GOOD)
-    assert swept.bad_rows
-    assert set(swept.unreadable) == (set() if how is NAMELESS else {BAD})
+    swept = await sweep(lp.reader(), Marks(), lp.began)
+    copied = await copied_binaries(lp.reader(), Marks(binary_anchor=lp.began), lp.began)
+    for kind in (SourceRow, BuildRow):
+        assert {row.key for row in swept.rows if isinstance(row, kind)} >= set(GOOD)
+    assert swept.bad_rows or copied.bad_rows
+    assert {*swept.unreadable, *copied.unreadable} == (set() if how is NAMELESS else {BAD})
 
 
 async def test_a_source_of_nobody_is_found_once_it_is_mended(lp):
     await corrupt(lp, "source_package_publishing_history", SOURCE, **NAMELESS)
     first = await sweep(lp.reader(), Marks(), lp.began)
     await lp.control("faults", corrupt=None)
-    assert BAD in {row.key for row in (await sweep(lp.reader(), first.marks, first.date)).sources}
+    assert BAD in {
+        row.key for row in (await sweep(lp.reader(), first.marks, first.date)).rows if isinstance(row, SourceRow)
+    }
 
 
 @pytest.mark.parametrize(("later", "unreadable"), [(timedelta(0), [BAD]), (timedelta(days=1), [])])
@@ -121,7 +124,7 @@ async def test_a_sweep_for_removals_gets_through_and_leaves_old_bad_rows_alone(l
     await lp.control("delete", HELLO)
     await corrupt(lp, "source_package_publishing_history", SOURCE, drop=["date_created"])
     swept = await removals(lp.reader(), Marks(), cursor, ["Deleted"])
-    assert ([row.key for row in swept.sources], swept.unreadable) == ([HELLO], unreadable)
+    assert ([row.key for row in swept.rows], swept.unreadable) == ([HELLO], unreadable)
 
 
 async def test_rows_that_all_have_a_new_form_are_not_read_to_the_end(lp):

@@ -22,12 +22,10 @@ _FAILED = ("FAILEDTOBUILD", "MANUALDEPWAIT", "CHROOTWAIT", "FAILEDTOUPLOAD")
 
 
 class Swept(NamedTuple):
-    sources: list[SourceRow]
-    builds: list[BuildRow]
+    rows: Sequence[SourceRow | BuildRow | BinaryRow]
     marks: Marks
     date: datetime
-    binaries: Sequence[BinaryRow] = ()
-    bad_rows: Sequence[BadRow] = ()
+    bad_rows: Sequence[BadRow]
 
     @property
     def unreadable(self) -> list[ReleaseKey]:
@@ -59,7 +57,7 @@ async def sweep(
     (sources, counted, date), (builds, counters, blocked) = await asyncio.gather(
         _sources(reader, marks, since, bad_rows), _builds(reader, marks, since, refailures, lag, bad_rows)
     )
-    return Swept(sources, builds, counted.but(counters=counters, blocked=blocked), date, bad_rows=bad_rows)
+    return Swept([*sources, *builds], counted.but(counters=counters, blocked=blocked), date, bad_rows)
 
 
 async def _all(listing: Listing[Row], bad_rows: list[BadRow]) -> list[Row]:
@@ -114,17 +112,18 @@ async def _builds(
     return [row for rows in await asyncio.gather(*map(recent, states)) for row in rows], now, blocked
 
 
-async def with_copied_binaries(reader: Reader, swept: Swept) -> Swept:
+async def copied_binaries(reader: Reader, marks: Marks, cursor: datetime) -> Swept:
     """Copying binaries onto a source that is there already makes no new source and no new build."""
-    marks, rows, bad_rows = swept.marks, [], list(swept.bad_rows)
-    anchor = marks.binary_anchor or swept.date - BINARY_OVERLAP
+    copied: list[BinaryRow] = []
+    bad_rows: list[BadRow] = []
+    anchor = marks.binary_anchor or cursor - BINARY_OVERLAP
     count = await reader.count_binaries(created_since_date=anchor)
     if marks.binary_anchor and count != marks.binaries:
         rows = await _all(reader.binaries(created_since_date=anchor, order_by_date_ascending=True), bad_rows)
-        anchor = max(anchor, swept.date - BINARY_OVERLAP)
+        anchor = max(anchor, cursor - BINARY_OVERLAP)
         count = len({row.id for row in rows if row.created_at >= anchor})
-    copied = [row for row in rows if row.copied and row.status in ACTIVE]
-    return swept._replace(marks=marks.but(binary_anchor=anchor, binaries=count), binaries=copied, bad_rows=bad_rows)
+        copied = [row for row in rows if row.copied and row.status in ACTIVE]
+    return Swept(copied, marks.but(binary_anchor=anchor, binaries=count), cursor, bad_rows)
 
 
 async def removals(reader: Reader, marks: Marks, cursor: datetime | None, statuses: Sequence[str]) -> Swept:
@@ -151,4 +150,4 @@ async def removals(reader: Reader, marks: Marks, cursor: datetime | None, status
             adds_up = False
             found += (row for row in listing.rows if (row.source.removed_at or cursor) >= cursor - OVERLAP)
             bad_rows += (bad for bad in listing.bad_rows if not bad.is_before(cursor - OVERLAP, "date_superseded"))
-    return Swept(found, [], marks.but(removed=counts), date, bad_rows=bad_rows)
+    return Swept(found, marks.but(removed=counts), date, bad_rows)

@@ -14,7 +14,7 @@ from ppaflow.kube import KUBE_ERRORS
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import BuildRow, SourceRow
 from ppaflow.launchpad.session import ANONYMOUS
-from ppaflow.launchpad.sweep import Refailures, Swept, removals, sweep, with_copied_binaries
+from ppaflow.launchpad.sweep import Refailures, Swept, copied_binaries, removals, sweep
 from ppaflow.model.states import DELETED, REMOVED, SUPERSEDED
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.store.cache import Cache
@@ -83,8 +83,7 @@ class Sweeper:
         assert pipeline
         try:
             swept = await self._read(name, scope.access.reader(may_share=True, lane=name), pipeline)
-            rows: list[Row] = [*swept.sources, *swept.builds, *swept.binaries]
-            await scope.cache.load(row.key.package for row in rows if _is_of_interest(pipeline, row))
+            await scope.cache.load(row.key.package for row in swept.rows if _is_of_interest(pipeline, row))
         except Exception as error:
             if isinstance(error, Problem) and not isinstance(error, KUBE_ERRORS) and not await scope.access.is_sound():
                 self._queue.add(item)
@@ -106,14 +105,14 @@ class Sweeper:
             self._queue.add(poll)
         for key, some in found.items():
             self._queue.add(Item(Kind.READ, key.package, key), Found(some, began, time.monotonic()))
-        keys = found.keys() | ({row.key for row in rows} & scope.cache.unsaved)
+        keys = found.keys() | ({row.key for row in swept.rows} & scope.cache.unsaved)
         self._under_way[name] = Unstored(keys, {k: v for k, v in swept.marks if v != getattr(marks, k)}, swept.date)
 
     async def _read(self, name: str, reader: Reader, pipeline: Pipeline) -> Swept:
         access, state, marks = self._scope.access, self._scope.state.value, self._scope.state.bookmarks.marks
         now = self._scope.services.clock()
         if name == "binaries":
-            return await with_copied_binaries(reader, Swept([], [], marks, state.cursor or now))
+            return await copied_binaries(reader, marks, state.cursor or now)
         if name == "removals":
             # A version that match leaves out is not followed, so what it supersedes has to be looked for.
             statuses = (DELETED, SUPERSEDED) if pipeline.match.versions else (DELETED,)
@@ -172,8 +171,7 @@ class Sweeper:
 
 def _news(cache: Cache, pipeline: Pipeline, swept: Swept) -> Iterator[Row]:
     """A sweep overlaps the one before, so much of what it lists is recorded already."""
-    rows: list[Row] = [*swept.sources, *swept.builds, *swept.binaries]
-    for row in (each for each in rows if _is_of_interest(pipeline, each)):
+    for row in (each for each in swept.rows if _is_of_interest(pipeline, each)):
         if not (known := cache.release(row.key)):
             is_new = not pipeline.whole.refusal(*row.key)
         elif isinstance(row, SourceRow):
