@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Self
 
 import orjson
@@ -60,10 +60,8 @@ class Kube:
 
     async def delete(self, resource: Resource, namespace: str, name: str, **preconditions: str) -> None:
         options = {"propagationPolicy": "Background", "preconditions": preconditions}
-        try:
+        with suppress(NotFound):
             await self.request("DELETE", resource.path(namespace, name), options)
-        except NotFound:
-            return
 
     async def each(self, resource: Resource, namespace: str | None, **query: str) -> AsyncIterator[Json]:
         """Every object that `labelSelector` and `fieldSelector` leave, read a page at a time."""
