@@ -10,14 +10,7 @@ from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.stage import Trigger
 from ppaflow.base.grouping import grouped
 from ppaflow.launchpad.assemble import with_builds, with_first_removal
-from ppaflow.launchpad.publication import (
-    may_have_gained,
-    once,
-    was_installable,
-    with_arch_all,
-    with_binaries_reread,
-    with_publication,
-)
+from ppaflow.launchpad.publication import may_have_gained, once, with_built, with_publication
 from ppaflow.launchpad.reader import Info, Reader
 from ppaflow.launchpad.rows import BinaryRow, BuildRow, SourceRow, link_id
 from ppaflow.launchpad.survey import FEW, Survey, needs_builds
@@ -135,22 +128,22 @@ class Look:
         # A copy can add builds and binaries to a source that had finished, and whose own are not read again.
         added = grouped((row for row in rows if isinstance(row, BuildRow)), lambda row: row.key)
         gained = {row.key for row in rows if isinstance(row, BinaryRow)}
-        releases = await self._survey.with_builds(
-            [
-                with_builds(r, added[r.key], self._reader.archive) if r.key in added and not needs_builds(r) else r
-                for r in releases
-            ]
-        )
-        if self._begun:
-            gained.update(each.key for each in releases if may_have_gained(each) and each.key not in self._cache.stored)
-        releases = await with_binaries_reread(
-            self._survey, releases, lambda r: r.key in gained or self._rests_on_index(r)
-        )
-        return await with_arch_all(self._reader, releases, self._pipeline.selectors, self._info)
+        releases = [
+            with_builds(r, added[r.key], self._reader.archive) if r.key in added and not needs_builds(r) else r
+            for r in releases
+        ]
+
+        def is_stale(release: Release) -> bool:
+            if self._begun and release.key not in self._cache.stored and may_have_gained(release):
+                return True
+            return release.key in gained or self._rests_on_index(release)
+
+        return await with_built(self._survey, releases, self._pipeline.selectors, self._info, is_stale)
 
     def _rests_on_index(self, release: Release) -> bool:
         """No stage may rest on binaries that have gone meanwhile."""
-        return not self._begun and Trigger.PUBLISHED in self._pipeline.triggers and was_installable(release)
+        was_installable = release.source.status in ACTIVE and any(build.installable for build in release.builds)
+        return was_installable and not self._begun and Trigger.PUBLISHED in self._pipeline.triggers
 
     def _follows(self, key: ReleaseKey) -> bool:
         return not self._pipeline.whole.refusal(*key)

@@ -18,6 +18,7 @@ from ppaflow.rules.pipeline import Selector
 from ppaflow.rules.progress import awaits_publication, having, served_architecture
 
 T = TypeVar("T")
+Choice = Callable[[Release], bool]
 
 NO_SUBSCRIPTION = (
     "The PPA is private, and the token's user has no subscription to it, which is needed to read its apt index. "
@@ -36,9 +37,8 @@ async def observe(
     """All that Launchpad shows of those of `keys` that exist. What `known` shows as final is not read again."""
     survey = survey or Survey(reader, {key.package for key in keys})
     info = once(info or reader.info)
-    releases = await survey.with_builds(await survey.releases(keys, known))
-    releases = await with_binaries_reread(survey, releases, lambda r: r.key not in known and may_have_gained(r))
-    releases = await with_arch_all(reader, releases, selectors, info)
+    sources = await survey.releases(keys, known)
+    releases = await with_built(survey, sources, selectors, info, lambda r: r.key not in known and may_have_gained(r))
     return {each.key: each for each in await with_publication(survey, releases, selectors, info)}
 
 
@@ -56,20 +56,16 @@ def _updated(releases: Sequence[Release], newer: Iterable[Release]) -> list[Rele
     return list({each.key: each for each in (*releases, *newer)}.values())
 
 
-async def with_arch_all(
-    reader: Reader, releases: Sequence[Release], selectors: Sequence[Selector], info: Info
+async def with_built(
+    survey: Survey, releases: Sequence[Release], selectors: Sequence[Selector], info: Info, is_stale: Choice
 ) -> list[Release]:
+    """With their builds, the binaries of any that `is_stale`, and the Architecture: all builder where it matters."""
+    releases = await _reread(survey, await survey.with_builds(releases), is_stale)
     held = (each for each in releases if arch_all.holds_back(each, selectors))
-    return _updated(releases, await arch_all.settled(reader, held, info))
+    return _updated(releases, await arch_all.settled(survey.reader, held, info))
 
 
-def was_installable(release: Release) -> bool:
-    return release.source.status in ACTIVE and any(build.installable for build in release.builds)
-
-
-async def with_binaries_reread(
-    survey: Survey, releases: Sequence[Release], is_wanted: Callable[[Release], bool]
-) -> list[Release]:
+async def _reread(survey: Survey, releases: Sequence[Release], is_wanted: Choice) -> list[Release]:
     """Binaries can come and go after their source has finished."""
     rows = await survey.binaries(list(filter(is_wanted, releases)))
     return [with_binaries(each, rows[each.key]) if each.key in rows else each for each in releases]
@@ -98,7 +94,7 @@ async def with_publication(
     releases = [await confirm(each) for each in releases]
     partial = (each for each in releases if arch_all.may_be_missing(each, selectors))
     settled = await arch_all.settled(survey.reader, partial, info)
-    return _updated(releases, await with_binaries_reread(survey, settled, lambda each: bool(each.arch_all_builder)))
+    return _updated(releases, await _reread(survey, settled, lambda each: bool(each.arch_all_builder)))
 
 
 def _publisher_obstacle(info: ArchiveInfo) -> Obstacle | None:
