@@ -1,7 +1,7 @@
 """A PPA's history, read from Launchpad with the operator's own look."""
 
 import asyncio
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 
 from ppaflow.api.release import Release, ReleaseKey
@@ -51,25 +51,14 @@ class Past:
     async def since(self, time: datetime) -> None:
         longest = max((each.after for each in self._pipeline.selectors if each.after), default=timedelta())
         start = time - LEAD_TIME - longest
-        newest = self._newest = self._reader.sources(order_by_date=True)
-        await newest.until(lambda row: row.source.created_at < start or len(newest.rows) > MAX_PUBLICATIONS)
-        rows = [row for row in newest.rows if row.source.created_at >= start]
-        if len(rows) > MAX_PUBLICATIONS:
-            message = f"That is over {MAX_PUBLICATIONS} uploads to {self._reader.archive}. Give a shorter --since."
-            raise Stall("TooManyUploads", message)
-        self.sources = self._followed(rows)
+        self._newest = self._reader.sources(order_by_date=True)
+        message = f"That is over {MAX_PUBLICATIONS} uploads to {self._reader.archive}. Give a shorter --since."
+        self.sources = await self._followed(self._newest, message, lambda row: row.source.created_at < start)
 
     async def latest(self) -> None:
         """The highest active version of each package in each series."""
-
-        async def active(status: str) -> list[SourceRow]:
-            listing = self._reader.sources(status=status)
-            if len(await listing.until(lambda _: len(listing.rows) > MAX_PUBLICATIONS)) > MAX_PUBLICATIONS:
-                message = f"{self._reader.archive} has over {MAX_PUBLICATIONS} active sources. Give --since instead."
-                raise Stall("TooManyUploads", message)
-            return self._followed(listing.rows)
-
-        listings = await asyncio.gather(*map(active, ACTIVE))
+        message = f"{self._reader.archive} has over {MAX_PUBLICATIONS} active sources. Give --since instead."
+        listings = await asyncio.gather(*(self._followed(self._reader.sources(status=s), message) for s in ACTIVE))
         rows = sorted((row for some in listings for row in some), key=lambda row: by_version(row.key.version))
         self.sources = list({(row.key.package, row.key.series): row for row in rows}.values())
 
@@ -103,7 +92,13 @@ class Past:
             reached[key] = _as_once_published(now[key], binaries, await _taken_over_at(self._reader, binaries))
         return now | reached
 
-    def _followed(self, rows: Iterable[SourceRow]) -> list[SourceRow]:
+    async def _followed(
+        self, listing: Listing[SourceRow], too_many: str, is_old: Callable[[SourceRow], bool] = lambda _: False
+    ) -> list[SourceRow]:
+        await listing.until(lambda row: is_old(row) or len(listing.rows) > MAX_PUBLICATIONS)
+        rows = [row for row in listing.rows if not is_old(row)]
+        if len(rows) > MAX_PUBLICATIONS:
+            raise Stall("TooManyUploads", too_many)
         return [row for row in rows if not self._pipeline.whole.refusal(*row.key)]
 
 

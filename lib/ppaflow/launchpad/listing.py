@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Generic, Self, TypeVar
 
@@ -19,6 +20,7 @@ Get = Callable[[Mapping[str, object], float | None], Awaitable[Answer]]
 """Takes a query, and the monotonic time that a shared answer must have been asked for after."""
 
 
+@dataclass(eq=False, repr=False)
 class Listing(Generic[Row]):
     """A collection, read one page after the other.
 
@@ -26,28 +28,21 @@ class Listing(Generic[Row]):
     status can hide another.
     """
 
-    def __init__(
-        self,
-        get: Get,
-        arguments: Mapping[str, object],
-        parse: Callable[[Json], Row],
-        size: int,
-    ) -> None:
-        self.rows: list[Row] = []
-        self.bad_rows: list[BadRow] = []
-        self.exhausted = False
-        self.pages = 0
-        self.date: datetime | None = None
-        """Launchpad's clock at the first page."""
-        self._get = get
-        self._arguments = arguments
-        self._parse = parse
-        self._first_size = size
-        self._start = 0
-        self._since: float | None = None
-        self._next: asyncio.Task[None] | None = None
-        self._package: str | None = None
-        self._is_lenient = False
+    _get: Get
+    _arguments: Mapping[str, object]
+    _parse: Callable[[Json], Row]
+    _first_size: int
+    rows: list[Row] = field(default_factory=list)
+    bad_rows: list[BadRow] = field(default_factory=list)
+    exhausted: bool = False
+    pages: int = 0
+    date: datetime | None = None
+    """Launchpad's clock at the first page."""
+    _start: int = 0
+    _since: float | None = None
+    _next: asyncio.Task[None] | None = None
+    _package: str | None = None
+    _is_lenient: bool = False
 
     def about(self, package: str | None) -> Self:
         """All its rows are of this package, also one that is too bad to say so."""
