@@ -12,6 +12,7 @@ from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import StageRun
 from ppaflow.api.subscription import PPASubscription
+from ppaflow.base.backoff import backoff
 from ppaflow.kube import JOBS
 from ppaflow.launchpad.payloads import journal_entry
 from ppaflow.model.archive import Archive
@@ -31,6 +32,8 @@ class Rig(World):
     def __init__(self):
         super().__init__()
         self.controller = None
+        self.is_patient = False
+        """Whether a step that raises is repeated after a pause, as the operator does, or fails the test."""
         self._ids = count(1)
         self._shown = set()
 
@@ -79,12 +82,19 @@ class Rig(World):
 
     async def work(self, seconds=1, until=None):
         """Steps through that many seconds. With `until`, stops there and waits for nothing that is stuck."""
-        controller, end = self.controller, self.now + timedelta(seconds=seconds)
+        controller, end, failures = self.controller, self.now + timedelta(seconds=seconds), 0
         for _ in range(2000):
-            await controller.step()
+            if self.is_patient:
+                failures = 0 if await controller._try_step() else failures + 1
+            else:
+                await controller.step()
             if until and until():
                 return
-            if tasks := controller.engine and controller.engine.scope.tasks:
+            if failures:
+                self.now += timedelta(seconds=backoff(failures, 0.1, 10))
+                if self.now > end:
+                    return
+            elif tasks := controller.engine and controller.engine.scope.tasks:
                 await asyncio.wait(tasks, timeout=0.05 if until else None)
                 await asyncio.sleep(0)
             elif not controller.inbox.queue.changed.is_set():
