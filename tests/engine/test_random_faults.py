@@ -20,7 +20,7 @@ from ppaflow_sandbox.jobs import ended
 from ppaflow_sandbox.subscription import job_stage
 
 SEEDS = range(*map(int, os.environ.get("ENGINE_SEEDS", "0:4").split(":")))
-HOT_LOOP = 1200
+HOT_LOOP = 400
 """Requests in two minutes."""
 GOOD = ["good1", "good2"]
 PER_UPLOAD = [job_stage("note", "SourceAccepted"), job_stage("test", "Built", needs=["note"])]

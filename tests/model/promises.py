@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from model.ppa import Key, even_if_superseded
-from model.specs import NOTIFYING, ORDERED, RETENTION, RETRY_LIMIT, STAGES
+from model.specs import GROUPED, NOTIFYING, ORDERED, RETENTION, RETRY_LIMIT, STAGES
 
 
 class Broken(AssertionError):
@@ -101,6 +101,10 @@ class Oracle:
         fact = STAGES[stage].fact
         fact = even_if_superseded(fact) if request or stage == "ship" else fact
         states = self.ppa.states[start.began :]
+        if stage == "late" and not request and self._may_await_its_group(start.keys[0], states):
+            self.require(2, (stage, start.keys[0]) not in self.started, f"{start.run} started twice.")
+            self.started[stage, start.keys[0]] = start.identity
+            return
         for key in start.keys:
             holds = key in self.rejections or any((fact, key) in state for state in states)
             self.require(3, holds, f"{stage} started for {key}, but Launchpad does not show {fact}.")
@@ -114,6 +118,12 @@ class Oracle:
             self._check_unasked(start, fact, states)
         for key in start.keys:
             self.started.setdefault((stage, key), start.identity)
+
+    def _may_await_its_group(self, key, states):
+        """A published release stalls too, while a stage has no run for its group."""
+        groups = {name for spec in self.revisions.specs for name in spec.names if name in GROUPED}
+        is_published = any(("Published", key) in state for state in states)
+        return is_published and any((name, key) not in self.started for name in groups)
 
     def _check_requested(self, start, request):
         self.require(2, request.identity is None, f"{start.run}, which a person asked for, started twice.")

@@ -1,6 +1,7 @@
 """The order in which notifications get their turn, and how long an answer asks them to wait."""
 
 import asyncio
+import random
 from contextlib import ExitStack
 from datetime import UTC, datetime
 
@@ -45,6 +46,7 @@ async def test_a_rest_outlasts_the_one_that_was_told_of_it():
 
 async def test_a_rest_grows_only_with_failures_in_a_row(monkeypatch):
     rests = []
+    monkeypatch.setattr(random, "uniform", max)
     with Outbox().join("chat", since(1), "first") as place:
         monkeypatch.setattr(place.queue, "rest", rests.append)
         for _ in range(8):

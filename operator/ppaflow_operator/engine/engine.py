@@ -1,6 +1,7 @@
 """One step of a subscription's work. Nothing in it waits long for anything, so a fault stays where it happens."""
 
 import asyncio
+import random
 from collections.abc import Callable, Collection, Iterator
 from datetime import datetime, timedelta
 
@@ -68,7 +69,7 @@ class Engine:
         await self._until_stuck(self.executor.quick)
         await self._record()
         if pipeline:
-            await self.sweeper.finish(lambda key: self._is_free(Item(Kind.READ, key.package)))
+            await self.sweeper.finish(self._is_being_read)
         if pipeline and not self._passes:
             await self._pruner.step(pipeline)
             self.scope.cache.forget_idle(lambda package: bool(pipeline.snapshots) and pipeline.is_joint(package))
@@ -167,9 +168,9 @@ class Engine:
         """
         faults, before = self._queue.faults(), set(self._passes)
         self._start_pass(lambda item: item not in faults)
-        parts = {item: hash((item.package, fault.failures)) % PARTS for item, fault in faults.items()}
+        parts = {item.package: random.randrange(PARTS) for item in faults}
         for part in set(parts.values()):
-            self._start_pass({item for item in parts if parts[item] == part}.__contains__)
+            self._start_pass({item for item in faults if parts[item.package] == part}.__contains__)
         return self._passes.keys() - before
 
     def _start_pass(self, belongs: Callable[[Item], bool]) -> None:
@@ -195,6 +196,9 @@ class Engine:
     def _is_free(self, item: Item) -> bool:
         pipeline = self.scope.config.pipeline
         return not (pipeline and any(unit_of(pipeline, item.package) in units for units in self._passes.values()))
+
+    def _is_being_read(self, key: ReleaseKey) -> bool:
+        return (item := Item(Kind.READ, key.package, key)) in self._queue or not self._is_free(item)
 
     def _is_idle(self, item: Item) -> bool:
         return item.what not in self.executor.busy

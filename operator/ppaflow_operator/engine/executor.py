@@ -146,7 +146,7 @@ class Executor:
         attempt.planned = status
 
         async def work() -> None:
-            if self._scope.inbox.is_edited or self._scope.config.subscription is not config.subscription:
+            if self._scope.has_outdated(config):
                 # It has waited behind other starts, and the edit may be a brake.
                 self._queue.add(Item(Kind.DECIDE, run.spec.package))
             else:

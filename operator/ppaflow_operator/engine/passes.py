@@ -8,7 +8,7 @@ from ppaflow.api.run import StageRun
 from ppaflow.api.stage import Trigger
 from ppaflow.base.errors import Problem, Stall
 from ppaflow.gather.look import Depth, Look
-from ppaflow.kube import KUBE_ERRORS
+from ppaflow.kube import KUBE_ERRORS, Conflict
 from ppaflow.launchpad.rows import BadRow
 from ppaflow.rules.deliveries import after_asking
 from ppaflow.rules.facts import Facts
@@ -146,6 +146,8 @@ class Pass:
         scope, cache, config = self._scope, self._cache, self._config
         async with self._executor.lock:
             packages = await self._load(packages)
+            if scope.has_outdated(config):
+                raise Conflict("Edited", "The subscription was edited meanwhile.")
             open_runs, now, busy = cache.open_runs(packages), scope.services.clock(), self._executor.occupied()
             facts = Facts(
                 self._pipeline, scope.state.value, config.series, cache.histories, now, fresh, busy, config.blocked
@@ -167,7 +169,7 @@ class Pass:
             self._failed[run.spec.package], self._unwritten[run.name] = error, run.but(status=status)
         wanted = plan.recheck | (self._requested_groups(open_runs) - fresh)
         if not starts_only:
-            unsettled = self._units({*changed, *(key.package for key in wanted)})
+            unsettled = self._units({*changed, *cache.unreadable, *(key.package for key in wanted)})
             await self._conclude(packages, plan, unsettled, [run for run in open_runs if run.phase.final])
         return wanted, changed
 

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from ppaflow.api.base import Resource
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease, ReleaseKey
 from ppaflow.api.run import StageRun
 from ppaflow.base.names import DONE_LABEL, package_selector
+from ppaflow.kube import Refused
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.retention import is_below, is_prunable, keepers, next_floor, with_pruned_uploads
 from ppaflow.rules.schemes import Scheme
@@ -23,6 +25,7 @@ BATCH = 32
 @dataclass
 class Expired:
     floor: datetime
+    scheme: Scheme
     releases: list[PackageRelease] = field(default_factory=list)
     runs: list[StageRun] = field(default_factory=list)
     events: list[str] = field(default_factory=list)
@@ -32,7 +35,7 @@ class Expired:
 
 
 async def _find_expired(records: Records, floor: datetime, scheme: Scheme) -> Expired:
-    expired = Expired(floor)
+    expired = Expired(floor, scheme)
     kept: dict[str | None, list[ReleaseKey]] = {None: []}
     async for release in records.each(PackageRelease):
         if release.done and is_below(release.status.source, floor):
@@ -81,21 +84,29 @@ class Pruner:
     async def _scan(self, floor: datetime, pipeline: Pipeline) -> None:
         scope, item = self._scope, Item(Kind.PRUNE)
         try:
+            # Groups are known by their versions, even if no stage has one any more.
+            scheme = Scheme(await scope.services.launchpad.series(), pipeline.spec.series_suffix)
             async with scope.services.scanning:
-                expired = await _find_expired(scope.cache.records, floor, await self._scheme(pipeline))
+                expired = await _find_expired(scope.cache.records, floor, scheme)
         except Exception as error:
             scope.fail(item, error)
         else:
             scope.queue.succeeded(item)
             scope.queue.add(item, expired)
 
-    async def _scheme(self, pipeline: Pipeline) -> Scheme:
-        """Groups are known by their versions, even if no stage has one any more."""
-        return Scheme(await self._scope.services.launchpad.series(), pipeline.spec.series_suffix)
+    async def _delete(self, resource: Resource, name: str, **precondition: str) -> bool:
+        """A refusal holds up no other record. The runs of a release that stays are kept by their own check."""
+        scope, records = self._scope, self._scope.cache.records
+        try:
+            await records.kube.delete(resource, records.namespace, name, **precondition)
+        except Refused as refusal:
+            message = f"{resource.kind} {name} cannot be deleted: {refusal.message}"
+            scope.services.events.add(scope.config.subscription, "NotPruned", message, warning=True)
+            return False
+        return True
 
     async def _prune(self, expired: Expired, pipeline: Pipeline) -> None:
         cache, store = self._scope.cache, self._scope.state
-        kube, namespace = cache.records.kube, cache.records.namespace
         uploads = [int(run.spec.upload) for run in expired.runs if run.spec.upload and run.spec.upload.isdigit()]
         floor = max(expired.floor, store.value.floor or expired.floor)
         await store.change(lambda state: with_pruned_uploads(state, uploads).but(floor=floor))
@@ -107,20 +118,19 @@ class Pruner:
             observed = cache.release(key)
             if observed and is_below(observed.source, floor) and not any(not r.done and key in r.members for r in runs):
                 version = release.metadata.resource_version or ""
-                await kube.delete(release.resource, namespace, release.name, resourceVersion=version)
-                cache.forget_release(key)
+                if await self._delete(release.resource, release.name, resourceVersion=version):
+                    cache.forget_release(key)
 
-        async def prune_run(run: StageRun, scheme: Scheme) -> None:
+        async def prune_run(run: StageRun) -> None:
             # A release may have been recorded since the scan.
             recorded = [key for package in packages_of(run) for key in cache.histories[package].releases]
             # Its name would be free for a backfill, whose failure that handler would seem to have answered.
             has_handler = any(each.spec.cause == run.name for each in cache.histories[run.spec.package].runs.values())
             is_unsure = has_handler or not cache.unreadable.keys().isdisjoint(packages_of(run))
-            if not is_unsure and not keepers(run, recorded, scheme, cache.histories[None].runs.values()):
-                await kube.delete(
-                    run.resource, namespace, run.name, resourceVersion=run.metadata.resource_version or ""
-                )
-                cache.forget_run(run.name)
+            if not is_unsure and not keepers(run, recorded, expired.scheme, cache.histories[None].runs.values()):
+                version = run.metadata.resource_version or ""
+                if await self._delete(run.resource, run.name, resourceVersion=version):
+                    cache.forget_run(run.name)
 
         def packages_of(run: StageRun) -> set[str | None]:
             if run.spec.package:
@@ -134,8 +144,7 @@ class Pruner:
         elif expired.runs:
             runs, expired.runs = expired.runs[:BATCH], expired.runs[BATCH:]
             await cache.load({None, *(package for run in runs for package in packages_of(run))})
-            scheme = await self._scheme(pipeline)
-            await in_parallel(prune_run(run, scheme) for run in runs)
+            await in_parallel(map(prune_run, runs))
         else:
             names, expired.events = expired.events[:BATCH], expired.events[BATCH:]
-            await in_parallel(kube.delete(PackageUploadEvent.resource, namespace, name) for name in names)
+            await in_parallel(self._delete(PackageUploadEvent.resource, name) for name in names)

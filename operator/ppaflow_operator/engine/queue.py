@@ -8,7 +8,7 @@ from enum import Enum, auto
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ppaflow.base.backoff import backoff
+from ppaflow.base.backoff import doubled
 from ppaflow.base.clock import Clock
 from ppaflow.base.errors import Problem
 
@@ -101,7 +101,11 @@ class Queue:
     def retry(self, item: Item, problem: Problem | None, value: Any = None, longest: float = LONGEST_RETRY) -> int:
         """Backs off that item alone, and returns how often it has failed. The first retry is at once."""
         failures = self._faults.pop(item).failures if item in self._faults else 0
-        until = self._clock() + timedelta(seconds=failures and backoff(failures, FIRST_RETRY, longest))
+        until = self._clock()
+        if failures:
+            # Keeping to the clock, in place of jitter, lets many that failed share one batch of reads.
+            step = doubled(failures, FIRST_RETRY, longest) / 2
+            until = datetime.fromtimestamp((until.timestamp() // step + 2) * step, UTC)
         newer = self.drop(item)
         self.add(item, value if newer is None else newer, until)
         self._faults[item] = Fault(failures + 1, problem, until)

@@ -63,8 +63,9 @@ class Recorder:
                 self._queue.add(Item(Kind.POLL, package, key), at=self._scope.next_turn(seconds, after=seconds / 2))
             done = not interval and key not in held
             if key in cache.unsaved or key not in cache.stored or cache.stored[key].done != done:
-                writes.append(self._save_release(pipeline, releases[key], done))
-        await (writes[0] if len(writes) == 1 else in_parallel(writes))
+                writes.append((releases[key], done))
+        calls = (self._save_release(pipeline, *write) for write in writes)
+        await (next(calls) if len(writes) == 1 else in_parallel(calls))
 
     async def _save_release(self, pipeline: Pipeline, release: Release, done: bool) -> None:
         old, services = self._cache.stored.get(release.key), self._scope.services

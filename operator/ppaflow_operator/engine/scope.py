@@ -73,6 +73,9 @@ class Scope:
     def queue(self) -> Queue:
         return self.inbox.queue
 
+    def has_outdated(self, config: Config) -> bool:
+        return self.inbox.is_edited or self.config.subscription is not config.subscription
+
     def next_turn(self, seconds: float, every: int = 1, turn: int = 0, after: float = 0) -> datetime:
         """Keeping to the clock puts reads in batches, also across subscriptions. Archives are spread out."""
         offset = int(digest(self.state.value.archive), 16) % 10**9 / 1000

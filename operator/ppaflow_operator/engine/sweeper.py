@@ -25,6 +25,7 @@ FIRST_LOOK_BACK = timedelta(hours=2)
 """Long enough for what is built and still awaits the publisher."""
 TURNS = {"changes": (1, 0), "removals": (3, 0), "binaries": (6, 5)}
 """Every how many intervals each is made, and in which. Those that cost more requests take turns."""
+CURSORS = {"changes": "cursor", "removals": "removals_cursor"}
 REFAILURES = (6, 5)
 TRUSTED_FOR = 2.0
 
@@ -88,12 +89,11 @@ class Sweeper:
             if isinstance(error, Problem) and not isinstance(error, KUBE_ERRORS) and not await scope.access.is_sound():
                 self._queue.add(item)
             else:
-                scope.fail(item, error, longest=max(self._interval.total_seconds(), 2))
+                self._fail(item, error)
                 self._untried -= {name} - {"changes"}
             del self._under_way[name]
             return
         scope.access.answered(True)
-        self._queue.succeeded(item)
         if unplaced := next((row for row in swept.bad_rows if not row.key), None):
             scope.services.events.add(scope.config.subscription, unplaced.reason, unplaced.message, warning=True)
         found: dict[ReleaseKey, list[Row]] = defaultdict(
@@ -107,6 +107,9 @@ class Sweeper:
             self._queue.add(Item(Kind.READ, key.package, key), Found(some, began, time.monotonic()))
         keys = found.keys() | ({row.key for row in swept.rows} & scope.cache.unsaved)
         self._under_way[name] = Unstored(keys, {k: v for k, v in swept.marks if v != getattr(marks, k)}, swept.date)
+
+    def _fail(self, item: Item, error: Exception) -> None:
+        self._scope.fail(item, error, longest=max(self._interval.total_seconds(), 2))
 
     async def _read(self, name: str, reader: Reader, pipeline: Pipeline) -> Swept:
         access, state, marks = self._scope.access, self._scope.state.value, self._scope.state.bookmarks.marks
@@ -145,26 +148,27 @@ class Sweeper:
             self._refailures_due = self._next(*REFAILURES)
         return swept
 
-    async def finish(self, is_free: Callable[[ReleaseKey], bool]) -> None:
+    async def finish(self, is_being_read: Callable[[ReleaseKey], bool]) -> None:
         """A cursor moves once all that its sweep found is stored. A quiet sweep writes nothing."""
-        scope = self._scope
+        scope, cache = self._scope, self._scope.cache
         for name, unstored in list(self._under_way.items()):
             if not unstored:
                 continue
             keys, marks, date = unstored
-            keys &= {
-                k
-                for k in keys
-                if k in scope.cache.unsaved or Item(Kind.READ, k.package, k) in self._queue or not is_free(k)
-            }
+            keys &= {k for k in keys if k in cache.unsaved or k.package in cache.unreadable or is_being_read(k)}
             if {key.package for key in keys} - {item.package for item in self._queue.faults()}:
                 continue
-            if not keys:
-                cursors = {"changes": {"cursor": date}, "removals": {"removals_cursor": date}}.get(name, {})
-                await scope.state.advance(cursors, marks)
             del self._under_way[name]
+            item, cursors = Item(Kind.SWEEP, None, name), {CURSORS[name]: date} if name in CURSORS else {}
+            try:
+                if not keys:
+                    await scope.state.advance(cursors, marks)
+            except Problem as problem:
+                self._fail(item, problem)
+                continue
             self._untried.discard(name)
-            self._queue.add(Item(Kind.SWEEP, None, name), at=self._next(*TURNS[name]))
+            self._queue.succeeded(item)
+            self._queue.add(item, at=self._next(*TURNS[name]))
             if name == "changes" or not self.last:
                 self.last = None if self._untried else scope.services.clock()
 

@@ -1,5 +1,6 @@
 """Turning a subscription into something that can run: its token, its route and its stages, or the reasons why not."""
 
+import asyncio
 import base64
 import secrets
 from contextlib import suppress
@@ -24,6 +25,7 @@ from ppaflow_operator.actions import CHECKS
 from ppaflow_operator.services import Services
 from ppaflow_operator.webhook.routes import RouteTable
 
+SERIES_PATIENCE = 0.3
 MAX_SECRET = 200
 """Launchpad's own limit."""
 
@@ -96,9 +98,13 @@ def _names_series(spec: SubscriptionSpec) -> bool:
 async def _stages(services: Services, subscription: PPASubscription, setup: Setup, before: Setup) -> None:
     spec = subscription.spec
     if _names_series(spec):
+        reading = asyncio.create_task(services.launchpad.series())
+        reading.add_done_callback(lambda task: task.cancelled() or task.exception())
         try:
-            setup.series = await services.launchpad.series()
-        except Unavailable:
+            # With a list at hand, nothing waits long for a newer one.
+            patience = SERIES_PATIENCE if setup.series.by_name else None
+            setup.series = await asyncio.wait_for(asyncio.shield(reading), patience)
+        except (Unavailable, TimeoutError):
             if not setup.series.by_name:
                 raise
     try:

@@ -86,7 +86,13 @@ class Controller:
         self.inbox.queue.changed.clear()
         try:
             if self.inbox.queue.take(Kind.CONFIGURE) or self.inbox.is_edited:
-                await self._configure()
+                try:
+                    await self._configure()
+                except Problem as problem:
+                    # What has started is still seen to its end.
+                    if self.engine and not isinstance(problem, Overtaken):
+                        await self.engine.step()
+                    raise
             if self.engine and self.webhook:
                 self._see_to_webhook(self.engine.scope, self.webhook)
                 with self.services.events.paused():
@@ -120,8 +126,7 @@ class Controller:
             problem = logged(error, namespace=self.namespace, subscription=self.name)
         PASSES.labels("error" if problem.reason == "InternalError" else "retry").inc()
         if isinstance(problem, Stall):
-            with suppress(Problem):
-                await self._status.write_failure(problem)
+            await self._status.write_failure(problem)
         return False
 
     async def _configure(self) -> None:

@@ -4,15 +4,17 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from ppaflow.api.base import Kind, dated
-from ppaflow.api.subscription import PPASubscription, SubscriptionStatus
+from ppaflow.api.subscription import SubscriptionStatus
 from ppaflow.base.errors import Problem
 from ppaflow.kube import NotFound, merge_patch
 from ppaflow_operator.engine.inbox import Inbox
+from ppaflow_operator.engine.scope import logged
 from ppaflow_operator.services import Services
 from ppaflow_operator.subscription.conditions import not_ready
 from ppaflow_operator.webhook.finalizer import bare
 
-MINOR_CHANGE_EVERY = timedelta(seconds=2)
+PAUSE = timedelta(seconds=2)
+"""Before a minor change is written, and after a failure."""
 
 
 class StatusWriter:
@@ -20,11 +22,13 @@ class StatusWriter:
         self._services = services
         self._inbox = inbox
         self._stored: tuple[str | None, SubscriptionStatus] = None, SubscriptionStatus()
-        self._written_at: datetime | None = None
+        self._tried_at: datetime | None = None
+        self._has_failed = False
         self.due: datetime | None = None
         """When a change that was held back should be written."""
 
     async def write(self, status: SubscriptionStatus) -> None:
+        """A failure is only logged: no stage waits for the status."""
         self.due, now = None, self._services.clock()
         if not (body := self._inbox.subscription):
             return
@@ -38,15 +42,20 @@ class StatusWriter:
         if status == old or not (patch := merge_patch(old.dump(), status.dump())):
             return
         is_minor = patch.keys() <= {"lastDeliveryTime", "waitingGroups"}
-        if is_minor and self._written_at and self._written_at <= now < self._written_at + MINOR_CHANGE_EVERY:
-            self.due = self._written_at + MINOR_CHANGE_EVERY
+        if (is_minor or self._has_failed) and self._tried_at and self._tried_at <= now < self._tried_at + PAUSE:
+            self.due = self._tried_at + PAUSE
             return
         subject: Kind = bare(body)
-        uid = self._stored[0]
-        with suppress(NotFound):
-            change = {"status": status.dump() | patch}
-            await self._services.kube.patch(PPASubscription.resource, subject.namespace, subject.name, change, "status")
-        self._stored, self._written_at = (uid, status), now
+        self._tried_at = now
+        try:
+            with suppress(NotFound):
+                change = {"status": status.dump() | patch}
+                await self._services.kube.patch(subject.resource, subject.namespace, subject.name, change, "status")
+        except Problem as problem:
+            logged(problem, namespace=subject.namespace, subscription=subject.name)
+            self._has_failed, self.due = True, now + PAUSE
+            return
+        self._stored, self._has_failed = (self._stored[0], status), False
         before = {(each.type, each.status, each.reason) for each in old.conditions}
         changed = (each for each in status.conditions if (each.type, each.status, each.reason) not in before)
         # One cause often turns two conditions.
