@@ -14,7 +14,7 @@ from ppaflow.kube import KUBE_ERRORS
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import BuildRow, SourceRow
 from ppaflow.launchpad.session import ANONYMOUS
-from ppaflow.launchpad.sweep import Refailures, Swept, removals, sweep, with_copied_binaries
+from ppaflow.launchpad.sweep import Refailures, Swept, copied_binaries, removals, sweep
 from ppaflow.model.states import DELETED, REMOVED, SUPERSEDED
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.store.cache import Cache
@@ -25,6 +25,7 @@ FIRST_LOOK_BACK = timedelta(hours=2)
 """Long enough for what is built and still awaits the publisher."""
 TURNS = {"changes": (1, 0), "removals": (3, 0), "binaries": (6, 5)}
 """Every how many intervals each is made, and in which. Those that cost more requests take turns."""
+CURSORS = {"changes": "cursor", "removals": "removals_cursor"}
 REFAILURES = (6, 5)
 TRUSTED_FOR = 2.0
 
@@ -83,18 +84,16 @@ class Sweeper:
         assert pipeline
         try:
             swept = await self._read(name, scope.access.reader(may_share=True, lane=name), pipeline)
-            rows: list[Row] = [*swept.sources, *swept.builds, *swept.binaries]
-            await scope.cache.load(row.key.package for row in rows if _is_of_interest(pipeline, row))
+            await scope.cache.load(row.key.package for row in swept.rows if _is_of_interest(pipeline, row))
         except Exception as error:
             if isinstance(error, Problem) and not isinstance(error, KUBE_ERRORS) and not await scope.access.is_sound():
                 self._queue.add(item)
             else:
-                scope.fail(item, error, longest=max(self._interval.total_seconds(), 2))
+                self._fail(item, error)
                 self._untried -= {name} - {"changes"}
             del self._under_way[name]
             return
         scope.access.answered(True)
-        self._queue.succeeded(item)
         if unplaced := next((row for row in swept.bad_rows if not row.key), None):
             scope.services.events.add(scope.config.subscription, unplaced.reason, unplaced.message, warning=True)
         found: dict[ReleaseKey, list[Row]] = defaultdict(
@@ -106,14 +105,17 @@ class Sweeper:
             self._queue.add(poll)
         for key, some in found.items():
             self._queue.add(Item(Kind.READ, key.package, key), Found(some, began, time.monotonic()))
-        keys = found.keys() | ({row.key for row in rows} & scope.cache.unsaved)
+        keys = found.keys() | ({row.key for row in swept.rows} & scope.cache.unsaved)
         self._under_way[name] = Unstored(keys, {k: v for k, v in swept.marks if v != getattr(marks, k)}, swept.date)
+
+    def _fail(self, item: Item, error: Exception) -> None:
+        self._scope.fail(item, error, longest=max(self._interval.total_seconds(), 2))
 
     async def _read(self, name: str, reader: Reader, pipeline: Pipeline) -> Swept:
         access, state, marks = self._scope.access, self._scope.state.value, self._scope.state.bookmarks.marks
         now = self._scope.services.clock()
         if name == "binaries":
-            return await with_copied_binaries(reader, Swept([], [], marks, state.cursor or now))
+            return await copied_binaries(reader, marks, state.cursor or now)
         if name == "removals":
             # A version that match leaves out is not followed, so what it supersedes has to be looked for.
             statuses = (DELETED, SUPERSEDED) if pipeline.match.versions else (DELETED,)
@@ -146,34 +148,34 @@ class Sweeper:
             self._refailures_due = self._next(*REFAILURES)
         return swept
 
-    async def finish(self, is_free: Callable[[ReleaseKey], bool]) -> None:
+    async def finish(self, is_being_read: Callable[[ReleaseKey], bool]) -> None:
         """A cursor moves once all that its sweep found is stored. A quiet sweep writes nothing."""
-        scope = self._scope
+        scope, cache = self._scope, self._scope.cache
         for name, unstored in list(self._under_way.items()):
             if not unstored:
                 continue
             keys, marks, date = unstored
-            keys &= {
-                k
-                for k in keys
-                if k in scope.cache.unsaved or Item(Kind.READ, k.package, k) in self._queue or not is_free(k)
-            }
+            keys &= {k for k in keys if k in cache.unsaved or k.package in cache.unreadable or is_being_read(k)}
             if {key.package for key in keys} - {item.package for item in self._queue.faults()}:
                 continue
-            if not keys:
-                cursors = {"changes": {"cursor": date}, "removals": {"removals_cursor": date}}.get(name, {})
-                await scope.state.advance(cursors, marks)
             del self._under_way[name]
+            item, cursors = Item(Kind.SWEEP, None, name), {CURSORS[name]: date} if name in CURSORS else {}
+            try:
+                if not keys:
+                    await scope.state.advance(cursors, marks)
+            except Problem as problem:
+                self._fail(item, problem)
+                continue
             self._untried.discard(name)
-            self._queue.add(Item(Kind.SWEEP, None, name), at=self._next(*TURNS[name]))
+            self._queue.succeeded(item)
+            self._queue.add(item, at=self._next(*TURNS[name]))
             if name == "changes" or not self.last:
                 self.last = None if self._untried else scope.services.clock()
 
 
 def _news(cache: Cache, pipeline: Pipeline, swept: Swept) -> Iterator[Row]:
     """A sweep overlaps the one before, so much of what it lists is recorded already."""
-    rows: list[Row] = [*swept.sources, *swept.builds, *swept.binaries]
-    for row in (each for each in rows if _is_of_interest(pipeline, each)):
+    for row in (each for each in swept.rows if _is_of_interest(pipeline, each)):
         if not (known := cache.release(row.key)):
             is_new = not pipeline.whole.refusal(*row.key)
         elif isinstance(row, SourceRow):
