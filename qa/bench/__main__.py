@@ -6,7 +6,7 @@ import random
 
 import uvloop
 
-from qa.bench import bursts, ceiling, latency, requests, scale, soak, tenfold
+from qa.bench import bursts, ceiling, latency, promotion, requests, scale, soak, tenfold
 
 USUAL = (
     ceiling.ceiling,
@@ -20,6 +20,8 @@ USUAL = (
     latency.published,
     requests.quiet_sweep,
     requests.finishing_builds,
+    promotion.dry_run,
+    promotion.nine_indexes,
     scale.large,
     tenfold.tenfold,
 )
