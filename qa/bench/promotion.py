@@ -7,7 +7,6 @@ import statistics
 import subprocess
 import time
 from collections.abc import AsyncIterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from ppaflow_sandbox.services import PPAFLOW
@@ -39,7 +38,7 @@ def _index() -> str:
     return "\n\n".join([*stanzas, *copies][:PACKAGES]) + "\n"
 
 
-def _time(command: Sequence[str | Path], environment: dict[str, str]) -> Times:
+def _time(command: Sequence[str], environment: dict[str, str]) -> Times:
     began, cpu = time.monotonic(), sum(os.times()[2:4])
     subprocess.run(command, env=environment, check=True, capture_output=True)
     return Times(time.monotonic() - began, sum(os.times()[2:4]) - cpu)
@@ -58,7 +57,7 @@ async def dry_run() -> AsyncIterator[Row]:
         environment["PPAFLOW_CREDENTIALS"] = credentials_file("owner")
         # An installed package has its bytecode.
         environment.pop("PYTHONDONTWRITEBYTECODE", None)
-        promote = [PPAFLOW, "promote", "ppa:owner/nightly", "app=2", "--to", "ppa:owner/stable", "--dry-run"]
+        promote = [str(PPAFLOW), "promote", "ppa:owner/nightly", "app=2", "--to", "ppa:owner/stable", "--dry-run"]
         dose = ["dose-debcheck", "--deb-native-arch=amd64", f"--fg={app}", f"--bg={ubuntu}"]
 
         rounds = []
@@ -101,8 +100,9 @@ async def nine_indexes() -> AsyncIterator[Row]:
         while [run["status"]["phase"] for run in nightly.runs() if "status" in run] != ["Succeeded"] * len(SERIES):
             await asyncio.sleep(2)
             stable.publish()
+        downloads = rig.simulator.stats("ubuntu")["index_downloads"]
         yield (
             f"Promotions in three series and three architectures of {PACKAGES:,} packages",
             f"the operator's peak memory **{memory_mib(operator, 'VmHWM'):.0f} MiB**,"
-            f" {cpu_seconds(operator) - cpu:.0f} s of CPU, {rig.simulator.stats('ubuntu')['index_downloads']} downloads",
+            f" {cpu_seconds(operator) - cpu:.0f} s of CPU, {downloads} downloads",
         )

@@ -77,6 +77,10 @@ async def test_a_hold_names_what_would_break():
         ("Depends: a", ["a 1; Depends: b (~ 1)"], "needs a 1, whose entry in noble cannot be parsed."),
         ("Depends: a (>= 1)", ["a _"], "needs a _, whose entry"),
         ("Depends: a | b", ["a 1; Depends: ((", "b 1", "c _; Essential: yes"], ""),
+        pytest.param(f"Depends: a{' ' * 10**6}(>= 1)", ["a 1"], "", id="long gap"),
+        pytest.param(f"Depends: a (>= {'1' * 5000})", ["a 1"], "cannot be parsed", id="long version"),
+        ("Depends: a [!]", ["a 1"], ""),
+        ("Depends: a [ ]", ["a 1"], "cannot be parsed"),
         ("Depends: ${shlibs:Depends}", [], "app 1 has a control field that cannot be parsed."),
     ],
 )

@@ -7,14 +7,14 @@ import lzma
 import tarfile
 import zlib
 from collections.abc import Callable
-from typing import IO, Any
+from typing import Any
 
 import aiohttp
 import zstandard
 
-MAX_CONTROL = 32 << 20
+MAX_CONTROL = 16 << 20
 _HEADER = 60
-_FORMATS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+_FORMATS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"control.tar": lambda file: file,
     b"control.tar.gz": gzip.open,
     b"control.tar.xz": lzma.open,
@@ -41,7 +41,7 @@ async def _member(stream: aiohttp.StreamReader) -> tuple[bytes, bytes]:
 
 
 def _unpack(name: bytes, content: bytes) -> bytes:
-    unpacked = _FORMATS[name](io.BytesIO(content)).read(MAX_CONTROL)
+    unpacked: bytes = _FORMATS[name](io.BytesIO(content)).read(MAX_CONTROL)
     with tarfile.open(fileobj=io.BytesIO(unpacked), mode="r:") as archive:
         for member in archive:
             if member.isreg() and not member.issparse() and member.name.removeprefix("./") == "control":

@@ -51,7 +51,8 @@ def _fill(database: sqlite3.Connection, stream: IO[bytes] | io.BufferedIOBase) -
     database.executescript(_SCHEMA)
     count, has_text = 0, False
     for stanzas in _stanzas(stream):
-        rows, keys = [], []
+        rows: list[tuple[int, bytes]] = []
+        keys: list[tuple[str, int]] = []
         has_text = has_text or any(map(str.strip, stanzas))
         for fields in map(fields_of, stanzas):
             if name := fields.get("package"):

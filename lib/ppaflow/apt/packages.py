@@ -12,6 +12,9 @@ from debian.debian_support import Version
 # python-debian warns of each relation that it cannot parse. A finding says so, where it matters.
 logging.getLogger("debian.deb822").setLevel(logging.ERROR)
 
+LONGEST_VERSION = 256
+LONGEST_CHOICE = 8192
+"""With single spaces too, these keep python-debian's patterns quick on whatever somebody uploads."""
 NAME = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9.+-]*")
 # deb822 takes ten times as long, mostly for fields that are of no use here.
 _FIELD = re.compile(
@@ -36,8 +39,12 @@ def compare(left: str, right: str) -> int:
     return -1 if one < other else int(one > other)
 
 
-@lru_cache(maxsize=8192)
 def is_version(text: str) -> bool:
+    return len(text) <= LONGEST_VERSION and _is_version(text)
+
+
+@lru_cache(maxsize=8192)
+def _is_version(text: str) -> bool:
     try:
         Version(text)
     except ValueError:
@@ -67,6 +74,8 @@ Choice = tuple[Relation, ...]
 
 @lru_cache(maxsize=16384)
 def _choice(text: str) -> Choice:
+    if len(text) > LONGEST_CHOICE:
+        raise ValueError
     choice = tuple(Relation(r["name"], r["archqual"], r["version"]) for r in PkgRelation.parse_relations(text)[0])
     for name, _, bound in choice:
         if not NAME.fullmatch(name) or (bound and not (bound[0] in _ORDERS and is_version(bound[1]))):
@@ -75,7 +84,8 @@ def _choice(text: str) -> Choice:
 
 
 def _choices(*fields: str) -> tuple[Choice, ...]:
-    return tuple(_choice(text) for field in fields for part in field.split(",") if (text := part.strip()))
+    parts = (" ".join(part.split()) for field in fields for part in field.split(","))
+    return tuple(_choice(part) for part in parts if part)
 
 
 def source_of(fields: dict[str, str]) -> tuple[str, str]:
@@ -112,7 +122,7 @@ class Package:
             nonlocal is_malformed
             try:
                 return _choices(*(fields[name] for name in names if name in fields))
-            except ValueError:
+            except (ValueError, IndexError):
                 is_malformed = True
                 return ()
 
