@@ -37,8 +37,9 @@ MAX_COMPONENTS = 16
 DOWNLOADS_AT_ONCE = 4
 _TIMEOUT = aiohttp.ClientTimeout(total=1800, sock_connect=30, sock_read=60)
 _FORMATS: dict[str, Callable[[IO[bytes]], IO[bytes] | io.BufferedIOBase]] = {
-    ".xz": lzma.open,
+    # First: it is a third larger than xz, and unpacks five times as fast.
     ".gz": gzip.open,
+    ".xz": lzma.open,
     "": lambda file: file,
 }
 _ROW = re.compile(r"^ +([0-9a-f]{64}) +(\d{1,18}) +([\w-]+)/binary-([\w-]+)/Packages(\.xz|\.gz|)\s*$", re.M | re.A)
@@ -237,7 +238,7 @@ def _key(url: str, kind: str) -> str:
 
 
 def _files(release: str, owner: str) -> list[_File]:
-    """The smallest form of each Packages file that is not empty."""
+    """The best form of each Packages file that is not empty."""
     is_cut = release.startswith("-----BEGIN") and "-----END PGP SIGNATURE" not in release
     if is_cut or not re.search(r"^SHA256:", release, re.M):
         raise IndexUnknown(f"The InRelease of {owner} is not a whole Release file.")
