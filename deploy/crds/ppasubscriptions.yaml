@@ -400,13 +400,33 @@ spec:
                               ]*|/?[?#][^ ]*)?|(?:https?://)?(?:private-)?ppa[.]launchpad(?:content)?[.]net/([a-z0-9](?:[a-z0-9+.-]|%2b)*)/([a-z0-9](?:[a-z0-9+.-]|%2b)*)(?:/|/ubuntu(?:[/?#][^
                               ]*)?)?)\s*$'')'
                           description: 'The PPA to copy to. Default: the subscription''s own.'
+                        from:
+                          maxLength: 512
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'does not name a PPA: write it as ppa:owner/name, such as ppa:acme/nightly, or paste
+                              the PPA''s Launchpad URL'
+                            rule: 'self.matches(r''(?i)^\s*(?:(?:ppa: *)?~?([a-z0-9][a-z0-9+.-]*)/(?:[+]archive/)?(?:ubuntu/)?([a-z0-9][a-z0-9+.-]*)/?|ppa:
+                              *~?([a-z0-9][a-z0-9+.-]*)()/?|(?:(?:https?://)?(?:[a-z]+[.])*launchpad[.]net)?(?:/devel|/1[.]0)?/(?:~|%7e)([a-z0-9](?:[a-z0-9+.-]|%2b)*)/(?:[+]|%2b)archive/(?:ubuntu/)?([a-z0-9](?:[a-z0-9+.-]|%2b)*)(?:/|/(?:[+]|%2b)[^
+                              ]*|/?[?#][^ ]*)?|(?:https?://)?(?:private-)?ppa[.]launchpad(?:content)?[.]net/([a-z0-9](?:[a-z0-9+.-]|%2b)*)/([a-z0-9](?:[a-z0-9+.-]|%2b)*)(?:/|/ubuntu(?:[/?#][^
+                              ]*)?)?)\s*$'')'
+                          description: 'The PPA to copy from. A version that was deleted there does not go. Default: the subscription''s
+                            own.'
+                        assume:
+                          description: Globs of packages that users get elsewhere, such as a vendor's repository. A dependency
+                            on one counts as met.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 1000
+                          type: array
                         series:
                           x-kubernetes-preserve-unknown-fields: true
                           description: 'A list of series, or Supported: the release''s own and newer ones. Default: the release''s
                             own.'
                         timeout:
-                          description: 'The run fails if the copy is not installable this long after its request. Default:
-                            3h.'
+                          description: 'The run fails if the copy is not published this long after its request. Default: 3h.'
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -416,7 +436,7 @@ spec:
                             rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || duration(self.trim().replace('d',\
                               \ 'h')) >= duration('1s')"
                       type: object
-                      description: Copy the version with its binaries, and wait until the copy is installable.
+                      description: Copy the version with its binaries, and wait until the copy is published.
                     retryBuild:
                       properties:
                         limit:

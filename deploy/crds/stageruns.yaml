@@ -298,7 +298,7 @@ spec:
               deadline:
                 format: date-time
                 type: string
-                description: When a Job that has not started, or a copy that is not installable, fails the run.
+                description: When a Job that has not started, or a copy that is not published, fails the run.
               attempts:
                 type: integer
                 description: How often the notification or the retry was sent.
@@ -333,12 +333,15 @@ spec:
                     archive:
                       description: The PPA to copy to.
                       type: string
+                    origin:
+                      type: string
+                      description: The PPA to copy from, unless it is the subscription's.
                     toSeries:
                       description: The series to copy to.
                       type: string
                     state:
                       description: 'Requested: the request may have been sent. Accepted: Launchpad took it. Arrived: the destination
-                        shows it.'
+                        shows it. Installable: its index lists it.'
                       enum:
                       - Planned
                       - Requested
@@ -353,6 +356,10 @@ spec:
                       type: array
                       description: 'What has to arrive: each architecture that the origin had binaries for, and all for Architecture:
                         all.'
+                    isNew:
+                      type: boolean
+                      description: The destination had no version of the package in that series, so there is none to roll
+                        back to.
                     via:
                       type: string
                       description: The destination's own series that it was copied onward from, if Launchpad would refuse
@@ -364,7 +371,7 @@ spec:
                     deadline:
                       format: date-time
                       type: string
-                      description: When it fails the run unless it is installable. A copy that waits for its turn has none.
+                      description: When it fails the run unless it is published. A copy that waits for its turn has none.
                     message:
                       type: string
                       description: What it waits for, or why it was skipped.
@@ -377,6 +384,11 @@ spec:
                   type: object
                 type: array
                 description: The copies of a promotion.
+              together:
+                items:
+                  type: string
+                type: array
+                description: The promotions that go as one, since each needs another. The first makes the copies of them all.
               build:
                 type: integer
                 description: Launchpad's ID of the build to retry.

@@ -8,6 +8,7 @@ from typing import TypeVar
 from ppaflow.base.clock import Clock
 from ppaflow.kube import Kube
 from ppaflow.launchpad.client import Client
+from ppaflow_operator.destinations import Destinations
 from ppaflow_operator.kube_events import KubeEvents
 from ppaflow_operator.outbox import Outbox
 from ppaflow_operator.settings import OperatorSettings
@@ -24,6 +25,7 @@ class Services:
     launchpad: Client
     events: KubeEvents
     clock: Clock
+    destinations: Destinations
     outbox: Outbox = field(default_factory=Outbox)
     scanning: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held while a journal is read for pruning. All subscriptions come due together, an hour after a start."""

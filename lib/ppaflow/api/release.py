@@ -123,7 +123,7 @@ class ReleaseFacts(Model):
     dsc_read: bool | None = None
     """The source's .dsc was read to settle archAllBuilder."""
     obstacle: Obstacle | None = None
-    """What is known to keep it from being, or from being confirmed as, installable."""
+    """What is known to keep it from being, or from being confirmed as, published."""
     private_url: str | None = None
     """A private PPA's apt address, without a name or a password."""
     pruned: Literal["Release", "Group"] | None = None

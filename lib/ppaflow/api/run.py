@@ -198,7 +198,7 @@ class RunStatus(Model):
     not_before: datetime | None = None
     """When the action is tried again."""
     deadline: datetime | None = None
-    """When a Job that has not started, or a copy that is not installable, fails the run."""
+    """When a Job that has not started, or a copy that is not published, fails the run."""
     attempts: int | None = None
     """How often the notification or the retry was sent."""
     result: str | None = None
@@ -207,6 +207,8 @@ class RunStatus(Model):
     """The Job."""
     copies: tuple[Copy, ...] | None = None
     """The copies of a promotion."""
+    together: tuple[str, ...] | None = None
+    """The promotions that go as one, since each needs another. The first makes the copies of them all."""
     build: int | None = None
     """Launchpad's ID of the build to retry."""
 
@@ -268,6 +270,12 @@ class StageRun(Kind):
     @property
     def members(self) -> tuple[ReleaseKey, ...]:
         return tuple(member.key for member in self.spec.members or self.status.members)
+
+    @property
+    def leader(self) -> str | None:
+        """The other run that makes this one's copies."""
+        together = self.status.together
+        return together[0] if together and together[0] != self.name else None
 
     def covers(self, key: ReleaseKey) -> bool:
         return key == (self.spec.package, self.spec.version, self.spec.series) or key in self.members

@@ -14,6 +14,7 @@ from ppaflow.api.fields import (
     Duration,
     Interval,
     Match,
+    Patterns,
     SecretKeyRef,
     SecretRef,
     StageName,
@@ -105,11 +106,15 @@ class NotifyAction(Written):
 class PromoteAction(Written):
     archive: ArchiveName | None = None
     """The PPA to copy to. Default: the subscription's own."""
+    origin: ArchiveName | None = Field(None, alias="from")
+    """The PPA to copy from. A version that was deleted there does not go. Default: the subscription's own."""
+    assume: Patterns = ()
+    """Globs of packages that users get elsewhere, such as a vendor's repository. A dependency on one counts as met."""
     # A structural schema cannot state a union, so the operator checks this one.
     series: Annotated[object, Field(json_schema_extra={"x-kubernetes-preserve-unknown-fields": True})] | None = None
     """A list of series, or Supported: the release's own and newer ones. Default: the release's own."""
     timeout: Interval = "3h"
-    """The run fails if the copy is not installable this long after its request."""
+    """The run fails if the copy is not published this long after its request."""
 
 
 class RetryBuildAction(Written):
@@ -160,7 +165,7 @@ class Stage(Written):
     notify: NotifyAction | None = None
     """POST a message."""
     promote: PromoteAction | None = None
-    """Copy the version with its binaries, and wait until the copy is installable."""
+    """Copy the version with its binaries, and wait until the copy is published."""
     retry_build: RetryBuildAction | None = None
     """Retry a failed build."""
 
@@ -173,6 +178,8 @@ class Stage(Written):
         """What the action does. Its time limits, and how it is spelt, do not count."""
         action = getattr(self, to_snake(self.actions[0])) if self.actions else None
         fields = action.model_dump(exclude_defaults=True, exclude={"timeout", "start_timeout"}) if action else {}
-        if "archive" in fields:
-            fields["archive"] = str(Archive.parse(fields["archive"]))
+        for name in fields.keys() & {"archive", "from"}:
+            fields[name] = str(Archive.parse(fields[name]))
+        if "assume" in fields:
+            fields["assume"] = sorted(set(fields["assume"]))
         return digest(*self.actions, json.dumps(fields, sort_keys=True))

@@ -1,4 +1,4 @@
-"""A PPA's apt indexes: the only proof that a package is installable."""
+"""A PPA's apt indexes: the only proof that a package is published."""
 
 import asyncio
 import gzip

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Hashable, Mapping
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -14,6 +14,7 @@ import aiohttp
 from cachetools import TTLCache
 from prometheus_client import Counter, Histogram
 
+from ppaflow.apt.indexes import Indexes, Progress
 from ppaflow.base.clock import Clock, utc_now
 from ppaflow.base.errors import Problem
 from ppaflow.base.settings import LaunchpadSettings
@@ -30,6 +31,7 @@ SHARE_SECONDS = 1.0
 DOWNLOAD_TIMEOUTS = 4
 """A whole file may take this many times as long as an answer of the API."""
 SERIES_LIFETIME = timedelta(hours=1)
+ANSWER_LIFETIME = timedelta(minutes=5)
 SMALLEST_PAGE = 25
 SMALLER_PAGES_FOR = timedelta(minutes=10)
 # launchpadlib sends these as they are, and every other argument as JSON: a bare 1.10 would be read as 1.1.
@@ -61,7 +63,13 @@ class Client:
     A `lane` is a queue in the limiter: usually the archive that the request is about.
     """
 
-    def __init__(self, settings: LaunchpadSettings, clock: Clock, index_patience: float | None = None) -> None:
+    def __init__(
+        self,
+        settings: LaunchpadSettings,
+        clock: Clock,
+        index_patience: float | None = None,
+        progress: Progress | None = None,
+    ) -> None:
         seconds, slots, network = settings.launchpad_timeout, settings.launchpad_concurrency, Network()
         self.root = f"{settings.launchpad_url}devel"
         whole_file = aiohttp.ClientTimeout(DOWNLOAD_TIMEOUTS * seconds, sock_read=seconds)
@@ -72,6 +80,12 @@ class Client:
         self._limiter = Limiter(slots)
         self._apt_http = network.for_reads(whole_file, self._limiter.most)
         self.apt = AptIndexes(settings.apt_url, self._apt_http, Limiter(slots), index_patience)
+        self._index_http = network.for_reads(
+            aiohttp.ClientTimeout(sock_connect=seconds, sock_read=seconds), self._limiter.most
+        )
+        self.indexes = Indexes(self._index_http, settings.cache_dir, settings.ubuntu_url, progress)
+        """Whole indexes, for the check of dependencies."""
+        self.answers: TTLCache[Hashable, object, datetime] = TTLCache(2000, ANSWER_LIFETIME, clock)
         self._reading = network.for_reads(aiohttp.ClientTimeout(seconds), self._limiter.most)
         self._writing = network.for_writes(aiohttp.ClientTimeout(seconds))
         self._reads: dict[tuple[Token, str], tuple[float, asyncio.Task[Answer]]] = {}
@@ -81,17 +95,22 @@ class Client:
     @classmethod
     @asynccontextmanager
     async def connect(
-        cls, settings: LaunchpadSettings, clock: Clock = utc_now, index_patience: float | None = None
+        cls,
+        settings: LaunchpadSettings,
+        clock: Clock = utc_now,
+        index_patience: float | None = None,
+        progress: Progress | None = None,
     ) -> AsyncIterator[Self]:
         """After `index_patience` seconds, a file of the apt server is unreadable for now, while its fetch goes on."""
-        client = cls(settings, clock, index_patience)
-        async with client.http, client._apt_http, client._reading, client._writing:
+        client = cls(settings, clock, index_patience, progress)
+        async with client.http, client._apt_http, client._index_http, client._reading, client._writing:
             try:
                 yield client
             finally:
                 client.apt.background.close()
                 for _, read in client._reads.values():
                     read.cancel()
+                await client.indexes.close()
 
     async def get(
         self, token: Token, lane: str, path: str, arguments: Mapping[str, object], since: float | None = None

@@ -1,4 +1,4 @@
-"""Whether built releases are installable: their binaries in the API, then in the apt index."""
+"""Whether built releases are published: their binaries in the API, then in the apt index."""
 
 import asyncio
 import functools

@@ -61,8 +61,10 @@ class Moved(Stall):
     """3xx. It is never followed with a token."""
 
     def __init__(self, location: str) -> None:
-        super().__init__("ArchiveMoved", f"Launchpad redirects to {one_line(location)}.")
-        self.location = location
+        self.location = location.split("?")[0]
+        self.secret_location = location
+        """With its query, which may hold a key."""
+        super().__init__("ArchiveMoved", f"Launchpad redirects to {one_line(self.location)}.")
 
 
 @dataclass(frozen=True)
@@ -158,7 +160,7 @@ def _translated(response: aiohttp.ClientResponse, content: bytearray) -> Excepti
             return Denied("AccessDenied", "Launchpad does not allow this without a token.")
         return BadRequest("LaunchpadRefused", _said(content))
     if 300 <= status < 400:
-        return Moved(response.headers.get("Location", "").split("?")[0])
+        return Moved(response.headers.get("Location", ""))
     # Launchpad's page for a query that timed out always says 15 minutes, though a smaller one would work at once.
     is_timeout = status == 503 and "X-Lazr-OopsId" in response.headers
     retry_after = "" if is_timeout else response.headers.get("Retry-After", "")

@@ -115,6 +115,8 @@ class Facts:
     """Runs whose action is being carried out."""
     blocked: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """Stages that cannot start, with the reason and the message."""
+    held: Mapping[str, Hold] = field(default_factory=dict)
+    """Promotions that the check of their dependencies has held, by name."""
     planned: Collection[RunKey] = ()
     """Runs that the decision under way has taken up, which may not be stored yet."""
     memo: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False)

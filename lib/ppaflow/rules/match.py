@@ -42,6 +42,10 @@ def _compile(patterns: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(f"{excluded}(?:{wanted})")
 
 
+def allows(patterns: tuple[str, ...], value: str) -> bool:
+    return not patterns or bool(_compile(patterns).match(value))
+
+
 def mismatch(
     matches: Iterable[Match],
     package: str | None = None,
@@ -57,6 +61,6 @@ def mismatch(
             ("series", match.series, series),
             ("architectures", match.architectures, architecture),
         ):
-            if patterns and value is not None and not _compile(patterns).match(value):
+            if value is not None and not allows(patterns, value):
                 return f"match.{field} [{listing(patterns)}] does not allow {value}"
     return None

@@ -1,8 +1,9 @@
 """One module per action, each with the functions of `protocol.Action`."""
 
-from ppaflow_operator.actions import promote, retry_build
+from ppaflow_operator.actions import retry_build
 from ppaflow_operator.actions.job import action as job
 from ppaflow_operator.actions.notify import action as notify
+from ppaflow_operator.actions.promote import action as promote
 from ppaflow_operator.actions.protocol import Action
 
 ACTIONS: dict[str, Action] = {"job": job, "notify": notify, "promote": promote, "retryBuild": retry_build}

@@ -17,9 +17,10 @@ from ppaflow.rules.facts import Hold
 from ppaflow.rules.pipeline import Step
 from ppaflow.store.subscriptions import read_subscription
 from ppaflow_operator.access import Access
+from ppaflow_operator.actions.held import HeldRuns
 from ppaflow_operator.services import Services
 
-_NEVER_STARTED = dict.fromkeys(("started_at", "job", "copies", "result", "deadline"))
+_NEVER_STARTED = dict.fromkeys(("started_at", "job", "copies", "result", "deadline", "together"))
 
 
 class Start(NamedTuple):
@@ -36,6 +37,7 @@ class Attempt:
 
     services: Services
     access: Access
+    held: HeldRuns
     write: Callable[[StageRun, RunStatus], Awaitable[StageRun]]
     """The executor's. It applies only to the version of the run that this attempt last saw."""
     step: Step | None

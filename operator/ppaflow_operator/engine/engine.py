@@ -17,6 +17,7 @@ from ppaflow_operator.engine.executor import Executor
 from ppaflow_operator.engine.passes import Pass, unit_of
 from ppaflow_operator.engine.pruner import Pruner
 from ppaflow_operator.engine.queue import AT_ONCE, LONGEST_YIELD, NEVER, Item, Items, Kind, Limit
+from ppaflow_operator.engine.rechecker import Rechecker
 from ppaflow_operator.engine.recorder import Recorder
 from ppaflow_operator.engine.scope import Config, Scope
 from ppaflow_operator.engine.sweeper import Sweeper
@@ -36,7 +37,8 @@ CHECKS_PER_SECOND = 20
 class Engine:
     def __init__(self, scope: Scope, first_sweep: datetime) -> None:
         self.scope = scope
-        self.executor = Executor(scope)
+        self._rechecker = Rechecker(scope)
+        self.executor = Executor(scope, self._rechecker.held)
         self._queue = scope.queue
         self._recorder = Recorder(scope)
         self._pruner = Pruner(scope)
@@ -64,6 +66,7 @@ class Engine:
         await self._relist()
         await self._take_in_runs()
         await self._until_stuck(self._follow_actions())
+        self._rechecker.start()
         self.sweeper.start(self._limits()[Kind.SWEEP])
         await self._until_stuck(self._start_passes())
         await self._until_stuck(self.executor.quick)
@@ -93,6 +96,7 @@ class Engine:
             **dict.fromkeys((Kind.RELIST, Kind.RUN_SEEN), Limit()),
             Kind.JOB: jobs,
             Kind.CHECK: Limit(self._next_checks, self._is_idle, lag),
+            Kind.RECHECK: self._rechecker.limit,
             Kind.SWEEP: Limit(reading),
             **dict.fromkeys((Kind.DELIVERY, Kind.READ, Kind.POLL), Limit(max(reading, passing), is_free)),
             Kind.DECIDE: Limit(passing, is_free),

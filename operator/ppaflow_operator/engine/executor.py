@@ -16,6 +16,7 @@ from ppaflow.rules.facts import Facts
 from ppaflow.rules.plan import Change, landings
 from ppaflow_operator.actions import ACTIONS
 from ppaflow_operator.actions.context import describe
+from ppaflow_operator.actions.held import HeldRuns
 from ppaflow_operator.actions.job.cleanup import tidy
 from ppaflow_operator.actions.protocol import Attempt, Start
 from ppaflow_operator.engine.inbox import UNSTARTED_JOB_GRACE, JobNews
@@ -28,7 +29,8 @@ BATCH = 200
 
 
 class Executor:
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, held: HeldRuns) -> None:
+        self.held = held
         self._scope, self._cache, self._queue = scope, scope.cache, scope.queue
         self.lock = asyncio.Lock()
         """Held from a decision until its runs are written."""
@@ -195,7 +197,7 @@ class Executor:
 
     def _attempt(self, config: Config, run: StageRun) -> Attempt:
         step = config.pipeline.steps.get(run.spec.stage) if config.pipeline else None
-        return Attempt(self._scope.services, self._scope.access, self._save, step, run)
+        return Attempt(self._scope.services, self._scope.access, self.held, self._save, step, run)
 
     async def _save(self, run: StageRun, status: RunStatus) -> StageRun:
         """Applies only to the version of the run that is given."""

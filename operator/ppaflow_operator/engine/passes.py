@@ -150,7 +150,15 @@ class Pass:
                 raise Conflict("Edited", "The subscription was edited meanwhile.")
             open_runs, now, busy = cache.open_runs(packages), scope.services.clock(), self._executor.occupied()
             facts = Facts(
-                self._pipeline, scope.state.value, config.series, cache.histories, now, fresh, busy, config.blocked
+                self._pipeline,
+                scope.state.value,
+                config.series,
+                cache.histories,
+                now,
+                fresh,
+                busy,
+                config.blocked,
+                self._executor.held.holds(),
             )
             releases = [key for package in packages for key in cache.open_releases(package)]
             notices = [notice for notice in self._deliveries.notices if notice.package in packages]

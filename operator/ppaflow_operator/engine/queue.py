@@ -34,6 +34,8 @@ class Kind(Enum):
     """A Job has ended, vanished, or not been started."""
     CHECK = auto()
     """Look in on a run's action."""
+    RECHECK = auto()
+    """Look in on a stage's held promotions."""
     SWEEP = auto()
     DELIVERY = auto()
     READ = auto()

@@ -14,6 +14,7 @@ from ppaflow.base.errors import Problem
 from ppaflow.base.names import NOT_DONE, SUBSCRIPTION_LABEL
 from ppaflow.kube import JOBS, Kube
 from ppaflow.launchpad.client import Client
+from ppaflow_operator.destinations import Destinations
 from ppaflow_operator.engine.queue import BURST
 from ppaflow_operator.kube_events import KubeEvents
 from ppaflow_operator.manager.orphans import Orphans
@@ -42,7 +43,8 @@ class Dispatcher:
     @asynccontextmanager
     async def open(cls, settings: OperatorSettings, kube: Kube, clock: Clock = utc_now) -> AsyncIterator[Self]:
         async with Client.connect(settings, clock, INDEX_PATIENCE) as launchpad:
-            dispatcher = cls(Services(settings, kube, launchpad, KubeEvents(kube, clock), clock))
+            destinations = Destinations(kube, settings.scopes, clock)
+            dispatcher = cls(Services(settings, kube, launchpad, KubeEvents(kube, clock), clock, destinations))
             try:
                 yield dispatcher
             finally:

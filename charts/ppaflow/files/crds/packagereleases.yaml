@@ -211,7 +211,7 @@ spec:
                 - reason
                 - message
                 type: object
-                description: What is known to keep it from being, or from being confirmed as, installable.
+                description: What is known to keep it from being, or from being confirmed as, published.
               privateUrl:
                 type: string
                 description: A private PPA's apt address, without a name or a password.

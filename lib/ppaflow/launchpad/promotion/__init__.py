@@ -1,1 +1,1 @@
-"""Promotion: copy exact versions with their binaries, and follow each copy until it is installable."""
+"""Promotion: copy exact versions with their binaries, and follow each copy until it is published."""

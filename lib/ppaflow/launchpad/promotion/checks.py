@@ -14,6 +14,7 @@ from ppaflow.model.states import ACTIVE, DELETED, REMOVED
 from ppaflow.model.versions import compare
 
 SOURCE_DELETED = "SourceDeleted"
+DELETED_THERE = "DeletedThere"
 FILES_KEPT = timedelta(days=7)
 """After it has left a public PPA's disk. The API goes on listing an expired file for a week, so only dates tell."""
 _NEW_VERSION = "Upload it again under a new version."
@@ -44,6 +45,12 @@ class Checks:
         if self.original(copy).source.status == DELETED:
             origin = self._here.reader.archive
             raise Refused(SOURCE_DELETED, f"{copy.key} has been deleted from {origin}, so it is copied no further.")
+
+    def was_deleted_there(self, copy: Copy, since: datetime) -> bool:
+        """In its own series if it has been there, or else in all where it has."""
+        landed = self._there.by_key.get(copy.landing)
+        sources = [each.source for each in ([landed] if landed else self._there.of(copy.key))]
+        return bool(sources) and all(s.status == DELETED and (s.removed_at or self._now) > since for s in sources)
 
     async def same_files(self, copy: Copy) -> None:
         """A .dsc does not count, since it changes whenever the same files are signed again."""

@@ -1,8 +1,7 @@
 """The requests of a promotion."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from ppaflow.api.copy import Copy
 from ppaflow.base.errors import Stall
@@ -22,30 +21,32 @@ class Copier:
         self.origin = origin
         self.destination = destination
 
-    async def review(self, copies: Sequence[Copy]) -> Review:
-        """Makes every check, and requests nothing."""
+    async def review(self, copies: Sequence[Copy], deleted_since: datetime | None = None) -> Review:
+        """Makes every check, and requests nothing.
+
+        A version that a person has deleted from the destination after `deleted_since` is not copied there again.
+        """
         review = Review(self.origin, self.destination, copies, await self.origin.client.series(SERIES_MAX_AGE))
-        await review.make()
+        await review.make(deleted_since)
         return review
 
     async def send(self, review: Review, save: Save) -> tuple[Copy, ...]:
-        """Requests the copies that are due. `save` records the intent first, and may refuse."""
+        """Requests those that are due, in order, until one fails. `save` records the intent first, and may refuse."""
         if not review.due:
             return review.copies
         before, now = {copy.landing: copy for copy in review.copies}, self.origin.client.clock()
         due = [copy.but(state="Requested", requested_at=now, deadline=None, message=None) for copy in review.due]
         state = before | {copy.landing: copy for copy in due}
         await save(tuple(state.values()))
-        outcomes = await asyncio.gather(*map(self._request, due), return_exceptions=True)
-        for copy, outcome in zip(due, outcomes, strict=True):
-            if outcome is None:
-                state[copy.landing] = copy.but(state="Accepted", message="Launchpad has queued the copy.")
-            elif isinstance(outcome, Stall):
-                # Launchpad said no, so nothing is on its way.
-                state[copy.landing] = before[copy.landing]
-        if errors := [outcome for outcome in outcomes if outcome]:
-            await save(tuple(state.values()))
-            raise max(errors, key=lambda error: isinstance(error, Stall))
+        for place, copy in enumerate(due):
+            try:
+                await self._request(copy)
+            except Exception as error:
+                # After a Stall, Launchpad has said no, so that one is not on its way either.
+                unsent = due[place if isinstance(error, Stall) else place + 1 :]
+                await save(tuple((state | {each.landing: before[each.landing] for each in unsent}).values()))
+                raise
+            state[copy.landing] = copy.but(state="Accepted", message="Launchpad has queued the copy.")
         return tuple(state.values())
 
     async def _request(self, copy: Copy) -> None:

@@ -12,6 +12,21 @@ def slowest(copies: Sequence[Copy]) -> Copy | None:
     return min(waiting, key=lambda copy: (not copy.is_unconfirmed, copy.state == "Arrived"), default=None)
 
 
+def label(state: str) -> str:
+    """Only the index was looked at."""
+    return "Published" if state == "Installable" else state
+
+
+def undo(copies: Sequence[Copy]) -> str:
+    """Empty if nothing was sent."""
+    sent = [copy for copy in copies if copy.requested_at and copy.state != "Skipped"]
+    versions = " ".join(f"{copy.package}={copy.version}/{copy.to_series}" for copy in sent if not copy.is_new)
+    new = listing(str(copy.landing) for copy in sent if copy.is_new)
+    steps = [f"delete {new} on the PPA's page"] if new else []
+    steps += [f"run: ppaflow rollback {sent[0].archive} {versions}"] if versions else []
+    return f"To undo it, {', and '.join(steps)}{'' if versions else '.'}" if steps else ""
+
+
 def skips(copies: Sequence[Copy]) -> str:
     return " ".join(dict.fromkeys(f"Skipped: {copy.message}" for copy in copies if copy.state == "Skipped"))
 
@@ -21,8 +36,8 @@ def account(copies: Sequence[Copy]) -> str:
     if not is_begun(copies):
         return "Nothing was copied."
     headings = {
-        "Installable": f"Installable from {copies[0].archive}",
-        "Arrived": "There, but not installable yet",
+        "Installable": f"Published in {copies[0].archive}",
+        "Arrived": "There, but not published yet",
         "Requested": "Requested, but not there",
         "Planned": "Not sent",
     }

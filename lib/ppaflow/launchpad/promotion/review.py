@@ -2,14 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from operator import itemgetter
 
 from ppaflow.api.copy import Copy, is_begun
 from ppaflow.api.release import Release
 from ppaflow.base.text import listing
 from ppaflow.launchpad.listing import FULL_PAGE
-from ppaflow.launchpad.promotion.checks import Checks, Refused
+from ppaflow.launchpad.promotion.checks import DELETED_THERE, Checks, Refused
 from ppaflow.launchpad.promotion.holdings import Holdings, architecture_of
 from ppaflow.launchpad.promotion.plan import rank, unless_closed
 from ppaflow.launchpad.reader import Reader
@@ -20,6 +20,7 @@ from ppaflow.rules import progress
 
 ASK_AGAIN_AFTER = timedelta(seconds=45)
 """A copy is a queued job, so an empty destination means nothing until it has had time to run."""
+DELETED_NOTE = "so it is copied there again only if somebody asks."
 _UNDER_WAY = {"NEEDSBUILD": "building", "BUILDING": "building", "FULLYBUILT_PENDING": "publishing"}
 
 
@@ -42,11 +43,13 @@ class Review:
     def copies(self) -> tuple[Copy, ...]:
         return tuple(self._copies.values())
 
-    async def make(self) -> None:
+    async def make(self, deleted_since: datetime | None = None) -> None:
         """Raises Refused if any copy that is still to be sent is sure to fail, so that a group goes whole or not."""
         is_first = any(copy.architectures is None for copy in self._open())
         try:
             await self._look()
+            if deleted_since:
+                self._leave_deleted(deleted_since, is_first)
             await self._choose()
             if self.due or is_first:
                 await self._check([copy for copy in self.copies if copy.state == "Planned"])
@@ -55,7 +58,7 @@ class Review:
             raise
 
     async def likely_cause(self, copy: Copy) -> str:
-        """Why one of its copies is not installable."""
+        """Why one of its copies is not published."""
         if not copy.is_unconfirmed:
             return copy.message or "It has not been requested."
         if not self._series.is_open(copy.to_series):
@@ -69,6 +72,17 @@ class Review:
         if not self._is_overdue(copy):
             return "Launchpad has queued the copy, and may not have run it yet."
         return f"Launchpad has not run the copy, or has dropped it. The page of {copy.archive} shows a refusal."
+
+    def reorder(self, copies: Sequence[Copy]) -> None:
+        """Takes its own copies back from the check of their dependencies."""
+        due = {copy.landing: copy for copy in self.due}
+        self._copies = {copy.landing: copy for copy in copies}
+        self.due = [copy.but(via=due[copy.landing].via) for copy in copies if copy.landing in due]
+
+    def unpublished(self) -> Copy | None:
+        """One that is still to be sent, and that its origin has not published. Launchpad would drop the request."""
+        planned = ((copy, self._checks.original(copy)) for copy in self.copies if copy.state == "Planned")
+        return next((copy for copy, original in planned if not original.source.published_at), None)
 
     def _open(self) -> list[Copy]:
         return [copy for copy in self._copies.values() if not copy.is_finished]
@@ -109,7 +123,9 @@ class Review:
             self._update(copy, architectures=tuple(sorted(wanted)))
 
     def _see(self, copy: Copy, release: Release) -> None:
-        if gone := progress.inactive(release, superseded_ok=copy.requested_at is not None):
+        # What was superseded before the request is left from an earlier time there.
+        is_ours = copy.requested_at is not None and (release.source.removed_at or self._now) >= copy.requested_at
+        if gone := progress.inactive(release, superseded_ok=is_ours):
             if copy.state == "Arrived":
                 self._update(copy, message=gone.message)
             return
@@ -130,6 +146,15 @@ class Review:
             raise Refused(verdict.reason, f"{copy.archive} has {copy.landing}. {verdict.message}")
         else:
             self._update(copy, state="Arrived", message=verdict.message)
+
+    def _leave_deleted(self, since: datetime, is_first: bool) -> None:
+        """Later on, the others have been checked together with it, and may not go without."""
+        for copy in self._open():
+            if copy.state != "Arrived" and self._checks.was_deleted_there(copy, since):
+                message = f"{copy.package} {copy.version} was deleted from {copy.archive}, {DELETED_NOTE}"
+                if not is_first:
+                    raise Refused(DELETED_THERE, message)
+                self._update(copy, state="Skipped", message=message)
 
     async def _choose(self) -> None:
         wanted = [copy for copy in self.copies if copy.state == "Planned" or self._is_overdue(copy)]

@@ -20,14 +20,14 @@ def outdated_snapshot(candidate: Candidate) -> Hold | None:
         is_later = other.phase is RunPhase.SUCCEEDED and (other.status.started_at or facts.now) > queued(run)
         if is_later and members.issuperset(run.members):
             return Hold(RunPhase.SKIPPED, "Overtaken", f"All its members have gone with {other.key.subject}.")
-    return _passed_over(candidate)
+    return passed_over(candidate)
 
 
 def hold(candidate: Candidate) -> Hold | None:
     facts, step, run, _, ahead, behind = candidate
     if step.order is Order.ANY:
         return None
-    if skip := _passed_over(candidate):
+    if skip := passed_over(candidate):
         return skip
     if step.order is Order.LATEST and not run.spec.requested_by and (newer := _newer(facts, run, behind)):
         return Hold(RunPhase.SKIPPED, "Overtaken", f"The run for {newer} is ready.", grounds=(newer,))
@@ -38,9 +38,11 @@ def hold(candidate: Candidate) -> Hold | None:
     return None
 
 
-def _passed_over(candidate: Candidate) -> Hold | None:
+def passed_over(candidate: Candidate) -> Hold | None:
     facts, step, run = candidate[:3]
-    started = (other for other in _near(candidate) if other.status.started_at or _is_active(facts, other))
+    # A promotion that is only being checked may yet be held.
+    is_sure = not step.stage.promote
+    started = (other for other in _near(candidate) if other.status.started_at or (is_sure and _is_active(facts, other)))
     if step.order is not Order.ANY and not run.spec.requested_by and (newer := _newer(facts, run, started)):
         return Hold(RunPhase.SKIPPED, "NewerVersionStarted", f"The run for {newer} has started.", grounds=(newer,))
     return None

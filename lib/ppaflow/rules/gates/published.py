@@ -1,5 +1,6 @@
 """Launchpad silently refuses to copy binaries that it has not published."""
 
+from ppaflow.api.reasons import Reason
 from ppaflow.api.run import RunPhase
 from ppaflow.api.stage import Trigger
 from ppaflow.rules.facts import Hold
@@ -15,5 +16,5 @@ def hold(candidate: Candidate) -> Hold | None:
     for key in run.members:
         if not (verdict := judge_member(facts, selector, key, superseded_ok=True)).holds:
             message = verdict.message if run.spec.series else f"Waiting for {key}. {verdict.message}"
-            return Hold(RunPhase.WAITING, "WaitingForPublication", message, expires=True)
+            return Hold(RunPhase.WAITING, Reason.WAITING_FOR_PUBLICATION, message, expires=True)
     return None

@@ -1,5 +1,6 @@
-"""`promote`. Each request is recorded before it is sent, and the destination is read before any is sent again."""
+"""Each request is recorded before it is sent, and the destination is read before any is sent again."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from ppaflow.api.copy import Copy, is_begun
@@ -9,66 +10,56 @@ from ppaflow.base.clock import parse_duration
 from ppaflow.base.errors import Problem, Stall
 from ppaflow.base.text import listing
 from ppaflow.kube import KUBE_ERRORS
-from ppaflow.launchpad.promotion.checks import SOURCE_DELETED, Refused
+from ppaflow.launchpad.promotion.checks import DELETED_THERE, SOURCE_DELETED, Refused
 from ppaflow.launchpad.promotion.copier import Copier
 from ppaflow.launchpad.promotion.deadlines import Timer
-from ppaflow.launchpad.promotion.plan import plan_copies
-from ppaflow.launchpad.promotion.report import account, skips, slowest
+from ppaflow.launchpad.promotion.report import account, skips, slowest, undo
+from ppaflow.launchpad.promotion.review import DELETED_NOTE, Review
 from ppaflow.model.archive import Archive
-from ppaflow_operator.actions.protocol import Attempt, Start
-
-is_slow = True
+from ppaflow.rules.facts import Hold
+from ppaflow_operator.actions.protocol import Attempt
 
 SHORTEST_POLL = timedelta(seconds=1)
 LONGEST_POLL = timedelta(seconds=20)
-_MAY_HEAL = ("CredentialsUnreadable", "CredentialsRejected")
+MAY_HEAL = ("CredentialsUnreadable", "CredentialsRejected")
 
 Copies = tuple[Copy, ...]
 
 
-async def start(attempt: Attempt, start: Start) -> None:
-    if not (promote := start.step.stage.promote):
-        return None
-    origin = attempt.access.archive
-    destination = Archive.parse(promote.archive) if promote.archive else origin
-    try:
-        # A series may have closed since the build.
-        series = await attempt.services.launchpad.series(max_age=timedelta(0))
-    except Problem as problem:
-        return await attempt.try_again(timedelta(seconds=5), problem.reason, problem.message)
-    members = [member.key for member in start.status.members]
-    copies = plan_copies(members, origin, destination, start.step.to_series, series)
-    if copies and all(copy.state == "Skipped" for copy in copies):
-        return await _conclude(attempt, copies)
-    result = f"https://launchpad.net{destination.path}/+packages"
-    await attempt.begin(start, "Copying", f"Copying to {destination}.", copies=copies, result=result)
-    return await resolve(attempt)
-
-
-async def resolve(attempt: Attempt) -> None:
+async def advance(attempt: Attempt, review: Review | None = None) -> None:
+    """`review` is one that has just been made."""
     if not (copies := attempt.run.status.copies):
         return await attempt.finish(RunPhase.SUCCEEDED, "NothingToCopy", "It is in each of those series already.")
     try:
-        await _advance(attempt, copies)
+        await _advance(attempt, copies, review)
     except KUBE_ERRORS:
         raise
     except Problem as problem:
-        await _meet(attempt, problem)
-    status = attempt.run.status
-    wait = min((attempt.now - (status.started_at or attempt.now)) / 4, LONGEST_POLL)
-    attempt.resolve_after = max(min(wait, status.deadline - attempt.now) if status.deadline else wait, SHORTEST_POLL)
+        await meet(attempt, problem)
+    attempt.resolve_after = next_look(attempt)
     return None
 
 
-async def _advance(attempt: Attempt, copies: Copies) -> None:
+def next_look(attempt: Attempt) -> timedelta:
+    status = attempt.run.status
+    wait = min((attempt.now - (status.started_at or attempt.now)) / 4, LONGEST_POLL)
+    return max(min(wait, status.deadline - attempt.now) if status.deadline else wait, SHORTEST_POLL)
+
+
+def copier_for(attempt: Attempt, copies: Sequence[Copy]) -> Copier:
+    origin = Archive.parse(copies[0].origin) if copies[0].origin else None
+    return Copier(attempt.access.reader(origin), attempt.access.reader(Archive.parse(copies[0].archive)))
+
+
+async def _advance(attempt: Attempt, copies: Copies, review: Review | None) -> None:
     async def save(new: Copies) -> None:
         await attempt.save(attempt.run.status.but(**_timed(attempt, new)))
 
-    copier = Copier(attempt.access.reader(), attempt.access.reader(Archive.parse(copies[0].archive)))
-    review = await copier.review(copies)
+    copier = copier_for(attempt, copies)
+    review = review or await copier.review(copies, attempt.run.status.started_at)
     copies = review.copies
     if not slowest(copies):
-        return await _conclude(attempt, copies)
+        return await conclude(attempt, copies)
     # Nothing is awaited between this and the record of a request.
     hold = await attempt.brake()
     if hold and not is_begun(copies):
@@ -80,7 +71,7 @@ async def _advance(attempt: Attempt, copies: Copies) -> None:
     if hold and any(copy.state == "Planned" for copy in copies):
         return await _fail(attempt, hold.reason, hold.message, copies)
     if late := slowest(_timer(attempt).late(copies)):
-        message = f"{late.landing} was not installable from {late.archive} in time. {await review.likely_cause(late)}"
+        message = f"{late.landing} was not published in {late.archive} in time. {await review.likely_cause(late)}"
         return await _fail(attempt, "CopyTimedOut", message, copies)
     copies = await copier.send(review, save)
     waiting = slowest(copies) or copies[0]
@@ -88,12 +79,19 @@ async def _advance(attempt: Attempt, copies: Copies) -> None:
     return await attempt.note("Copying", message, **_timed(attempt, copies))
 
 
-async def _meet(attempt: Attempt, problem: Problem) -> None:
-    copies = problem.copies if isinstance(problem, Refused) else attempt.run.status.copies or ()
+async def meet(attempt: Attempt, problem: Problem) -> None:
+    copies = problem.copies if isinstance(problem, Refused) else (attempt.planned or attempt.run.status).copies or ()
     hold = await attempt.brake()
     is_paused = hold is not None and hold.phase is RunPhase.WAITING
-    may_heal = problem.reason in _MAY_HEAL and (is_paused or not _timer(attempt).late(copies))
-    if problem.reason == SOURCE_DELETED and not is_begun(copies):
+    may_heal = problem.reason in MAY_HEAL and (is_paused or not _timer(attempt).late(copies))
+    is_deleted = problem.reason in (SOURCE_DELETED, DELETED_THERE) and not is_begun(copies)
+    if is_deleted and (problem.reason == DELETED_THERE or attempt.run.status.together):
+        # Some of it may still go, after a new check.
+        await attempt.hand_back(Hold(RunPhase.WAITING, problem.reason, problem.message))
+    elif is_deleted and copies[0].origin:
+        # Its trigger still holds, so it would return at once if it were withdrawn.
+        await attempt.finish(RunPhase.SKIPPED, problem.reason, problem.message, started_at=None)
+    elif is_deleted:
         await attempt.withdraw(problem.message)
     elif hold and not is_begun(copies):
         await attempt.hand_back(hold)
@@ -104,16 +102,18 @@ async def _meet(attempt: Attempt, problem: Problem) -> None:
         await _fail(attempt, problem.reason, problem.message, copies)
 
 
-async def _conclude(attempt: Attempt, copies: Copies) -> None:
+async def conclude(attempt: Attempt, copies: Copies) -> None:
     if not (where := listing(copy.to_series for copy in copies if copy.state == "Installable")):
-        return await attempt.finish(RunPhase.SKIPPED, "SeriesClosed", skips(copies), copies=copies)
-    message = f"Installable from {copies[0].archive} in {where}. {skips(copies)}".strip()
+        reason = DELETED_THERE if any(DELETED_NOTE in (copy.message or "") for copy in copies) else "SeriesClosed"
+        return await attempt.finish(RunPhase.SKIPPED, reason, skips(copies), copies=copies)
+    message = f"Published in {copies[0].archive} for {where}. {skips(copies)}".strip()
     reason = "Promoted" if is_begun(copies) else "AlreadyThere"
     return await attempt.finish(RunPhase.SUCCEEDED, reason, message, **_timed(attempt, copies))
 
 
 async def _fail(attempt: Attempt, reason: str, message: str, copies: Copies) -> None:
-    await attempt.finish(RunPhase.FAILED, reason, f"{message} {account(copies)}", **_timed(attempt, copies))
+    message = f"{message} {account(copies)} {undo(copies)}".strip()
+    await attempt.finish(RunPhase.FAILED, reason, message, **_timed(attempt, copies))
 
 
 def _timer(attempt: Attempt) -> Timer:
