@@ -10,7 +10,7 @@ from ppaflow_cli.cluster.flags import flags_last
 from ppaflow_cli.commands import sandbox
 from ppaflow_cli.running import complain
 
-COMMANDS = "version wait promote init login lint preview status explain doctor audit approve rerun backfill"
+COMMANDS = "version wait promote rollback init login lint preview status explain doctor audit approve rerun backfill"
 SERVICES = "receiver operator"
 
 app = typer.Typer(

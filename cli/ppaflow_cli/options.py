@@ -25,6 +25,9 @@ Series = Annotated[list[str] | None, Option(metavar="SERIES", help="Only these s
 SeriesSuffix = Annotated[
     str | None, Option(metavar="GLOB", help="The end of the version that differs between series, such as '~mine*'.")
 ]
+Assume = Annotated[
+    list[str] | None, Option(metavar="GLOB", help="Packages that users get elsewhere, such as a vendor's repository.")
+]
 Credentials = Annotated[
     str | None, Option(metavar="FILE", help="Launchpad credentials. Default: the text in PPAFLOW_CREDENTIALS.")
 ]

@@ -24,6 +24,7 @@ class Exit(IntEnum):
     NEVER_APPEARED = 3
     TIMED_OUT = 4
     REMOVED = 5
+    WOULD_BREAK = 6
     INTERRUPTED = 130
 
 

@@ -57,7 +57,9 @@ class Goal:
 
 
 def _placed(target: Target, names: Sequence[str], table: SeriesTable) -> list[Target]:
-    if target.series:
+    if target.series and not target.file:
+        names = [table.resolve(target.series)]
+    elif target.series:
         try:
             own = table.resolve(target.series)
         except Stall as unknown:
@@ -76,7 +78,11 @@ def parse(arguments: Sequence[str]) -> list[Target]:
     def is_file(text: str) -> bool:
         return text.lower().endswith(".changes") or text.startswith(("/", "./", "../"))
 
-    return [from_changes(each) if is_file(each) else Target(*inputs.package(each)) for each in arguments]
+    def typed(text: str) -> Target:
+        placed = re.fullmatch(r"(.*=.*)/([a-z0-9.]+)", text.strip(), re.IGNORECASE)
+        return Target(*inputs.package(placed[1]), placed[2]) if placed else Target(*inputs.package(text))
+
+    return [from_changes(each) if is_file(each) else typed(each) for each in arguments]
 
 
 def from_changes(file: str) -> Target:

@@ -61,7 +61,8 @@ async def plan_step(reader: Reader, removed: Collection[ReleaseKey], package: Se
     rows = sorted((row for row in package if row.key.series == lowest.series), key=_standing)
     latest = {row.key: row for row in rows}
     lower = [row for row in latest.values() if compare(row.key.version, lowest.version) < 0]
-    lower.sort(key=lambda row: by_version(row.key.version), reverse=True)
+    # Not by version: after a rollback, what users had last is below the version that was deleted.
+    lower.sort(key=_standing, reverse=True)
     is_begun = all(latest[key].source.status == DELETED and latest[key].rolled_back_to for key in removed)
     if chosen := latest[lowest].source.status == DELETED and latest[lowest].rolled_back_to:
         lower = [row for row in lower if row.key.version == chosen]

@@ -26,9 +26,13 @@ _UNDER_WAY = ("NEEDSBUILD", "BUILDING", "FULLYBUILT_PENDING")
 
 
 class Standing(NamedTuple):
-    state: Literal["Planned", "Deleted", "Requested", "Arrived", "Published"] = "Planned"
+    state: Literal["Planned", "Deleted", "Requested", "Arrived", "Published", "Skipped"] = "Planned"
     """Deleted: the copy back has not been requested. Arrived: the PPA shows it, but its index does not."""
     message: str | None = None
+
+    @property
+    def is_finished(self) -> bool:
+        return self.state in ("Published", "Skipped")
 
 
 class Rollback:
@@ -42,20 +46,23 @@ class Rollback:
 
     async def look(self) -> None:
         """Changes nothing in Launchpad. Raises Refused if any version that is still to come back cannot."""
-        steps = [step for step, standing in self.standings.items() if standing.state != "Published"]
+        steps = [step for step, standing in self.standings.items() if not standing.is_finished]
         self._held = held = Holdings(self._reader, {step.restored.package for step in steps})
         await held.read_versions([key for step in steps for key in (step.restored, *step.removed)])
         releases = await held.with_publication(step.restored for step in steps if self._is_whole(step))
         for step in steps:
-            if self._undeleted(step):
+            if newer := self._newer(step):
+                if self._undeleted(step):
+                    message = f"{self._reader.archive} has {newer} now, and Launchpad restores nothing below it."
+                    raise Refused("NewerVersionThere", f"{message} To delete both, add {newer.package}={newer.version}.")
+                self.standings[step] = Standing("Skipped", f"It is deleted, and {newer.version} has taken its place.")
+            elif self._undeleted(step):
                 self.standings[step] = Standing()
             elif release := releases.get(step.restored):
                 verdict = progress.published(release, release.builds)
                 self.standings[step] = Standing("Published") if verdict.holds else Standing("Arrived", verdict.message)
             else:
                 self.standings[step] = Standing("Requested" if step in self._requested else "Deleted")
-        for step in (step for step in steps if self.standings[step].state in ("Planned", "Deleted", "Requested")):
-            self._not_replaced(step)
         self._ways = {step: await self._way(step) for step in self._in("Planned", "Deleted")}
 
     async def send(self) -> None:
@@ -109,13 +116,12 @@ class Rollback:
         active = {(row.name, row.architecture) for row in each.binaries if row.status in ACTIVE}
         return each.source.status in ACTIVE and all((row.name, row.architecture) in active for row in each.binaries)
 
-    def _not_replaced(self, step: Step) -> None:
+    def _newer(self, step: Step) -> ReleaseKey | None:
+        """An active version, other than those to delete, that would make Launchpad drop the copy."""
         restored = step.restored
-        for key, source in self._held.survey.rows_of(restored.package):
-            is_rival = key.series == restored.series and source.status in ACTIVE and key not in step.removed
-            if is_rival and compare(key.version, restored.version) > 0:
-                message = f"{self._reader.archive} has {key} now, and Launchpad restores nothing below it."
-                raise Refused("NewerVersionThere", f"{message} To delete that too, add {key.package}={key.version}.")
+        active = (key for key, source in self._held.survey.rows_of(restored.package) if source.status in ACTIVE)
+        others = (key for key in active if key.series == restored.series and key not in step.removed)
+        return next((key for key in others if compare(key.version, restored.version) > 0), None)
 
     async def _way(self, step: Step) -> str:
         key, client = step.restored, self._reader.client
@@ -162,5 +168,5 @@ class Rollback:
                 return f"It goes after the copy in {other.restored.series}."
         others = {row.source.id: row.key for row in self._held.rows_of(key) if row.key != key}
         summaries = await self._reader.build_summaries(sorted(others))
-        busy: list[ReleaseKey] = [each for source, each in others.items() if summaries.get(source) in _UNDER_WAY]
+        busy = [each for source, each in others.items() if summaries.get(source) in _UNDER_WAY]
         return f"Launchpad takes no copy until {busy[0]} is built and published." if busy else None
