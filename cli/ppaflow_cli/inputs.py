@@ -59,11 +59,11 @@ def package(text: str) -> tuple[str, str | None]:
     return name, version or None
 
 
-def words(values: Sequence[str] | None) -> tuple[str, ...]:
+def words(values: Sequence[str] | None, most: int = MAX_WORDS) -> tuple[str, ...]:
     """An option that may be repeated, or hold a list."""
     found = [word for value in values or () for word in value.replace(",", " ").lower().split()]
-    if len(found) > MAX_WORDS or any(len(word) > MAX_WORD for word in found):
-        raise Stop(f"An option takes at most {MAX_WORDS} values of {MAX_WORD} characters.")
+    if len(found) > most or any(len(word) > MAX_WORD for word in found):
+        raise Stop(f"An option takes at most {most} values of {MAX_WORD} characters.")
     return tuple(dict.fromkeys(found))
 
 

@@ -19,6 +19,7 @@ from ppaflow_cli.inputs import suggestion
 from ppaflow_cli.running import Stop
 
 BRIEFLY = 5
+CREDENTIALS_HINT = "--credentials FILE or PPAFLOW_CREDENTIALS. `ppaflow login -o credentials` makes them."
 
 
 @asynccontextmanager

@@ -2,34 +2,45 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from ppaflow_cli.options import (
     ArchiveArgument,
+    Assume,
     Credentials,
     Format,
     Interval,
     Output,
-    Packages,
     Series,
     SeriesSuffix,
     Until,
 )
-from ppaflow_cli.running import Work, command
+from ppaflow_cli.running import Stop, Work, command
 
 
 @command
 def promote(
     archive: ArchiveArgument,
-    packages: Packages,
+    packages: Annotated[
+        list[str] | None,
+        Argument(metavar="PACKAGE[=VERSION]", help="Source packages, or the .changes files given to dput."),
+    ] = None,
+    everything: Annotated[bool, Option("--all", help="The newest version of every package in each series.")] = False,
+    exclude: Annotated[list[str] | None, Option(metavar="GLOB", help="With --all: leave these packages out.")] = None,
     to: Annotated[str | None, Option(metavar="ARCHIVE", help="The PPA to copy to. Default: the same.")] = None,
     to_series: Annotated[
         list[str] | None, Option(metavar="SERIES", help="The series to copy to, or Supported. Default: its own.")
     ] = None,
     series: Series = None,
     series_suffix: SeriesSuffix = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Show the copies, and make none.")] = False,
-    wait: Annotated[bool, Option(help="Wait until the copies are installable, not only requested.")] = True,
+    arch: Annotated[
+        list[str] | None,
+        Option(metavar="GLOB", help="Require and check only these architectures. Launchpad copies all that are built."),
+    ] = None,
+    assume: Assume = None,
+    force: Annotated[bool, Option("--force", help="Copy without checking dependencies.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the copies and check them, and make none.")] = False,
+    wait: Annotated[bool, Option(help="Wait until the copies are published, not only requested.")] = True,
     timeout: Annotated[str, Option(metavar="DURATION", help="Give up after this long.")] = "3h",
     interval: Interval = "30s",
     credentials: Credentials = None,
@@ -37,14 +48,21 @@ def promote(
 ) -> Work:
     """Copy a version with its binaries to another PPA or series.
 
-    It is safe to repeat, and exits as wait does.
+    It is safe to repeat. It exits as wait does, or with 6 if the copies would leave a package uninstallable there.
     """
+    if bool(packages) == everything:
+        raise Stop("Give either packages, such as hello=1.0-1, or --all.")
+    if exclude and not everything:
+        raise Stop("--exclude goes with --all.")
     from ppaflow_cli import inputs
     from ppaflow_cli.commands.promote import copy
     from ppaflow_cli.progress import pace, targets
 
-    goal = targets.Goal(targets.parse(packages), inputs.words(series), (), Until.PUBLISHED, series_suffix)
-    route = copy.Route(inputs.archive(archive), inputs.archive(to or archive), inputs.words(to_series))
+    named, architectures = targets.parse(packages or ()), inputs.architectures(arch)
+    goal = targets.Goal(named, inputs.words(series), architectures, Until.PUBLISHED, series_suffix)
+    origin, destination = inputs.archive(archive), inputs.archive(to or archive)
+    route = copy.Route(origin, destination, inputs.words(to_series), inputs.words(exclude, most=10_000))
     seconds = inputs.duration("--timeout", timeout).total_seconds()
     patience = pace.Patience(seconds, 0, inputs.duration("--interval", interval).total_seconds())
-    return copy.promote(route, inputs.token(credentials), goal, patience, dry_run, wait, output)
+    manner = copy.Manner(inputs.words(assume), force, dry_run, wait, patience, output)
+    return copy.promote(route, inputs.token(credentials), goal, manner)

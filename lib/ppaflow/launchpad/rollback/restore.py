@@ -54,7 +54,9 @@ class Rollback:
             if newer := self._newer(step):
                 if self._undeleted(step):
                     message = f"{self._reader.archive} has {newer} now, and Launchpad restores nothing below it."
-                    raise Refused("NewerVersionThere", f"{message} To delete both, add {newer.package}={newer.version}.")
+                    raise Refused(
+                        "NewerVersionThere", f"{message} To delete both, add {newer.package}={newer.version}."
+                    )
                 self.standings[step] = Standing("Skipped", f"It is deleted, and {newer.version} has taken its place.")
             elif self._undeleted(step):
                 self.standings[step] = Standing()
@@ -63,7 +65,7 @@ class Rollback:
                 self.standings[step] = Standing("Published") if verdict.holds else Standing("Arrived", verdict.message)
             else:
                 self.standings[step] = Standing("Requested" if step in self._requested else "Deleted")
-        self._ways = {step: await self._way(step) for step in self._in("Planned", "Deleted")}
+        self._ways = {step: await self._way(step) for step in self.having("Planned", "Deleted")}
 
     async def send(self) -> None:
         """Makes the requests that the last look found due. A series goes whole, and each copy follows its deletion."""
@@ -98,7 +100,7 @@ class Rollback:
             self._requested.add(step)
             self.standings[step] = Standing("Requested")
 
-    def _in(self, *states: str) -> list[Step]:
+    def having(self, *states: str) -> list[Step]:
         return [step for step, standing in self.standings.items() if standing.state in states]
 
     def _undeleted(self, step: Step) -> list[int]:
@@ -163,7 +165,7 @@ class Rollback:
     async def _obstacle(self, step: Step) -> str | None:
         """Launchpad drops a copy while the version builds in another series, and a copy can start such builds."""
         key = step.restored
-        for other in self._in("Requested"):
+        for other in self.having("Requested"):
             if other.restored[:2] == key[:2]:
                 return f"It goes after the copy in {other.restored.series}."
         others = {row.source.id: row.key for row in self._held.rows_of(key) if row.key != key}

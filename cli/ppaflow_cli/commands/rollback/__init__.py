@@ -1,0 +1,42 @@
+"""`ppaflow rollback`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ppaflow_cli.options import ArchiveArgument, Assume, Credentials, Format, Interval, Output, Series, Until
+from ppaflow_cli.running import Work, command
+
+
+@command
+def rollback(
+    archive: ArchiveArgument,
+    packages: Annotated[
+        list[str], Argument(metavar="PACKAGE=VERSION", help="The source packages to delete, or their .changes files.")
+    ],
+    series: Series = None,
+    arch: Annotated[list[str] | None, Option(metavar="GLOB", help="Check only these architectures.")] = None,
+    assume: Assume = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the plan and check it, and change nothing.")] = False,
+    wait: Annotated[bool, Option(help="Wait until the earlier versions are published, not only requested.")] = True,
+    timeout: Annotated[str, Option(metavar="DURATION", help="Give up after this long.")] = "3h",
+    interval: Interval = "30s",
+    credentials: Credentials = None,
+    output: Output = Format.TEXT,
+) -> Work:
+    """Delete versions from a PPA, and restore the ones before them.
+
+    It shows its plan and asks, and is safe to repeat.
+
+    Exits 0 done, 1 refused, 2 usage, 3 no such version, 4 timed out, 6 it would break the PPA.
+    """
+    from ppaflow_cli import inputs
+    from ppaflow_cli.commands.rollback import undo
+    from ppaflow_cli.progress import pace, targets
+
+    goal = targets.Goal(targets.parse(packages), inputs.words(series), inputs.architectures(arch), Until.PUBLISHED)
+    seconds = inputs.duration("--timeout", timeout).total_seconds()
+    patience = pace.Patience(seconds, 0, inputs.duration("--interval", interval).total_seconds())
+    manner = undo.Manner(inputs.words(assume), yes, dry_run, wait, patience, output)
+    return undo.rollback(inputs.archive(archive), inputs.token(credentials), goal, manner)

@@ -1,0 +1,38 @@
+"""What a person sees while an apt index is downloaded. It goes to stderr, in every output format."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.filesize import decimal
+from rich.live import Live
+from rich.text import Text
+
+from ppaflow_cli.output import Screen
+from ppaflow_cli.progress.views import Changes
+
+SMALL = 100_000
+"""In bytes. Such a download is over before anybody wonders."""
+
+
+@contextmanager
+def shown() -> Iterator[Callable[[str, int, int], None]]:
+    """Gives what to call with a file's name, its bytes so far and its size. A log gets a line for each quarter."""
+    screen = Screen(stderr=True)
+    changes, sizes = Changes(screen), dict[str, tuple[int, int]]()
+    live = Live(console=screen.console, transient=True, redirect_stdout=False, redirect_stderr=False)
+
+    def show(name: str, done: int, total: int) -> None:
+        if total < SMALL:
+            return
+        if not (screen.is_terminal and screen.console.is_interactive):
+            changes.say(f"Downloading {name}", f"{4 * done // total * 25}% of {decimal(total)}")
+            return
+        sizes[name] = done, total
+        done, total = map(sum, zip(*sizes.values(), strict=True))
+        live.update(Text(f"Downloading apt indexes: {decimal(done)} of {decimal(total)}"))
+        live.start(refresh=True)
+
+    try:
+        yield show
+    finally:
+        live.stop()
