@@ -1,9 +1,18 @@
+import asyncio
 import shlex
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from cli.command import CREDENTIALS, OWNER, finished, ppaflow, read_until, started
+from ppaflow.api.release import ReleaseKey
+from ppaflow.base.settings import LaunchpadSettings, load_settings
+from ppaflow.launchpad.client import Client
+from ppaflow.launchpad.reader import Reader
+from ppaflow.launchpad.rollback.plan import history, plan_step
+from ppaflow.launchpad.rollback.restore import Rollback
+from ppaflow.launchpad.session import Token
+from ppaflow.model.archive import Archive
 
 
 @pytest.fixture(autouse=True)
@@ -25,9 +34,9 @@ def complete(ppa, *arguments):
     return result
 
 
-def newest(ppa, package):
-    releases = ppaflow("wait", ppa.name, package, "--timeout=0", "-o", "json").json["releases"]
-    return {each["series"]: each["version"] for each in releases if each["exitCode"] == 0}
+def newest(ppa, *packages):
+    releases = ppaflow("wait", ppa.name, *packages, "--timeout=0", "-o", "json").json["releases"]
+    return {"{package} {version} {series}".format(**each) for each in releases if each["exitCode"] == 0}
 
 
 def writes(ppa):
@@ -54,7 +63,7 @@ def test_it_shows_its_plan_asks_and_waits_for_the_earlier_version(ppa):
         ppa.publish()
         result = finished(running)
     assert result.code == 0 and "apt will not downgrade" in result.out
-    assert (newest(ppa, "hello"), writes(ppa)) == ({"noble": "2.0"}, (1, 1))
+    assert (newest(ppa, "hello"), writes(ppa)) == ({"hello 2.0 noble"}, (1, 1))
 
 
 def test_a_repeat_never_goes_back_further(ppa):
@@ -77,25 +86,52 @@ def test_a_repeat_leaves_a_later_fix_alone_and_that_rolls_back_to_what_users_had
     assert complete(ppa, "hello=3.0").json["steps"][0]["restore"] == "1.0"
 
 
-@pytest.mark.parametrize("publisher_runs", [False, True])
-def test_it_goes_on_after_stopping_between_deletion_and_copy(ppa, publisher_runs):
-    # The earlier version was never installable, which is no reason to leave the PPA with neither.
-    release(ppa, "1.0", "2.0", "3.0", Depends="from-a-vendor")
-    ppa.faults(error_rate=1, error_query={"ws.op": "copyPackage"})
-    stopped = rollback(ppa, "hello=3.0", "--yes")
-    assert stopped.code == 4 and "the earlier version is not requested yet: hello 3.0 to 2.0 in noble" in stopped.out
-    ppa.faults(error_rate=0)
+class Crash(Exception):
+    pass
+
+
+async def crash(ppa, keys, after):
+    """A rollback that ends after so many requests."""
+
+    class Dying(Reader):
+        left = after
+
+        async def post(self, *arguments, **keywords):
+            await super().post(*arguments, **keywords)
+            self.left -= 1
+            if not self.left:
+                raise Crash
+
+    async with Client.connect(load_settings(LaunchpadSettings)) as client:
+        reader = Dying(client, Archive.parse(ppa.name), Token.parse(OWNER))
+        steps = [await plan_step(reader, [key], await history(reader, key.package)) for key in keys]
+        await (begun := Rollback(reader, steps)).look()
+        with pytest.raises(Crash):
+            await begun.send()
+
+
+@pytest.mark.parametrize("publisher_runs", [0, 1])
+@pytest.mark.parametrize("after", [1, 2, 3])
+def test_it_goes_on_after_a_crash(simulator, after, publisher_runs):
+    ppa = simulator.archive(f"ppa:acme/crash-{after}-{publisher_runs}")
+    for version in ("1.0", "2.0", "3.0"):
+        # It was never installable, which is no reason to leave the PPA with neither version.
+        release(ppa, version, package="client", Depends="from-a-vendor")
+        release(ppa, version, package="host")
+        release(ppa, version, package="plugin", Depends=f"host (= {version})")
+    names = ("client", "host", "plugin")
+    asyncio.run(crash(ppa, [ReleaseKey(name, "3.0", "noble") for name in names], after))
     if publisher_runs:
         ppa.publish()
-    complete(ppa, "hello=3.0")
-    assert (newest(ppa, "hello"), writes(ppa)[0]) == ({"noble": "2.0"}, 1)
+    complete(ppa, *(f"{name}=3.0" for name in names))
+    assert (newest(ppa, *names), writes(ppa)) == ({f"{name} 2.0 noble" for name in names}, (3, 3))
 
 
 def test_lost_answers_do_no_harm(ppa):
     release(ppa, "1.0", "2.0", "3.0")
     ppa.faults(lost_answer_rate=1)
     complete(ppa, "hello=3.0")
-    assert (newest(ppa, "hello"), writes(ppa)) == ({"noble": "2.0"}, (1, 1))
+    assert (newest(ppa, "hello"), writes(ppa)) == ({"hello 2.0 noble"}, (1, 1))
 
 
 def test_each_series_gets_its_own_earlier_version(ppa):
@@ -117,7 +153,7 @@ def test_one_version_comes_back_in_several_series(ppa):
         ppa.copy(ppa.name, "hello", version, to_series="questing")
         ppa.publish()
     complete(ppa, "hello=2.0")
-    assert (newest(ppa, "hello"), writes(ppa)) == ({"noble": "1.0", "questing": "1.0"}, (2, 2))
+    assert (newest(ppa, "hello"), writes(ppa)) == ({"hello 1.0 noble", "hello 1.0 questing"}, (2, 2))
 
 
 def test_it_passes_over_what_users_never_had_or_a_person_deleted(ppa):
@@ -136,7 +172,7 @@ def test_a_version_that_is_no_longer_the_newest_goes_only_with_the_newest(ppa):
     assert "add hello=3.0" in rollback(ppa, "hello=2.0", "--yes").refusal(1)
     assert "The newest is 3.0" in rollback(ppa, "hello=4.0", "--yes").refusal(3)
     complete(ppa, "hello=2.0", "hello=3.0")
-    assert newest(ppa, "hello") == {"noble": "1.0"}
+    assert newest(ppa, "hello") == {"hello 1.0 noble"}
 
 
 def test_binaries_that_are_published_after_the_deletion_are_deleted_too(ppa):
@@ -145,7 +181,7 @@ def test_binaries_that_are_published_after_the_deletion_are_deleted_too(ppa):
     ppa.publish()
     ppa.build("hello", "2.0")
     complete(ppa, "hello=2.0")
-    assert newest(ppa, "hello") == {"noble": "1.0"}
+    assert newest(ppa, "hello") == {"hello 1.0 noble"}
 
 
 @pytest.mark.parametrize("origin_has_it", [False, True])
@@ -163,7 +199,7 @@ def test_old_files_last_only_while_their_origin_has_them(ppa, simulator, origin_
         each.publish(**date)
     if origin_has_it:
         complete(ppa, "hello=2.0")
-        assert newest(ppa, "hello") == {"noble": "1.0"}
+        assert newest(ppa, "hello") == {"hello 1.0 noble"}
     else:
         assert "the files have expired" in rollback(ppa, "hello=2.0", "--yes").refusal(1)
         assert writes(ppa) == (0, 0)
@@ -183,7 +219,7 @@ def test_it_deletes_nothing_that_others_need_and_prints_what_would_work(ppa):
         ppaflow(*command, PPAFLOW_CREDENTIALS=OWNER).code,
         ppa.publish() or ppaflow(*command, PPAFLOW_CREDENTIALS=OWNER).code,
     ]
-    assert (codes, newest(ppa, "host"), newest(ppa, "plugin")) == ([4, 0], {"noble": "1.0"}, {"noble": "1.0"})
+    assert (codes, newest(ppa, "host", "plugin")) == ([4, 0], {"host 1.0 noble", "plugin 1.0 noble"})
 
 
 def test_the_earlier_version_is_judged_by_its_own_dependencies(ppa):
@@ -210,7 +246,7 @@ def test_it_deletes_nothing_in_a_closed_series_or_without_rights(ppa, simulator)
     release(ppa, "1.0", "2.0", package="old", series="focal")
     simulator.control("series", {"series": "focal", "status": "Obsolete"})
     assert "focal is closed" in rollback(ppa, "hello=2.0", "old=2.0", "--yes").refusal(1)
-    assert newest(ppa, "hello") == {"noble": "2.0"}
+    assert newest(ppa, "hello") == {"hello 2.0 noble"}
 
 
 def test_a_private_ppa(ppa):

@@ -1,12 +1,13 @@
 """What a person sees while an apt index is downloaded. It goes to stderr, in every output format."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.filesize import decimal
 from rich.live import Live
 from rich.text import Text
 
+from ppaflow.launchpad.client import Client
 from ppaflow_cli.output import Screen
 from ppaflow_cli.progress.views import Changes
 
@@ -15,8 +16,8 @@ SMALL = 100_000
 
 
 @contextmanager
-def shown() -> Iterator[Callable[[str, int, int], None]]:
-    """Gives what to call with a file's name, its bytes so far and its size. A log gets a line for each quarter."""
+def shown(client: Client) -> Iterator[None]:
+    """A terminal gets one line that counts up, and a log a line for each quarter of a file."""
     screen = Screen(stderr=True)
     changes, sizes = Changes(screen), dict[str, tuple[int, int]]()
     live = Live(console=screen.console, transient=True, redirect_stdout=False, redirect_stderr=False)
@@ -32,7 +33,9 @@ def shown() -> Iterator[Callable[[str, int, int], None]]:
         live.update(Text(f"Downloading apt indexes: {decimal(done)} of {decimal(total)}"))
         live.start(refresh=True)
 
+    client.indexes.progress = show
     try:
-        yield show
+        yield
     finally:
+        client.indexes.progress = None
         live.stop()

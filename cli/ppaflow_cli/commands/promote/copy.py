@@ -128,10 +128,13 @@ class _Job:
             if not judgement.is_safe:
                 return await self._held(judgement)
             self._is_checked = True
-            review.reorder(judgement.copies)
+            self.copies = judgement.copies
         try:
-            async with launchpad.within(pace.look_limit):
-                self.copies = review.copies if self._manner.dry_run else await self._copier.send(review, save)
+            if not self._manner.dry_run:
+                async with launchpad.within(pace.look_limit):
+                    # A review keeps the order that it is given.
+                    review = review if review.copies == self.copies else await self._copier.review(self.copies)
+                    self.copies = await self._copier.send(review, save)
         except Denied:
             return self._refused(f"The token may not upload to {self._route.destination}.")
         for copy in self.copies:
@@ -149,7 +152,7 @@ class _Job:
     async def _held(self, judgement: Judgement) -> Ending:
         more: list[str] = []
         if not self._goal.targets:
-            held = await self._guard.held(self.copies)
+            _, held = await self._guard.check_all(self.copies)
             if any(copy.state == "Planned" and copy.package not in held for copy in self.copies):
                 more = ["--exclude", ",".join(sorted(held))]
         elif judgement.missing:

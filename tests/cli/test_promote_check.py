@@ -1,0 +1,132 @@
+import random
+import shlex
+
+import pytest
+
+from cli.command import OWNER, on_terminal, ppaflow
+
+
+@pytest.fixture
+def stable(simulator, ppa):
+    simulator.faults(copy_delay_ms=0)
+    return simulator.archive(f"{ppa.name}-stable")
+
+
+@pytest.fixture
+def promote(ppa, stable):
+    def run(*arguments):
+        return ppaflow("promote", ppa.name, "--to", stable.name, "--timeout=0", *arguments, PPAFLOW_CREDENTIALS=OWNER)
+
+    return run
+
+
+def release(ppa, package, version, series="noble", architectures=("amd64",), **control):
+    ppa.release(package, version, series, architectures, binaries=[{"name": package, "control": control}])
+
+
+def copies(ppa):
+    return ppa.stats()["operations"].get("copyPackage", 0)
+
+
+def carry_out(command, ppa):
+    """Runs a printed command to its end, with the publisher's help."""
+    program, *arguments = shlex.split(command)
+    assert program == "ppaflow"
+    for _ in range(4):
+        if (result := ppaflow(*arguments, PPAFLOW_CREDENTIALS=OWNER)).code != 4:
+            break
+        ppa.publish()
+    assert result.code == 0, result
+    return result
+
+
+def landed(result):
+    return [f"{copy['package']} {copy['toSeries']}" for copy in result.json["copies"]]
+
+
+def test_a_hold_prints_a_command_that_works(ppa, stable, promote):
+    release(ppa, "host", "2.0", Provides="host-abi-2")
+    release(ppa, "addon", "2.0", Depends="host-abi-2")
+    assert promote("addon", "--dry-run").code == 6
+    held = promote("addon")
+    assert (held.code, copies(stable)) == (6, 0)
+    assert f"addon 2.0 needs host-abi-2, which {stable.name} and noble lack." in held.out
+    command = held.out.splitlines()[-1]
+    assert command.endswith(" addon host=2.0")
+    assert landed(carry_out(f"{command} -o json", stable)) == ["host noble", "addon noble"]
+
+
+def test_the_command_names_a_series_where_the_version_alone_would_take_more(ppa, stable, promote):
+    release(ppa, "host", "2.0")
+    ppa.copy(ppa.name, "host", "2.0", to_series="questing")
+    release(ppa, "addon", "2.0", Depends="host")
+    command = promote("addon", "-o", "json").json["command"]
+    assert command.endswith(" host=2.0/noble")
+    assert landed(carry_out(command, stable)) == ["host noble", "addon noble"]
+
+
+def test_assume_force_and_arch(ppa, stable, promote):
+    release(ppa, "driver", "1.0", architectures=("amd64", "arm64"), Depends="cuda-runtime")
+    held = promote("driver", "--dry-run")
+    assert held.code == 6 and "--assume" in held.out
+    assert promote("driver", "--dry-run", "--assume=cuda-*").code == 0
+
+    release(stable, "cuda-runtime", "12")
+    assert [promote("driver", "--dry-run", f"--arch={each}").code for each in ("amd64", "arm*", "!arm64")] == [0, 6, 0]
+    assert "Did you mean arm64?" in promote("driver", "--arch=amr64").refusal()
+
+    forced = promote("driver", "--force", "--no-wait")
+    assert (forced.code, copies(stable)) == (0, 1) and "not checked" in forced.out
+
+
+@pytest.mark.parametrize("what", ["--all", "data"])
+def test_a_mistyped_architecture_does_not_pass_for_a_check(ppa, promote, what):
+    ppa.release("data", "1.0", binaries=[{"name": "data", "architecture": "all", "control": {"Depends": "nothing"}}])
+    assert "amr64" in promote(what, "--dry-run", "--arch=amr64").refusal()
+
+
+def test_all_takes_each_series_newest_or_says_what_to_leave_out(ppa, stable, promote):
+    release(ppa, "hello", "0.9", "jammy")
+    for package, depends in (("hello", ""), ("lonely", "nothing"), ("its-friend", "lonely")):
+        release(ppa, package, "1.0", **{"Depends": depends} if depends else {})
+    ppa.upload("unbuilt", "1.0")
+    assert "add --exclude unbuilt" in promote("--all").refusal(1)
+    held = promote("--all", "--exclude=un*", "-o", "json")
+    assert (held.code, copies(stable)) == (6, 0)
+    assert held.json["command"].endswith("--exclude its-friend,lonely")
+    assert landed(carry_out(held.json["command"], stable)) == ["hello jammy", "hello noble"]
+    assert "either" in promote("--all", "hello").refusal() and "either" in promote().refusal()
+
+
+def test_an_unreadable_index_is_never_safe(ppa, stable, promote):
+    release(ppa, "hello", "1.0")
+    stable.control("archive", index_fault="error")
+    assert "unknown" in promote("hello", "--dry-run").refusal(1)
+    waited = promote("hello")
+    assert (waited.code, copies(stable)) == (4, 0) and "unknown" in waited.out.splitlines()[-1]
+
+
+def test_after_a_dropped_member_it_prints_an_undo_that_works(ppa, stable, promote):
+    for version in ("1.0", "2.0"):
+        release(ppa, "host", version)
+        release(ppa, "addon", version, Depends=f"host (= {version})")
+        if version == "1.0":
+            carry_out(f"ppaflow promote {ppa.name} --all --to {stable.name} --timeout=0", stable)
+    stable.faults(copy_delay_ms=3_600_000)
+    ppa.copy(stable.name, "host", "2.0")
+    stopped = promote("host", "addon", "-o", "json")
+    assert stopped.code == 4 and "Requested, but not there: addon 2.0 in noble." in stopped.json["message"]
+
+
+def test_a_download_shows_progress_once(ppa, stable, promote, simulator):
+    dice = random.Random(1)
+    stanza = "Package: p{}\nVersion: 1\nArchitecture: amd64\nSHA256: {}\n\n"
+    release(ppa, "hello", "1.0", "jammy")
+    for on_screen in (False, True):
+        simulator.ubuntu("".join(stanza.format(n, dice.randbytes(32).hex()) for n in range(5000)), "jammy")
+        if on_screen:
+            assert "Downloading" in on_terminal("promote", ppa.name, "hello", "--to", stable.name, "--dry-run").out
+        else:
+            first = promote("hello", "--dry-run", "-o", "json")
+            assert first.json["exitCode"] == 0 and "100% of" in first.err
+    assert "Downloading" not in promote("hello", "--dry-run").err
