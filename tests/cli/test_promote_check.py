@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from cli.command import OWNER, on_terminal, ppaflow
+from cli.command import OWNER, finished, on_terminal, ppaflow, read_until, started
 
 
 @pytest.fixture
@@ -112,10 +112,18 @@ def test_after_a_dropped_member_it_prints_an_undo_that_works(ppa, stable, promot
         release(ppa, "addon", version, Depends=f"host (= {version})")
         if version == "1.0":
             carry_out(f"ppaflow promote {ppa.name} --all --to {stable.name} --timeout=0", stable)
-    stable.faults(copy_delay_ms=3_600_000)
-    ppa.copy(stable.name, "host", "2.0")
-    stopped = promote("host", "addon", "-o", "json")
-    assert stopped.code == 4 and "Requested, but not there: addon 2.0 in noble." in stopped.json["message"]
+    stable.faults(copy_delay_ms=2000)
+    command = ("promote", ppa.name, "host", "addon", "--to", stable.name, "--timeout=5s", "--interval=1s", "-o", "json")
+    with started(*command, PPAFLOW_CREDENTIALS=OWNER) as running:
+        read_until(running.stderr, "addon 2.0 noble")
+        stable.upload("addon", "9")
+        stopped = finished(running)
+    stable.delete("addon", "9")
+    assert stopped.code in (1, 4) and "not published yet: host 2.0 in noble." in stopped.json["message"]
+    assert "but not there: addon 2.0 in noble." in stopped.json["message"]
+    stable.faults(copy_delay_ms=0)
+    undone = carry_out(f"{stopped.json['command']} --yes --timeout=0", stable)
+    assert f"Published in {stable.name} again: host 1.0 in noble." in undone.out
 
 
 def test_a_download_shows_progress_once(ppa, stable, promote, simulator):

@@ -162,7 +162,7 @@ def test_it_passes_over_what_users_never_had_or_a_person_deleted(ppa):
     ppa.build("hello", "2.5", status="FAILEDTOBUILD")
     release(ppa, "3.0")
     ppa.delete("hello", "2.0")
-    (step,) = complete(ppa, "hello=3.0").json["steps"]
+    (step,) = rollback(ppa, "hello=3.0", "--dry-run", "-o", "json").json["steps"]
     assert step["restore"] == "1.0"
     assert step["notes"] == ["2.5 never had binaries published, 2.0 was deleted."]
 

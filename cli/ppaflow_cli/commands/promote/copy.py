@@ -181,7 +181,10 @@ class _Job:
         return self._stopped(code, message)
 
     def _stopped(self, code: Exit, message: str) -> Ending:
-        return Ending(code, message, advice=undo(self.copies) or None)
+        # Only what is there can be deleted. A request that Launchpad has only just taken soon will be.
+        there = {"Arrived", "Installable"} | (set() if code is Exit.TIMED_OUT else {"Accepted"})
+        advice, run, command = undo([copy for copy in self.copies if copy.state in there]).partition("run: ")
+        return Ending(code, message, advice=(advice + run).strip() or None, command=command or None)
 
     def _result(self) -> Ending | None:
         states = [copy.state for copy in self.copies]

@@ -81,7 +81,6 @@ class _Job:
             raise Stop(f"Nothing was changed. {refusal.message}{advice}", Exit.FAILED) from None
         self._show_plan(await self._chooser.left(keys))
         due = self.rollback.having("Planned", "Deleted")
-        # Once the deletions are made, to stop would leave the PPA with neither version.
         if not all(step.is_begun for step in due) and not (judgement := await self._judge(self.rollback)).is_safe:
             return await self._held(keys, judgement)
         if self._manner.dry_run:
@@ -98,7 +97,15 @@ class _Job:
         return planned
 
     async def _judge(self, planned: Rollback) -> Judgement:
+        """What an earlier try has deleted must come back in any case, so its own faults hold nothing up."""
         steps = [step for step, standing in planned.standings.items() if not standing.is_finished]
+        judgement = await self._check(steps)
+        if judgement.is_safe or not (begun := [step for step in steps if step.is_begun]):
+            return judgement
+        anyway = (await self._check(begun)).problems
+        return judgement._replace(problems=tuple(each for each in judgement.problems if each not in anyway))
+
+    async def _check(self, steps: Sequence[Step]) -> Judgement:
         with downloads.shown(self._reader.client):
             removed = [key for step in steps for key in step.removed]
             return await self._guard.check_rollback(removed, [step.restored for step in steps])
