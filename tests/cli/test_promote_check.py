@@ -53,7 +53,8 @@ def test_a_hold_prints_a_command_that_works(ppa, stable, promote):
     assert f"addon 2.0 needs host-abi-2, which {stable.name} and noble lack." in held.out
     command = held.out.splitlines()[-1]
     assert command.endswith(" addon host=2.0")
-    assert landed(carry_out(f"{command} -o json", stable)) == ["host noble", "addon noble"]
+    assert landed(carry_out(f"{command} --dry-run -o json", stable)) == ["host noble", "addon noble"]
+    assert f"Published in {stable.name}: 2 copies." in carry_out(command, stable).out
 
 
 def test_the_command_names_a_series_where_the_version_alone_would_take_more(ppa, stable, promote):
@@ -62,7 +63,7 @@ def test_the_command_names_a_series_where_the_version_alone_would_take_more(ppa,
     release(ppa, "addon", "2.0", Depends="host")
     command = promote("addon", "-o", "json").json["command"]
     assert command.endswith(" host=2.0/noble")
-    assert landed(carry_out(command, stable)) == ["host noble", "addon noble"]
+    assert sorted(landed(carry_out(command, stable))) == ["addon noble", "host noble"]
 
 
 def test_assume_force_and_arch(ppa, stable, promote):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ppaflow.api.copy import Copy, is_begun
 from ppaflow.api.release import ReleaseKey
+from ppaflow.apt.indexes import IndexUnknown
 from ppaflow.base.errors import Problem, Retry
 from ppaflow.launchpad.downloads import Unreadable
 from ppaflow.launchpad.promotion.checks import SOURCE_DELETED, Refused
@@ -78,8 +79,8 @@ class _Job:
             try:
                 if ending := await self._advance(pace) or self._result():
                     return ending
-            except (Retry, Unreadable) as trouble:
-                if isinstance(trouble, Unreadable):
+            except (Retry, Unreadable, IndexUnknown) as trouble:
+                if not isinstance(trouble, Retry):
                     cause = f"It is unknown whether this would break {self._route.destination}. {trouble.message}"
                 if self._manner.dry_run or (pace.left <= 0 and not self.copies):
                     raise Stop(cause or trouble.message, Exit.FAILED) from None
