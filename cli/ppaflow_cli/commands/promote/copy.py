@@ -129,13 +129,10 @@ class _Job:
             if not judgement.is_safe:
                 return await self._held(judgement)
             self._is_checked = True
-            self.copies = judgement.copies
+            review.reorder(judgement.copies)
         try:
-            if not self._manner.dry_run:
-                async with launchpad.within(pace.look_limit):
-                    # A review keeps the order that it is given.
-                    review = review if review.copies == self.copies else await self._copier.review(self.copies)
-                    self.copies = await self._copier.send(review, save)
+            async with launchpad.within(pace.look_limit):
+                self.copies = review.copies if self._manner.dry_run else await self._copier.send(review, save)
         except Denied:
             return self._refused(f"The token may not upload to {self._route.destination}.")
         for copy in self.copies:
