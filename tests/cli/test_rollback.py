@@ -127,6 +127,30 @@ def test_it_goes_on_after_a_crash(simulator, after, publisher_runs):
     assert (newest(ppa, *names), writes(ppa)) == ({f"{name} 2.0 noble" for name in names}, (3, 3))
 
 
+async def test_a_copy_that_never_shows_is_requested_again(ppa):
+    release(ppa, "1.0", "2.0")
+    ppa.faults(copy_delay_ms=3_600_000)
+    now, seen = datetime.now(UTC), []
+    async with Client.connect(load_settings(LaunchpadSettings), lambda: now) as client:
+        reader = Reader(client, Archive.parse(ppa.name), Token.parse(OWNER))
+        step = await plan_step(reader, [ReleaseKey("hello", "2.0", "noble")], await history(reader, "hello"))
+        waiting = Rollback(reader, [step])
+        for minutes in (0, 4, 2):
+            now += timedelta(minutes=minutes)
+            await waiting.look()
+            await waiting.send()
+            seen.append(writes(ppa))
+    assert seen == [(1, 1), (1, 1), (1, 2)]
+
+
+def test_a_binary_that_another_source_took_over_stays_with_it(ppa):
+    ppa.release("hello", "1.0", binaries=["hello", "hello-data"])
+    release(ppa, "2.0")
+    release(ppa, "2.0", package="hello-data")
+    complete(ppa, "hello=2.0")
+    assert (newest(ppa, "hello", "hello-data"), writes(ppa)) == ({"hello 1.0 noble", "hello-data 2.0 noble"}, (1, 1))
+
+
 def test_lost_answers_do_no_harm(ppa):
     release(ppa, "1.0", "2.0", "3.0")
     ppa.faults(lost_answer_rate=1)

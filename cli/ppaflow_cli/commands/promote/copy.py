@@ -179,6 +179,8 @@ class _Job:
         return self._stopped(code, message)
 
     def _stopped(self, code: Exit, message: str) -> Ending:
+        if code is Exit.TIMED_OUT and all(copy.is_finished or copy.state == "Arrived" for copy in self.copies):
+            return Ending(code, message)
         # Only what is there can be deleted. A request that Launchpad has only just taken soon will be.
         there = {"Arrived", "Installable"} | (set() if code is Exit.TIMED_OUT else {"Accepted"})
         advice, run, command = undo([copy for copy in self.copies if copy.state in there]).partition("run: ")

@@ -7,7 +7,7 @@ the PPA's own history.
 
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from ppaflow.api.copy import Copy
@@ -22,6 +22,8 @@ from ppaflow.model.states import ACTIVE, DELETED
 from ppaflow.model.versions import compare
 from ppaflow.rules import progress
 
+ASK_AGAIN = timedelta(minutes=5)
+"""Launchpad drops a copy in silence, and until one has run the PPA has neither version."""
 _UNDER_WAY = ("NEEDSBUILD", "BUILDING", "FULLYBUILT_PENDING")
 
 
@@ -39,7 +41,7 @@ class Rollback:
     def __init__(self, reader: Reader, steps: Sequence[Step]) -> None:
         self.standings = dict.fromkeys(steps, Standing())
         self._reader = reader
-        self._requested: set[Step] = set()
+        self._requested: dict[Step, datetime] = {}
         self._held = Holdings(reader, ())
         self._ways: dict[Step, str] = {}
         """For each step that has a request to make, the series to copy from."""
@@ -64,7 +66,8 @@ class Rollback:
                 verdict = progress.published(release, release.builds)
                 self.standings[step] = Standing("Published") if verdict.holds else Standing("Arrived", verdict.message)
             else:
-                self.standings[step] = Standing("Requested" if step in self._requested else "Deleted")
+                is_recent = step in self._requested and self._reader.client.clock() < self._requested[step] + ASK_AGAIN
+                self.standings[step] = Standing("Requested" if is_recent else "Deleted")
         self._ways = {step: await self._way(step) for step in self.having("Planned", "Deleted")}
 
     async def send(self) -> None:
@@ -80,7 +83,7 @@ class Rollback:
 
     async def _send(self, step: Step) -> None:
         reader, key = self._reader, step.restored
-        self._requested.discard(step)
+        self._requested.pop(step, None)
         for source in self._undeleted(step):
             path = f"{reader.archive.path}/+sourcepub/{source}"
             await reader.post(path, "requestDeletion", removal_comment=COMMENT.format(key.version))
@@ -97,7 +100,7 @@ class Rollback:
                 to_pocket="Release",
                 include_binaries=True,
             )
-            self._requested.add(step)
+            self._requested[step] = reader.client.clock()
             self.standings[step] = Standing("Requested")
 
     def having(self, *states: str) -> list[Step]:
@@ -114,9 +117,12 @@ class Rollback:
         return found
 
     def _is_whole(self, step: Step) -> bool:
-        each = self._held.by_key[step.restored]
-        active = {(row.name, row.architecture) for row in each.binaries if row.status in ACTIVE}
-        return each.source.status in ACTIVE and all((row.name, row.architecture) in active for row in each.binaries)
+        """Its source is active, and so is each binary that a deleted version replaced. Other sources keep theirs."""
+        held = self._held.by_key
+        names = {row.name for key in step.removed for row in held[key].binaries}
+        binaries = [row for row in held[step.restored].binaries if row.name in names]
+        active = {(row.name, row.architecture) for row in binaries if row.status in ACTIVE}
+        return held[step.restored].source.status in ACTIVE and active == {(r.name, r.architecture) for r in binaries}
 
     def _newer(self, step: Step) -> ReleaseKey | None:
         """An active version, other than those to delete, that would make Launchpad drop the copy."""
