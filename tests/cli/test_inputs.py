@@ -104,8 +104,8 @@ def test_a_binary_changes_file_is_refused(tmp_path):
     [
         (Target("a", "1.0"), ["24.04", "jammy"], ["noble", "jammy"]),
         (Target("a", "1.0~jammy1"), ["noble", "jammy"], ["jammy"]),
-        (Target("a", "1.0", "noble"), ["noble", "jammy"], ["noble"]),
-        (Target("a", "1.0", "unstable"), ["jammy"], ["jammy"]),
+        (Target("a", "1.0", "noble", "a.changes"), ["noble", "jammy"], ["noble"]),
+        (Target("a", "1.0", "unstable", "a.changes"), ["jammy"], ["jammy"]),
         (Target("a", "1.0"), [], [None]),
     ],
 )
