@@ -9,6 +9,8 @@ import pytest
 from engine.rig import NAMESPACE, key
 from launchpad.world import NIGHTLY, STABLE
 from ppaflow.api.run import StageRun
+from ppaflow.api.stage import Stage
+from ppaflow.base.names import digest
 from ppaflow.kube import SECRETS
 from ppaflow.launchpad.promotion.copier import Copier
 from ppaflow.launchpad.session import BadRequest
@@ -389,3 +391,58 @@ async def test_a_copy_that_is_deleted_before_it_was_seen_is_not_sent_again(rig, 
     await rig.restart()
     await rig.work(300)
     assert (run(rig, "host").phase.final, sent) == (True, ["host 2.0"])
+
+
+async def test_a_member_that_launchpad_drops_in_silence_fails_it_long_before_the_timeout(rig):
+    await tangle(rig)
+    await rig.post("faults", {"copy_delay_ms": 10**9})
+    await rig.work(10)
+    await rig.upload(key("plugin", "3.0"), archive=STABLE)
+    await land(rig)
+    status = run(rig, "host").status
+    assert (status.phase, status.reason) == ("Failed", "NewerVersionThere")
+    assert status.message.endswith(f"ppaflow rollback {STABLE} host=2.0/noble")
+
+
+@pytest.mark.parametrize("state", ["Planned", "Requested"])
+async def test_a_promotion_that_an_earlier_release_began_finishes(rig, sent, state):
+    await subscribe(rig)
+    await plugin(rig, "2.0")
+    await rig.work(30)
+    now = rig.now.isoformat()
+    copy = {**key("plugin", "2.0")._asdict(), "archive": STABLE, "toSeries": "noble", "state": state}
+    copy |= {"requestedAt": now} if state == "Requested" else {}
+    status = {"phase": "Running", "reason": GOING, "startedAt": now, "copies": [copy]}
+    await rig.kube.patch(StageRun.resource, NAMESPACE, run(rig, "plugin").name, {"status": status})
+    await rig.restart()
+    await rig.work(90)
+    await land(rig)
+    assert (reasons(rig), sent) == ({"plugin 2.0": DONE}, ["plugin 2.0"])
+
+
+def test_an_approval_covers_from_and_assume_and_is_unchanged_without_them():
+    def covered(**promote):
+        return Stage.model_validate(ship(promote=promote)).action_digest
+
+    assert covered() == covered(assume=[]) == digest("promote", '{"archive": "ppa:acme/stable"}')
+    assert covered(**{"from": CANDIDATE}) == covered(**{"from": "acme/candidate"})
+    assert len({covered(), covered(**{"from": CANDIDATE}), covered(assume=["cuda-*"])}) == 3
+
+
+async def test_many_runs_that_were_approved_at_different_times_go_as_one(rig, sent):
+    names = [f"plugin{number}" for number in range(4)]
+    await host(rig, "1.0", STABLE)
+    for name in names:
+        await put(rig, name, "1.0", STABLE, Depends="host-abi-1")
+    await subscribe(rig, ship(approval="Manual", per="Version"))
+    await host(rig, "2.0")
+    for name in names:
+        await put(rig, name, "2.0", Depends="host-abi-2")
+    for name in ("host", *names):
+        await rig.work(120)
+        assert sent == []
+        await decide(rig, name)
+    await rig.work(5)
+    assert sorted(sent) == [f"{name} 2.0" for name in ("host", *names)]
+    await land(rig)
+    assert set(reasons(rig).values()) == {DONE}

@@ -142,10 +142,12 @@ async def test_a_copy_that_launchpad_drops_has_a_likely_cause(lp, cause):
     await promoter.step()
     if cause == "newer":
         await lp.upload(HELLO._replace(version="2.0"), archive=STABLE)
+        with pytest.raises(Refused, match="newer"):
+            await promoter.finish()
     if cause == "closed":
         await lp.post("series", {"series": "noble", "status": "Obsolete"})
-    assert await promoter.finish() == {"noble": "Accepted"}
-    assert cause in await promoter.cause()
+        assert await promoter.finish() == {"noble": "Accepted"}
+        assert "closed" in await promoter.cause()
     assert await requested(lp) == 1
 
 

@@ -163,5 +163,5 @@ def test_a_dependency_wait_is_named_and_then_stalls(stack, chat):
     sub.ppa.build("hello", "1.0", status="MANUALDEPWAIT", dependencies="libfoo-dev (>= 2)")
     sub.deliver(upload)
     stalled, blocked = sorted(chat.texts(2))
-    assert "is waiting for a build dependency" in blocked and "is still not installable" in stalled
+    assert "is waiting for a build dependency" in blocked and "is still not published" in stalled
     assert all("Dependency wait on libfoo-dev (&gt;= 2)" in text for text in (blocked, stalled))

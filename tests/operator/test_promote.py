@@ -24,7 +24,7 @@ def promoting(stack):
     return make
 
 
-def test_a_copy_is_done_only_when_installable_and_a_repeat_copies_nothing(promoting):
+def test_a_copy_is_done_only_when_published_and_a_repeat_copies_nothing(promoting):
     sub, stable = promoting("plain")
     sub.deliver(sub.ppa.release("hello", "1.10"))
     eventually(lambda: requests(stable, "copyPackage"))
@@ -54,7 +54,7 @@ def test_a_series_that_closes_before_the_promotion_is_a_visible_skip(stack, prom
     stack.simulator.control("series", {"series": "questing", "status": "Obsolete"})
     decide(sub, run_of(sub, "Waiting", "AwaitingApproval"))
     message = publishing(sub, [stable])["status"]["message"]
-    assert message == f"Installable from {stable.name} in noble. Skipped: questing is closed."
+    assert message == f"Published in {stable.name} for noble. Skipped: questing is closed."
     assert requests(stable, "copyPackage") == 1
 
 
@@ -63,7 +63,7 @@ def test_a_copy_that_never_shows_fails_at_its_deadline(promoting):
     stable.faults(copy_delay_ms=600_000)
     sub.deliver(sub.ppa.release("hello", "1.0"))
     message = run_of(sub, "Failed", "CopyTimedOut")["status"]["message"]
-    assert message.startswith("hello 1.0 in noble was not installable")
+    assert message.startswith("hello 1.0 in noble was not published")
     assert message.endswith("Requested, but not there: hello 1.0 in noble. Not sent: hello 1.0 in resolute.")
     assert requests(stable, "copyPackage") == 1
 
@@ -77,7 +77,9 @@ def test_other_files_in_the_destination_fail_it_at_once(promoting):
 
 def outlast(run, seconds):
     """Lets more than the promotion's timeout pass."""
-    end = datetime.fromisoformat(run["status"]["startedAt"]) + timedelta(seconds=seconds + 2)
+    end = datetime.fromisoformat(run["status"].get("startedAt") or run["status"]["queuedAt"]) + timedelta(
+        seconds=seconds + 2
+    )
     time.sleep(max((end - datetime.now(UTC)).total_seconds(), 0))
 
 
@@ -85,8 +87,8 @@ def test_an_outage_longer_than_the_timeout_does_not_lose_it(promoting):
     sub, stable = promoting("outage", timeout="8s")
     stable.faults(error_rate=1)
     sub.deliver(sub.ppa.release("hello", "1.0"))
-    outlast(run_of(sub, "Running"), 8)
-    assert "deadline" not in run_of(sub, "Running", "LaunchpadUnavailable")["status"]
+    outlast(run_of(sub, "Waiting", "LaunchpadUnavailable"), 8)
+    assert "deadline" not in run_of(sub, "Waiting", "LaunchpadUnavailable")["status"]
     stable.faults(error_rate=0)
     publishing(sub, [stable], reason="Promoted")
     assert requests(stable, "copyPackage") == 1
@@ -105,10 +107,13 @@ def test_a_brake_before_the_first_request_stops_the_whole_promotion(promoting, b
     sub, stable = promoting(f"before-{brake}")
     stable.faults(error_rate=1)
     sub.deliver(sub.ppa.release("hello", "1.0"))
-    run_of(sub, "Running")
+    run_of(sub, "Waiting", "LaunchpadUnavailable")
     BRAKES[brake](sub)
     stable.faults(error_rate=0)
-    eventually(lambda: all(run["status"]["phase"] != "Running" for run in sub.runs()))
+    if brake == "deleted":
+        eventually(lambda: not sub.kube.list("ppasubscriptions", fields=f"metadata.name={sub.name}"))
+    else:
+        eventually(lambda: all(run["status"]["reason"] != "LaunchpadUnavailable" for run in sub.runs()))
     assert not any("startedAt" in run["status"] or "copies" in run["status"] for run in sub.runs())
     assert requests(stable, "copyPackage") == 0
     if brake == "suspend":
@@ -129,7 +134,7 @@ def test_a_pause_holds_back_the_rest_and_outlasts_the_timeout(promoting, brake):
     sub, stable = half_sent(promoting, f"pause-{brake}", timeout="8s")
     BRAKES[brake](sub)
     outlast(run_of(sub, "Running"), 8)
-    eventually(lambda: stable.publish() or "Installable from" in run_of(sub, "Running")["status"]["message"])
+    eventually(lambda: stable.publish() or "Published in" in run_of(sub, "Running")["status"]["message"])
     status = run_of(sub, "Running", {"suspend": "Suspended", "shadow": "NotLive"}[brake])["status"]
     assert status["message"].endswith("hello 1.0 in noble. Not sent: hello 1.0 in resolute.")
     assert requests(stable, "copyPackage") == 1
@@ -143,7 +148,7 @@ def test_a_final_brake_fails_it_and_says_what_was_not_sent(promoting, brake):
     sub, stable = half_sent(promoting, f"end-{brake}")
     BRAKES[brake](sub)
     message = publishing(sub, [stable], "Failed")["status"]["message"]
-    assert message.endswith("hello 1.0 in noble. Not sent: hello 1.0 in resolute.")
+    assert message.endswith("Not sent: hello 1.0 in resolute. To undo it, delete hello 1.0 in noble on the PPA's page.")
     assert requests(stable, "copyPackage") == 1
 
 

@@ -6,15 +6,14 @@ import time
 from collections.abc import AsyncIterator, Hashable, Mapping
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
-from functools import partial
-from typing import Self, cast
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Self, cast
 from urllib.parse import urlencode
 
 import aiohttp
 from cachetools import TTLCache
 from prometheus_client import Counter, Histogram
 
-from ppaflow.apt.indexes import Indexes, Progress
 from ppaflow.base.clock import Clock, utc_now
 from ppaflow.base.errors import Problem
 from ppaflow.base.settings import LaunchpadSettings
@@ -25,6 +24,9 @@ from ppaflow.launchpad.network import Network
 from ppaflow.launchpad.rows import parse_series
 from ppaflow.launchpad.session import ANONYMOUS, Answer, Token, Unavailable, send
 from ppaflow.model.series import SeriesTable
+
+if TYPE_CHECKING:
+    from ppaflow.apt.indexes import Indexes
 
 READ_TRIES = 4
 SHARE_SECONDS = 1.0
@@ -63,13 +65,7 @@ class Client:
     A `lane` is a queue in the limiter: usually the archive that the request is about.
     """
 
-    def __init__(
-        self,
-        settings: LaunchpadSettings,
-        clock: Clock,
-        index_patience: float | None = None,
-        progress: Progress | None = None,
-    ) -> None:
+    def __init__(self, settings: LaunchpadSettings, clock: Clock, index_patience: float | None = None) -> None:
         seconds, slots, network = settings.launchpad_timeout, settings.launchpad_concurrency, Network()
         self.root = f"{settings.launchpad_url}devel"
         whole_file = aiohttp.ClientTimeout(DOWNLOAD_TIMEOUTS * seconds, sock_read=seconds)
@@ -83,8 +79,7 @@ class Client:
         self._index_http = network.for_reads(
             aiohttp.ClientTimeout(sock_connect=seconds, sock_read=seconds), self._limiter.most
         )
-        self.indexes = Indexes(self._index_http, settings.cache_dir, settings.ubuntu_url, progress)
-        """Whole indexes, for the check of dependencies."""
+        self._settings = settings
         self.answers: TTLCache[Hashable, object, datetime] = TTLCache(2000, ANSWER_LIFETIME, clock)
         self._reading = network.for_reads(aiohttp.ClientTimeout(seconds), self._limiter.most)
         self._writing = network.for_writes(aiohttp.ClientTimeout(seconds))
@@ -95,14 +90,10 @@ class Client:
     @classmethod
     @asynccontextmanager
     async def connect(
-        cls,
-        settings: LaunchpadSettings,
-        clock: Clock = utc_now,
-        index_patience: float | None = None,
-        progress: Progress | None = None,
+        cls, settings: LaunchpadSettings, clock: Clock = utc_now, index_patience: float | None = None
     ) -> AsyncIterator[Self]:
         """After `index_patience` seconds, a file of the apt server is unreadable for now, while its fetch goes on."""
-        client = cls(settings, clock, index_patience, progress)
+        client = cls(settings, clock, index_patience)
         async with client.http, client._apt_http, client._index_http, client._reading, client._writing:
             try:
                 yield client
@@ -110,7 +101,15 @@ class Client:
                 client.apt.background.close()
                 for _, read in client._reads.values():
                     read.cancel()
-                await client.indexes.close()
+                if "indexes" in vars(client):
+                    await client.indexes.close()
+
+    @cached_property
+    def indexes(self) -> "Indexes":
+        """Whole indexes, for the check of dependencies. Most commands need none, and start sooner without."""
+        from ppaflow.apt.indexes import Indexes
+
+        return Indexes(self._index_http, self._settings.cache_dir, self._settings.ubuntu_url)
 
     async def get(
         self, token: Token, lane: str, path: str, arguments: Mapping[str, object], since: float | None = None

@@ -1,14 +1,17 @@
 """The binary packages of one PPA, with their relations: from its index, or else from the .debs themselves."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Hashable, Mapping
-from typing import TypeVar, cast
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import cast
 from urllib.parse import quote, unquote
 
 from ppaflow.api.release import ReleaseKey
 from ppaflow.apt.indexes import IndexUnknown
 from ppaflow.apt.listing import Listing
 from ppaflow.apt.packages import Package
+from ppaflow.base.errors import Stall
+from ppaflow.base.text import one_line
 from ppaflow.launchpad.downloads import Unreadable
 from ppaflow.launchpad.promotion.holdings import Holdings, architecture_of
 from ppaflow.launchpad.publication import NO_SUBSCRIPTION
@@ -19,17 +22,8 @@ from ppaflow.model.archive import Archive
 from ppaflow.model.versions import compare
 
 ALL = "all"
-T = TypeVar("T")
 Seen = Mapping[tuple[Archive, str], Mapping[str, str]]
 """The digests of the indexes that a check has read: by PPA and series, then by architecture."""
-
-
-async def remembered(reader: Reader, what: Hashable, read: Callable[[], Awaitable[T]]) -> T:
-    """For answers that seldom change, and that every check would ask for."""
-    answers, key = reader.client.answers, (reader.token, reader.archive, what)
-    if (answer := answers.get(key)) is None:
-        answer = answers[key] = await read()
-    return cast(T, answer)
 
 
 class Contents:
@@ -49,7 +43,8 @@ class Contents:
     async def listings(self, series: str, architectures: Collection[str]) -> dict[str, Listing]:
         reader = self.reader
         if unread := [each for each in architectures if (series, each) not in self._listings]:
-            repository = await reader.repository(reader.info)
+            with _as_unknown():
+                repository = await reader.repository(reader.info)
             if repository.is_locked:
                 raise Unreadable(f"{reader.archive}: {NO_SUBSCRIPTION}")
             name, url = str(reader.archive), repository.secret_url or repository.url
@@ -74,21 +69,27 @@ class Contents:
         """As far as the indexes that have been read tell."""
         return not any(each.binaries(package) for place, each in self._listings.items() if place[0] == series)
 
-    async def unlisted(self, key: ReleaseKey) -> list[Package]:
-        """All that a copy of it would bring, whatever has become of it here."""
+    async def unlisted(self, keys: Collection[ReleaseKey]) -> dict[ReleaseKey, list[Package]]:
+        """All that a copy of each would bring, whatever has become of it here."""
+        reader, answers = self.reader, self.reader.client.answers
+        found = {key: cast(list[Package] | None, answers.get((reader.token, reader.archive, key))) for key in keys}
+        unread = [key for key, known in found.items() if known is None]
+        holdings = Holdings(reader, {key.package for key in unread})
 
-        async def read() -> list[Package]:
-            holdings = Holdings(self.reader, {key.package})
-            await holdings.read([key])
+        async def read(key: ReleaseKey) -> None:
             if not (holding := holdings.by_key.get(key)):
-                raise Unreadable(f"{self.reader.archive} does not have {key}.")
+                raise Unreadable(f"{reader.archive} does not have {key}.")
             names = sorted({_file_name(row) for row in holding.binaries if not row.unindexed})
             urls = await self._urls(holding.source.id, names) if names else {}
             if erased := [name for name in names if name not in urls]:
-                raise Unreadable(f"Launchpad no longer has {erased[0]} of {self.reader.archive}.")
-            return await asyncio.gather(*(self.reader.client.indexes.deb(name, urls[name]) for name in names))
+                raise Unreadable(f"Launchpad no longer has {one_line(erased[0])} of {reader.archive}.")
+            packages = await asyncio.gather(*(reader.client.indexes.deb(name, urls[name]) for name in names))
+            found[key] = answers[reader.token, reader.archive, key] = packages
 
-        return await remembered(self.reader, key, read)
+        with _as_unknown():
+            await holdings.read(unread)
+            await asyncio.gather(*map(read, unread))
+        return {key: packages or [] for key, packages in found.items()}
 
     async def _urls(self, source: int, names: list[str]) -> dict[str, str]:
         reader = self.reader
@@ -107,6 +108,15 @@ class Contents:
         except Missing:
             pass
         return None
+
+
+@contextmanager
+def _as_unknown() -> Iterator[None]:
+    """A PPA beside the destination that is hidden or gone is no reason to fail a promotion for good."""
+    try:
+        yield
+    except Stall as stall:
+        raise Unreadable(stall.message) from None
 
 
 def _file_name(row: BinaryRow) -> str:

@@ -18,8 +18,8 @@ def label(state: str) -> str:
 
 
 def undo(copies: Sequence[Copy]) -> str:
-    """Empty if nothing was sent."""
-    sent = [copy for copy in copies if copy.requested_at and copy.state != "Skipped"]
+    """For those that it has brought there, or that Launchpad has queued. Empty if there is none."""
+    sent = [copy for copy in copies if copy.requested_at and copy.state in ("Accepted", "Arrived", "Installable")]
     versions = " ".join(f"{copy.package}={copy.version}/{copy.to_series}" for copy in sent if not copy.is_new)
     new = listing(str(copy.landing) for copy in sent if copy.is_new)
     steps = [f"delete {new} on the PPA's page"] if new else []

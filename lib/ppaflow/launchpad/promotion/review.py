@@ -9,7 +9,7 @@ from ppaflow.api.copy import Copy, is_begun
 from ppaflow.api.release import Release
 from ppaflow.base.text import listing
 from ppaflow.launchpad.listing import FULL_PAGE
-from ppaflow.launchpad.promotion.checks import DELETED_THERE, Checks, Refused
+from ppaflow.launchpad.promotion.checks import DELETED_THERE, SOURCE_DELETED, Checks, Refused
 from ppaflow.launchpad.promotion.holdings import Holdings, architecture_of
 from ppaflow.launchpad.promotion.plan import rank, unless_closed
 from ppaflow.launchpad.reader import Reader
@@ -53,6 +53,7 @@ class Review:
             await self._choose()
             if self.due or is_first:
                 await self._check([copy for copy in self.copies if copy.state == "Planned"])
+            await self._check_dropped()
         except Refused as refusal:
             refusal.copies = self.copies
             raise
@@ -187,6 +188,17 @@ class Review:
                 # A build may have been published since its binaries were read, and before it was found to be done.
                 await self._there.reread(copy.key)
                 self.due.append(copy.but(via=self._checks.way(copy)))
+
+    async def _check_dropped(self) -> None:
+        """Launchpad refuses in silence, and the destination may be broken until somebody hears of it."""
+        for copy in [copy for copy in self.copies if copy.state == "Accepted" and self._is_overdue(copy)]:
+            try:
+                await self._check([copy])
+            except Refused as refusal:
+                # It copies a deleted version all the same.
+                if refusal.reason != SOURCE_DELETED:
+                    self._update(copy, state="Requested")
+                    raise
 
     async def _check(self, copies: list[Copy]) -> None:
         for copy in copies:

@@ -72,7 +72,7 @@ async def _advance(attempt: Attempt, copies: Copies, review: Review | None) -> N
         return await _fail(attempt, hold.reason, hold.message, copies)
     if late := slowest(_timer(attempt).late(copies)):
         message = f"{late.landing} was not published in {late.archive} in time. {await review.likely_cause(late)}"
-        return await _fail(attempt, "CopyTimedOut", message, copies)
+        return await _fail(attempt, "CopyTimedOut", message, copies, [c for c in copies if not c.is_unconfirmed])
     copies = await copier.send(review, save)
     waiting = slowest(copies) or copies[0]
     message = f"Waiting for {waiting.landing}. {waiting.message or ''}".strip()
@@ -111,8 +111,10 @@ async def conclude(attempt: Attempt, copies: Copies) -> None:
     return await attempt.finish(RunPhase.SUCCEEDED, reason, message, **_timed(attempt, copies))
 
 
-async def _fail(attempt: Attempt, reason: str, message: str, copies: Copies) -> None:
-    message = f"{message} {account(copies)} {undo(copies)}".strip()
+async def _fail(
+    attempt: Attempt, reason: str, message: str, copies: Copies, there: Sequence[Copy] | None = None
+) -> None:
+    message = f"{message} {account(copies)} {undo(copies if there is None else there)}".strip()
     await attempt.finish(RunPhase.FAILED, reason, message, **_timed(attempt, copies))
 
 
