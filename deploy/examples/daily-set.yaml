@@ -31,7 +31,7 @@ spec:
         limit: 2 # For each build.
         delay: 10m
 
-    # No copy is requested until all nine are installable here. Launchpad then copies them one by one.
+    # No copy is requested until all nine are published here. Launchpad then copies them one by one.
     - name: promote
       when: Published
       per: Set

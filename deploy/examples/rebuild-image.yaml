@@ -1,4 +1,4 @@
-# Rebuild a container image whenever somebody else's PPA has a new installable version.
+# Rebuild a container image whenever somebody else's PPA publishes a new version.
 # It needs no webhook and no Launchpad account.
 #
 #   kubectl create secret docker-registry registry --docker-server=registry.example.org \

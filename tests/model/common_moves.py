@@ -1,4 +1,4 @@
-"""What both machines do: the PPA's publisher, time, the operators and their faults, and the invariant."""
+"""What all machines do: the PPA's publisher, time, the operators and their faults, and the invariant."""
 
 import asyncio
 from datetime import timedelta

@@ -13,7 +13,7 @@ from ppaflow_operator.manager import dispatcher
 
 @pytest.fixture
 def kind():
-    """A test module or a parameter may name the other machine."""
+    """A test module or a parameter may name another machine."""
     return Promises
 
 

@@ -97,6 +97,14 @@ class Ppa:
     def arrived(self, destination):
         return {_key(row) for row in self._destinations[destination].sources.by_date}
 
+    def listed(self, destination):
+        """The releases that apt sees there, in noble."""
+        suites = self._destinations[destination].suites.get("noble")
+        return {Key(row.release.name, row.release.version, "noble") for row in (suites[0].rows if suites else ())}
+
+    def set_ubuntu(self, packages):
+        controls.apply(self._simulator, "ubuntu", {"series": "noble", "architecture": "amd64", "packages": packages})
+
     def fail_requests(self, rate):
         controls.apply(self._simulator, "faults", {"error_rate": rate})
 

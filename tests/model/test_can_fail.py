@@ -3,6 +3,7 @@
 import pytest
 from hypothesis.errors import FlakyFailure
 
+from model.dependencies.machine import Dependencies
 from model.machine import Promises
 from model.promises import Broken
 from model.search import LONG_EXAMPLES, SEED, Search
@@ -11,6 +12,7 @@ from model.shipping.pipeline import Pipeline
 from model.wire import Fault
 from ppaflow.api.stage import Stage
 from ppaflow.kube import JOBS, Kube
+from ppaflow.launchpad.promotion.guard import Guard, Judgement
 from ppaflow.rules import plan
 from ppaflow.rules.gates import needs
 from ppaflow.store.state import StateStore
@@ -56,6 +58,13 @@ def remove_the_needs_of_other_members(monkeypatch):
 
 def remove_the_digest_of_the_action(monkeypatch):
     monkeypatch.setattr(Stage, "action_digest", "the same for all")
+
+
+def remove_the_dependency_check(monkeypatch):
+    async def find_nothing(self, copies, *_):
+        return Judgement((), "", (), tuple(copies))
+
+    monkeypatch.setattr(Guard, "check", find_nothing)
 
 
 def remove_the_isolation(monkeypatch):
@@ -114,6 +123,11 @@ def the_destination_is_edited_after_the_approval(state):
     state.change_under_an_approval("next", ["redirect"])
 
 
+def a_plugin_comes_without_its_host(state):
+    state.subscribe()
+    state.go_through(["plugin"])
+
+
 @pytest.mark.parametrize(
     ("kind", "remove", "history", "promise"),
     [
@@ -127,6 +141,7 @@ def the_destination_is_edited_after_the_approval(state):
         pytest.param(
             Shipping, remove_the_digest_of_the_action, the_destination_is_edited_after_the_approval, 8, id="digest"
         ),
+        pytest.param(Dependencies, remove_the_dependency_check, a_plugin_comes_without_its_host, 9, id="dependencies"),
     ],
 )
 def test_a_history_passes_with_the_safeguard_and_fails_without(play, monkeypatch, remove, history, promise):
@@ -147,6 +162,7 @@ def test_a_history_passes_with_the_safeguard_and_fails_without(play, monkeypatch
         (Promises, remove_the_recheck),
         (Shipping, remove_the_needs_of_other_members),
         (Shipping, remove_the_digest_of_the_action),
+        (Dependencies, remove_the_dependency_check),
     ],
 )
 def test_the_search_finds_a_history_that_only_the_safeguard_saves(machine, monkeypatch, report, remove):

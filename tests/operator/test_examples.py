@@ -172,6 +172,24 @@ def test_an_image_is_rebuilt_once_a_strangers_version_is_installable(stack, even
     assert "name=registry.example.org/acme/python:3.13.1-1-noble1_" in arguments
 
 
+def test_a_plugin_reaches_testing_and_stable_only_with_its_host(stack):
+    testing, stable = (stack.simulator.archive(f"ppa:acme/{name}") for name in ("editor-testing", "editor"))
+    sub = apply(stack, "editor", load("host-and-plugins") | {"sweepInterval": "1s"})
+    sub.ppa.release("plugin", "1", binaries=[{"name": "plugin", "control": {"Depends": "editor, cuda-runtime"}}])
+    held = run_of(sub, "Waiting", "Uninstallable", stage="to-testing")["status"]["message"]
+    assert "needs editor" in held and "cuda" not in held
+    sub.ppa.release("editor", "1")
+    for package in ("plugin", "editor"):
+        publishing(sub, [testing], stage="to-testing", package=package)
+
+    decide(sub, run_of(sub, "Waiting", "AwaitingApproval", stage="to-stable", package="plugin"))
+    run_of(sub, "Waiting", "Uninstallable", stage="to-stable", package="plugin")
+    assert requests(stable, "copyPackage") == 0
+    decide(sub, run_of(sub, "Waiting", "AwaitingApproval", stage="to-stable", package="editor"))
+    for package in ("plugin", "editor"):
+        publishing(sub, [stable], stage="to-stable", package=package)
+
+
 def test_dropping_the_defaults_that_an_older_crd_stored_moves_and_repeats_nothing(stack, chat):
     def stages(job, notify, retry):
         smoke = job_stage("smoke", "SourceAccepted")
