@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ppaflow.rules.facts import Hold
-from ppaflow.rules.gates import approval, brakes, delay, dependencies, needs, order, published, request, trigger
+from ppaflow.rules.gates import approval, brakes, delay, needs, order, published, request, trigger
 from ppaflow.rules.gates.candidate import Candidate
 
 Gate = Callable[[Candidate], Hold | None]
@@ -18,7 +18,7 @@ ADMIT: tuple[Gate, ...] = (
     order.outdated_snapshot,
     approval.hold,
     brakes.hold,
-    dependencies.hold,
+    order.held_aside,
 )
 """A run that one of these holds blocks no other."""
 TURN: tuple[Gate, ...] = (order.hold, delay.hold)

@@ -20,14 +20,20 @@ def outdated_snapshot(candidate: Candidate) -> Hold | None:
         is_later = other.phase is RunPhase.SUCCEEDED and (other.status.started_at or facts.now) > queued(run)
         if is_later and members.issuperset(run.members):
             return Hold(RunPhase.SKIPPED, "Overtaken", f"All its members have gone with {other.key.subject}.")
-    return passed_over(candidate)
+    return _passed_over(candidate)
+
+
+def held_aside(candidate: Candidate) -> Hold | None:
+    """A promotion that the check of its dependencies has held leaves its lane, so a newer version may pass it."""
+    held = candidate.facts.held.get(candidate.run.name)
+    return held and (_passed_over(candidate) or held)
 
 
 def hold(candidate: Candidate) -> Hold | None:
     facts, step, run, _, ahead, behind = candidate
     if step.order is Order.ANY:
         return None
-    if skip := passed_over(candidate):
+    if skip := _passed_over(candidate):
         return skip
     if step.order is Order.LATEST and not run.spec.requested_by and (newer := _newer(facts, run, behind)):
         return Hold(RunPhase.SKIPPED, "Overtaken", f"The run for {newer} is ready.", grounds=(newer,))
@@ -38,7 +44,7 @@ def hold(candidate: Candidate) -> Hold | None:
     return None
 
 
-def passed_over(candidate: Candidate) -> Hold | None:
+def _passed_over(candidate: Candidate) -> Hold | None:
     facts, step, run = candidate[:3]
     # A promotion that is only being checked may yet be held.
     is_sure = not step.stage.promote
