@@ -88,7 +88,8 @@ async def nine_indexes() -> AsyncIterator[Row]:
             stable.release("app", f"1~{series}", series, ARCHITECTURES, binaries=BINARIES)
         other, operator = rig.subscribe(inputs.chain(2)), rig.stack.operator
         stage = {"name": "promote", "when": "Published", "promote": {"archive": stable.name}}
-        nightly = rig.subscribe([stage], "nightly")
+        rig.stack.create_secret("launchpad", credentials=credentials_file("default"))
+        nightly = rig.subscribe([stage], "nightly", credentialsSecretRef={"name": "launchpad"})
         rig.slow_launchpad()
         yield "A lone delivery before any promotion", (await lone_deliveries(rig, other))[0]
 

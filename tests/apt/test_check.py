@@ -164,3 +164,11 @@ async def test_a_change_may_be_among_its_own_candidates():
 async def test_what_is_forced_is_still_ordered():
     changes = [change("bad 1; Depends: gone"), change("app 1; Depends: lib"), change("worse 1; Depends: bad")]
     assert sources((await judge([target()], [*changes, change("lib 1")])).order) == ["lib", "app", "bad", "worse"]
+
+
+async def test_targets_that_do_not_fit_in_memory_are_judged_all_the_same(monkeypatch):
+    monkeypatch.setattr("ppaflow.apt.check.KEPT_PACKAGES", 1)
+    places = [PLACE, ("noble", "arm64")]
+    targets = [target(ubuntu=["lib 1"] * (place == PLACE), place=place) for place in places]
+    verdict = await judge(targets, [change("app 1; Depends: lib", places=places)], [change("lib 2", places=places)])
+    assert ([each.architecture for each in verdict.findings], sources(verdict.together)) == (["arm64"], ["lib"])

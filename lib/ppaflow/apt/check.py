@@ -1,10 +1,13 @@
 """Whether changes leave a repository installable, what else would have to go with them, and in which order."""
 
 import asyncio
+import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Self, TypeVar
 
@@ -18,6 +21,8 @@ from ppaflow.apt.universe import Universe
 __all__ = ["Change", "Check", "Finding", "Target", "Verdict", "judge", "judge_all"]
 
 SHOWN_FINDINGS = 3
+KEPT_PACKAGES = 20_000
+"""About 50 MiB. A PPA of 2,500 binaries reaches 9,000 in each series and architecture."""
 _CHECKER = ThreadPoolExecutor(1, "apt-check")
 
 T = TypeVar("T")
@@ -50,11 +55,15 @@ async def judge(
 
     def work() -> Verdict:
         # Most promotions are safe, and need not wait while the candidates' dependencies are read.
-        with Check(targets, changes, pending, assume) as check:
-            if not candidates or check.is_safe(changes):
-                return check.verdict(changes)
-        with Check(targets, [*changes, *candidates], pending, assume) as check:
-            return check.verdict(changes, candidates)
+        with Check(targets, changes, pending, assume, KEPT_PACKAGES) as check:
+            verdict = check.verdict(changes)
+        if not (verdict.findings and candidates):
+            return verdict
+        with Check(targets, [*changes, *candidates], pending, assume, KEPT_PACKAGES) as check:
+            together = check.choose(changes, candidates)
+            return (
+                replace(verdict, together=together, order=check.order([*changes, *together])) if together else verdict
+            )
 
     return await _in_thread(work)
 
@@ -88,34 +97,40 @@ class Check:
         changes: Sequence[Change],
         pending: Sequence[Change] = (),
         assume: Sequence[str] = (),
+        room: float = math.inf,
     ) -> None:
+        """Targets are kept in memory until they hold `room` packages. The rest are built anew for each question."""
         places = {place for change in changes for place in change.binaries}
-        self._universes = [
-            Universe(target, changes, pending, assume)
-            for target in targets
-            if (target.series, target.architecture) in places
-        ]
+        self._targets = [target for target in targets if (target.series, target.architecture) in places]
+        self._build = partial(Universe, changes=changes, pending=pending, assume=assume)
+        self._kept: list[Universe] = []
+        for target in self._targets:
+            if sum(each.size for each in self._kept) < room:
+                self._kept.append(self._build(target))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for universe in self._universes:
+        for universe in self._kept:
             universe.close()
 
-    def is_safe(self, changes: Sequence[Change], done: Sequence[Change] = ()) -> bool:
-        return not any(next(universe.broken(changes, done), None) for universe in self._universes)
+    def _universes(self) -> Iterator[Universe]:
+        yield from self._kept
+        for target in self._targets[len(self._kept) :]:
+            with closing(self._build(target)) as universe:
+                yield universe
 
     def verdict(self, changes: Sequence[Change], candidates: Sequence[Change] = ()) -> Verdict:
         findings, sentences = self.findings(changes)
-        together = self.choose(changes, candidates) if findings else ()
+        together = (self.choose(changes, candidates) if candidates else None) if findings else ()
         return Verdict(findings, sentences, together, self.order([*changes, *(together or ())]))
 
     def findings(
         self, changes: Sequence[Change], done: Sequence[Change] = ()
     ) -> tuple[tuple[Finding, ...], tuple[str, ...]]:
         chosen = {*done, *changes}
-        findings = [explain(each, node, chosen) for each in self._universes for node, _ in each.broken(changes, done)]
+        findings = [explain(each, node, chosen) for each in self._universes() for node, _ in each.broken(changes, done)]
         places: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for finding in findings:
             places[finding.sentence].append((finding.series, finding.architecture))
@@ -138,7 +153,8 @@ class Check:
             while (model := chooser.compute()) is not None:
                 true = set(model)
                 chosen = {change for change, number in numbers.items() if number in true}
-                blames = {frozenset(blamed) for each in self._universes for _, blamed in each.broken(chosen, done)}
+                found = ({frozenset(blamed) for _, blamed in each.broken(chosen, done)} for each in self._universes())
+                blames = next(filter(None, found), None)
                 if not blames:
                     return tuple(change for change in numbers if change in chosen and change not in changes)
                 for clause in sorted(
@@ -151,13 +167,16 @@ class Check:
         return None
 
     def order(self, changes: Sequence[Change]) -> tuple[Change, ...]:
-        """First what is safe by itself. If nothing is, the fewest that are safe together, least harmful first."""
+        """First what is safe by itself. If nothing is, the fewest that are safe together, least harmful first.
+
+        It goes by the targets that are kept, since it asks many questions and no order is unsafe for long.
+        """
         done: list[Change] = []
         rest = list(changes)
         while len(rest) > 1:
             before = len(done)
             for change in rest:
-                if self.is_safe([change], done):
+                if not any(next(each.broken([change], done), None) for each in self._kept):
                     done.append(change)
             if len(done) == before:
                 done += self._least_harm_first(self._few_that_are_safe(rest, done), done)
@@ -174,7 +193,7 @@ class Check:
 
     def _least_harm_first(self, changes: Sequence[Change], done: Sequence[Change]) -> list[Change]:
         def harm(change: Change) -> tuple[int, int]:
-            broken = [node for each in self._universes for node, _ in each.broken([*ordered, change], done)]
+            broken = [node for each in self._kept for node, _ in each.broken([*ordered, change], done)]
             return len(broken), sum(not node.added_by for node in broken)
 
         ordered: list[Change] = []
@@ -183,7 +202,7 @@ class Check:
         return ordered
 
     def _where(self, found: Sequence[tuple[str, str]]) -> str:
-        checked = [(each.target.series, each.target.architecture) for each in self._universes]
+        checked = [(each.series, each.architecture) for each in self._targets]
         series = {series for series, _ in found}
         if set(found) == {place for place in checked if place[0] in series}:
             return ""

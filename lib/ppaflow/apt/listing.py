@@ -6,7 +6,7 @@ import re
 import sqlite3
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
@@ -87,6 +87,9 @@ class Table:
     @classmethod
     def open(cls, path: Path, digest: str) -> Self:
         database = sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1&mode=ro", uri=True, check_same_thread=False)
+        with suppress(sqlite3.DatabaseError):
+            # The system caches the file. Damage shows when it is read.
+            database.execute("PRAGMA cache_size = 32")
         return cls(database, digest, path)
 
     def select(self, owner: str, key: str | None) -> list[Package]:

@@ -65,9 +65,15 @@ class Universe:
         self._solver = Minisat22(bootstrap_with=self.clauses(self._nodes))
         self._solver.append_formula([-a.number, -b.number] for a, b, _ in self.conflicts(self._nodes))
         self._affected = {change: self._affected_by(change, own) for change in self._switches}
+        self.size = len(self._nodes)
+        for spent in (self._others, self._known, self._providers, self._users):
+            spent.clear()
 
     def close(self) -> None:
         self._solver.delete()
+        # They refer to each other, and would stay until the next full collection.
+        for node in self._nodes:
+            node.needs.clear()
 
     def broken(self, new: Collection[Change], done: Collection[Change] = ()) -> Iterator[tuple[Node, list[Change]]]:
         """What `new` affects, has to be installable and is not, with the changes whose choice is to blame."""
