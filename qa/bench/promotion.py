@@ -89,7 +89,7 @@ async def nine_indexes() -> AsyncIterator[Row]:
         other, operator = rig.subscribe(inputs.chain(2)), rig.stack.operator
         stage = {"name": "promote", "when": "Published", "promote": {"archive": stable.name}}
         rig.stack.create_secret("launchpad", credentials=credentials_file("default"))
-        nightly = rig.subscribe([stage], "nightly", credentialsSecretRef={"name": "launchpad"})
+        nightly = rig.subscribe([stage], "nightly", credentialsSecretRef={"name": "launchpad", "key": "credentials"})
         rig.slow_launchpad()
         yield "A lone delivery before any promotion", (await lone_deliveries(rig, other))[0]
 
