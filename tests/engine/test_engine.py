@@ -292,3 +292,13 @@ async def test_an_apt_index_that_stays_unreadable_shows_on_the_subscription(rig,
         assert "hello 1.0 in noble waits for the PPA's apt index" in rig.condition("LaunchpadReachable")["message"]
     await rig.work(300)
     assert (rig.runs(), rig.condition("LaunchpadReachable")["status"]) == ({"smoke hello 1.0": STARTED}, "True")
+
+
+async def test_a_version_is_seen_to_be_superseded_by_one_that_came_and_went_unseen(rig):
+    await rig.subscribe(job_stage("gone", "Removed"), sweepInterval="10m")
+    await rig.release()
+    await rig.work(3 * 3600)
+    await rig.release(key("hello", "2.0"))
+    await rig.control("delete", key("hello", "2.0"))
+    await rig.work(3600)
+    assert rig.runs() == {"gone hello 1.0": STARTED, "gone hello 2.0": STARTED}

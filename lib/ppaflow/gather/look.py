@@ -1,7 +1,7 @@
 """One batch of reads: from keys, deliveries and a sweep's finds to releases as they are now, in the cache."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from enum import IntEnum
 
@@ -16,6 +16,7 @@ from ppaflow.launchpad.rows import BinaryRow, BuildRow, SourceRow, link_id
 from ppaflow.launchpad.survey import FEW, Survey, needs_builds
 from ppaflow.model.series import SeriesTable
 from ppaflow.model.states import ACTIVE, DELETED, Outcome, build_outcome
+from ppaflow.model.versions import compare
 from ppaflow.rules.deliveries import Sighting, claimed_key
 from ppaflow.rules.facts import listing_of
 from ppaflow.rules.pipeline import Pipeline
@@ -214,11 +215,18 @@ class Look:
         curious = [*groups, *(each.key for each in new if wide or (self._floor and each.source.upload is None))]
         if curious:
             await self._survey.read_history(curious, self._scheme)
-        if wide or groups:
-            kin = self._kin(curious) - self.keys
-            self.keys |= kin
-            releases = releases + await self._releases(kin)
+        if more := {*(self._kin(curious) if wide or groups else ()), *self._maybe_superseded(releases)} - self.keys:
+            self.keys |= more
+            releases = releases + await self._releases(more)
         return list(map(self._marked, releases))
+
+    def _maybe_superseded(self, releases: Iterable[Release]) -> Iterator[ReleaseKey]:
+        """A version that has just been seen to go may have superseded lower ones first, which nothing would reopen."""
+        for key, source in ((each.key, each.source) for each in releases if each.source.status not in ACTIVE):
+            history = self._cache.histories[key.package].releases
+            if key not in history or history[key].source != source:
+                active = (each.key for each in history.values() if each.source.status in ACTIVE)
+                yield from (k for k in active if k.series == key.series and compare(k.version, key.version) < 0)
 
     def _kin(self, keys: Iterable[ReleaseKey]) -> set[ReleaseKey]:
         """The unrecorded uploads of their releases, of the ones before, and of any that are still active."""

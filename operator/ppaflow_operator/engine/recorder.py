@@ -55,7 +55,9 @@ class Recorder:
         await cache.load([package])
         releases = cache.histories[package].releases
         active = [release for release in releases.values() if release.source.status in ACTIVE]
-        writes = []
+        # One that was closed goes first: after a crash, only the others lead back to it.
+        closed: list[tuple[Release, bool]] = []
+        others: list[tuple[Release, bool]] = []
         for key in dict.fromkeys([*cache.open_releases(package), *(release.key for release in active)]):
             interval = None if pipeline.whole.refusal(*key) else progress.poll_interval(releases[key], active, now)
             if interval:
@@ -63,9 +65,10 @@ class Recorder:
                 self._queue.add(Item(Kind.POLL, package, key), at=self._scope.next_turn(seconds, after=seconds / 2))
             done = not interval and key not in held
             if key in cache.unsaved or key not in cache.stored or cache.stored[key].done != done:
-                writes.append((releases[key], done))
-        calls = (self._save_release(pipeline, *write) for write in writes)
-        await (next(calls) if len(writes) == 1 else in_parallel(calls))
+                (closed if key in cache.stored and cache.stored[key].done else others).append((releases[key], done))
+        for writes in filter(None, (closed, others)):
+            calls = (self._save_release(pipeline, *write) for write in writes)
+            await (next(calls) if len(writes) == 1 else in_parallel(calls))
 
     async def _save_release(self, pipeline: Pipeline, release: Release, done: bool) -> None:
         old, services = self._cache.stored.get(release.key), self._scope.services
