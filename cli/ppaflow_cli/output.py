@@ -17,8 +17,8 @@ GAP = 2
 NARROWEST_COLUMN = 28
 
 _COLOURS = {
-    "green": ("ok", "Ready", "Published", "Succeeded", "Installable", "installable"),
-    "yellow": ("warn", "Waiting", "Blocked", "Approve?", "dependency wait"),
+    "green": ("ok", "Ready", "Published", "Succeeded", "listed"),
+    "yellow": ("warn", "Waiting", "Blocked", "Approve?", "Held", "dependency wait"),
     "red": ("FAIL", "Failed", "Lost", "failed"),
     "cyan": ("Running", "Building", "Publishing", "building"),
     "dim": ("skip", "Skipped", "Shadowed", "Removed", "-"),

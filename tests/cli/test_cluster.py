@@ -193,3 +193,25 @@ def test_audit_names_the_right_that_it_lacks(nightly, cluster):
     reader = cluster.as_service_account(kube.namespace, "reader")
     refusal = inside(nightly, "audit", KUBECONFIG=str(reader.kubeconfig)).refusal()
     assert "may not read the ConfigMap ppaflow-" in refusal and "ppaflow-edit" in refusal
+
+
+def test_the_commands_explain_a_held_promotion(stack, eventually):
+    stack.create_secret("promoter", credentials=OWNER)
+    staging, stable = (stack.simulator.archive(f"ppa:{stack.namespace}/{name}") for name in ("staging", "stable"))
+    promote = {"archive": stable.name, "from": staging.name, "assume": ["cuda-*"]}
+    stages = [{"name": "release", "when": "Published", "approval": "Manual", "promote": promote}]
+    held = stack.subscribe(
+        "held", stages, webhook=None, credentialsSecretRef=CREDENTIALS | {"name": "promoter"}, sweepInterval="1s"
+    )
+    held.ppa.release("plugin", "2.0", binaries=[{"name": "plugin", "control": {"Depends": "cuda-12, host-abi-2"}}])
+    held.ppa.copy(staging.name, "plugin", "2.0")
+    staging.publish()
+    eventually(lambda: reasons(held, "plugin") == ["AwaitingApproval"])
+    approved = inside(held, "approve", "plugin").out
+    assert f"copies from {staging.name} to {stable.name} (assuming that users get cuda-* elsewhere)" in approved
+    eventually(lambda: reasons(held, "plugin") == ["Uninstallable"])
+
+    for command in (("status", "held"), ("explain", "plugin"), ("doctor", "held", "--no-ping")):
+        assert "plugin 2.0 needs host-abi-2" in inside(held, *command).out
+    staging.control("archive", publish=False)
+    assert f"switched off in {staging.name}" in inside(held, "doctor", "held").out

@@ -147,3 +147,20 @@ def test_it_names_file_line_and_field(simulator, tmp_path):
         f"{tmp_path}/bad.yml:40: error: spec.stages[0].needs: smoke -> smoke is a cycle.\n"
         "3 subscriptions in 2 files: 2 errors.\n",
     )
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ("from: ppa:acme/staging, assume: ['cuda-*']", "no errors"),
+        ("form: ppa:acme/staging", "Did you mean from?"),
+        ("origin: ppa:acme/staging", "promote.origin"),
+        ("from: staging", "promote.from"),
+        ("from: acme/stable", "name another archive"),
+        ("assume: cuda", "a list"),
+    ],
+)
+def test_where_a_promotion_copies_from_and_what_it_assumes(fields, said):
+    text = GOOD[: GOOD.index("      job:")] + f"      promote: {{archive: ppa:acme/stable, {fields}}}\n"
+    result = ppaflow("lint", "--offline", "-", stdin=text)
+    assert said in result.out and result.code == (said != "no errors")

@@ -1,7 +1,7 @@
 from cli.command import CREDENTIALS, OWNER, finished, ppaflow, read_until, started
 
 
-def test_it_copies_once_and_waits_until_the_copy_is_installable(ppa, simulator):
+def test_it_copies_once_and_waits_until_the_copy_is_published(ppa, simulator):
     stable = simulator.archive("ppa:acme/stable")
     simulator.faults(copy_delay_ms=0)
     ppa.release("hello", "1.0")

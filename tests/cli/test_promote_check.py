@@ -99,6 +99,20 @@ def test_all_takes_each_series_newest_or_says_what_to_leave_out(ppa, stable, pro
     assert "either" in promote("--all", "hello").refusal() and "either" in promote().refusal()
 
 
+def test_only_naming_the_version_undoes_a_rollback(ppa, stable, promote):
+    release(ppa, "other", "1.0")
+    for version in ("1.0", "2.0"):
+        release(ppa, "hello", version)
+        carry_out(f"ppaflow promote {ppa.name} --all --to {stable.name} --timeout=0", stable)
+    carry_out(f"ppaflow rollback {stable.name} hello=2.0 --yes --timeout=0", stable)
+    before = copies(stable)
+    for arguments, code in ((["--all"], 0), (["hello"], 1), (["hello", "other=1.0"], 0)):
+        result = promote(*arguments)
+        assert (result.code, copies(stable)) == (code, before)
+        assert "hello 2.0 was deleted" in result.out.splitlines()[-1]
+    assert (promote("hello=2.0", "--no-wait").code, copies(stable)) == (0, before + 1)
+
+
 def test_an_unreadable_index_is_never_safe(ppa, stable, promote):
     release(ppa, "hello", "1.0")
     stable.control("archive", index_fault="error")

@@ -59,7 +59,7 @@ def test_it_shows_its_plan_asks_and_waits_for_the_earlier_version(ppa):
 
     with started("rollback", ppa.name, "hello=3.0", "--interval=1s", PPAFLOW_CREDENTIALS=OWNER) as running:
         print("y", file=running.stdin, flush=True)
-        read_until(running.stdout, "not published yet")
+        read_until(running.stdout, "waiting for the apt index")
         ppa.publish()
         result = finished(running)
     assert result.code == 0 and "apt will not downgrade" in result.out

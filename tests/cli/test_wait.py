@@ -29,7 +29,7 @@ def test_it_follows_an_upload_through_an_outage_until_apt_sees_it(ppa):
         said += read_until(wait.stdout, "The apt index does not list amd64")
         assert wait.poll() is None
         ppa.publish()
-        said += read_until(wait.stdout, f"Installable from {ppa.name}: hello 1.0 noble")
+        said += read_until(wait.stdout, f"Published in {ppa.name}: hello 1.0 noble")
         assert wait.wait() == 0
     changes = [line[9:] for line in said.splitlines()]
     assert len(changes) == len(set(changes)) and "riscv64" not in said
@@ -146,7 +146,7 @@ def test_among_many_packages_a_late_series_is_told_from_one_left_behind(ppa):
     with started("wait", ppa.name, *names, "--interval=1s") as wait:
         read_until(wait.stdout, "noble has 3.0~noble1, and jammy has 2.0~jammy1")
         ppa.release("p1", "3.0~jammy1", "jammy")
-        read_until(wait.stdout, "Installable from")
+        read_until(wait.stdout, "Published in")
         assert wait.wait() == 0
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ppaflow.api.base import Json, Meta
 from ppaflow.api.reasons import Reason
-from ppaflow.api.run import RunKey, StageRun
+from ppaflow.api.run import RunKey, RunPhase, StageRun
 from ppaflow.api.stage import Trigger
 from ppaflow.base.names import PACKAGE_LABEL, SUBSCRIPTION_LABEL, package_label
 from ppaflow.kube import Conflict
@@ -14,6 +14,11 @@ from ppaflow_cli.cluster.access import Followed
 
 def awaits_approval(run: StageRun) -> bool:
     return run.status.reason == Reason.AWAITING_APPROVAL and not run.spec.approval
+
+
+def is_held(run: StageRun) -> bool:
+    """A promotion that would break its destination, or might."""
+    return run.status.reason in (Reason.UNINSTALLABLE, Reason.INDEX_UNREADABLE) and run.phase is RunPhase.WAITING
 
 
 def brief(run: StageRun) -> Json:

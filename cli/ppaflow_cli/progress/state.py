@@ -65,7 +65,7 @@ def outcome(states: Sequence[State]) -> Exit:
 
 
 def check_architectures(release: Release, wanted: Sequence[str]) -> None:
-    """Waiting only for the builds that do exist would call it installable where it is not."""
+    """Waiting only for the builds that do exist would call it published where it is not."""
     built_for = [build.architecture for build in release.builds]
     only_all = all(binary.architectures == ("all",) for binary in release.binaries)
     if not built_for or (built_for == [release.arch_all_builder] and only_all):
@@ -81,5 +81,5 @@ def word_for(build: Build) -> str:
     if build.binaries_removed:
         return build.binaries_removed.lower()
     if outcome is Outcome.SUCCEEDED:
-        return "installable" if build.installable else "awaiting index" if build.published_at else "built"
+        return "listed" if build.installable else "awaiting index" if build.published_at else "built"
     return _WORDS.get(BUILD_NAMES.get(build.state, "")) or _OUTCOME_WORDS.get(outcome, build.state)

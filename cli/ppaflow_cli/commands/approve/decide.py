@@ -55,11 +55,14 @@ def _show(screen: Screen, candidate: Candidate) -> None:
     screen.table([list(key) for key in run.members] or [[run.key.subject]], indent=2)
 
 
-def _describe(stage: Stage, origin: Archive) -> Iterator[str]:
+def _describe(stage: Stage, own: Archive) -> Iterator[str]:
     if promote := stage.promote:
-        yield f"copies from {origin} to {Archive.parse(promote.archive) if promote.archive else origin}"
+        origin, destination = (Archive.parse(each) if each else own for each in (promote.origin, promote.archive))
+        yield f"copies from {origin} to {destination}"
         if series := promote.series:
             yield f"in {listing(map(str, series if isinstance(series, list | tuple) else [series]))}"
+        if promote.assume:
+            yield f"(assuming that users get {', '.join(promote.assume)} elsewhere)"
     elif stage.job:
         containers = stage.job.spec.get("template", {}).get("spec", {}).get("containers", ())
         yield f"runs a Job in {listing(str(each.get('image')) for each in containers)}"

@@ -1,9 +1,6 @@
 """The deliberate way back past a horizon."""
 
-import asyncio
-import sys
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from typing import NamedTuple
 
@@ -31,6 +28,7 @@ from ppaflow_cli.cluster.flags import Where
 from ppaflow_cli.cluster.runs import request
 from ppaflow_cli.options import Format
 from ppaflow_cli.output import Screen, count, print_json
+from ppaflow_cli.progress.question import confirm
 from ppaflow_cli.running import Exit, Stop
 
 
@@ -67,7 +65,7 @@ async def backfill(where: Where, wanted: Wanted, token: Token, yes: bool, dry_ru
         created: list[StageRun | None] = []
         if proposals and not dry_run:
             if not yes:
-                await _confirm(count(len(proposals), "run"))
+                await confirm(f"Start {count(len(proposals), 'run')}?", "Nothing was started.")
             user = await cluster.user()
             # One after the other, so that the operator never meets a version before the ones below it.
             for step, key, earlier, _ in proposals:
@@ -128,13 +126,3 @@ def _show(screen: Screen, followed: Followed, proposals: Sequence[Proposal]) -> 
         return
     rows = ([p.step.name, p.step.action, p.key.subject + (f" ({p.note})" if p.note else "")] for p in proposals)
     screen.table(rows, ["STAGE", "ACTION", "FOR"])
-
-
-async def _confirm(runs: str) -> None:
-    print(f"Start {runs}? [y/N] ", end="", file=sys.stderr, flush=True)
-    # A thread that is blocked on the terminal must not keep Ctrl-C from ending the command.
-    answer = await asyncio.get_running_loop().run_in_executor(ThreadPoolExecutor(1), sys.stdin.readline)
-    if not answer.endswith("\n") or not sys.stdin.isatty():
-        print(file=sys.stderr)
-    if answer.strip().lower() not in ("y", "yes"):
-        raise Stop("Nothing was started." + ("" if answer else " Give --yes where nobody can answer."), Exit.FAILED)

@@ -7,7 +7,9 @@ from typing import Literal, NamedTuple
 from ppaflow.api.crds import KINDS
 from ppaflow.api.event import EventPhase
 from ppaflow.api.fields import SecretKeyRef
+from ppaflow.api.reasons import Reason
 from ppaflow.api.routes import ROUTES_SECRET, Route, route_key, webhook_path
+from ppaflow.api.run import RunPhase
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.base.clock import parse_duration, utc_now
 from ppaflow.base.errors import Stall
@@ -16,7 +18,8 @@ from ppaflow.kube import LEASES, SECRETS, Kube, NotFound, Refused
 from ppaflow.kube.secrets import read_secret, read_value
 from ppaflow.launchpad.session import Token
 from ppaflow_cli.cluster.access import Followed
-from ppaflow_cli.output import ago
+from ppaflow_cli.cluster.runs import is_held
+from ppaflow_cli.output import ago, count
 
 LEASE_PREFIX = "ppaflow-operator"
 LEEWAY = timedelta(minutes=1)
@@ -124,6 +127,18 @@ async def route(followed: Followed, home: str) -> Check:
     except Stall:
         return Check("Route", "warn", "The receiver still uses the last secret that could be read.")
     return Check("Route", "ok", webhook_path(followed.namespace, followed.name))
+
+
+async def promotions(followed: Followed) -> Check:
+    """What the operator can reach is not what this machine can, so its runs are asked."""
+    held = [run for run in await followed.runs(f"status.phase={RunPhase.WAITING}") if is_held(run)]
+    if unknown := [run for run in held if run.status.reason == Reason.INDEX_UNREADABLE]:
+        remedy = "The operator must reach the PPAs' indexes, and Ubuntu's or PPAFLOW_UBUNTU_URL."
+        return Check("Promotions", "FAIL", f"{unknown[0].name} waits. {unknown[0].status.message} {remedy}")
+    if held:
+        first = f"{held[0].name}: {held[0].status.message}"
+        return Check("Promotions", "warn", f"{count(len(held), 'run')} held as Uninstallable. {first}")
+    return Check("Promotions", "ok", "None is held by its dependencies.")
 
 
 async def journal(followed: Followed) -> Check:

@@ -49,9 +49,25 @@ async def archive_checks(followed: Followed, reader: Reader, ping: timedelta | N
         yield Check("Launchpad", "FAIL", f"Nothing gets Published. {NO_SUBSCRIPTION}")
     else:
         yield Check("Launchpad", "ok", f"{reader.archive} is {'private' if info.private else 'public'}, and publishes.")
+    routes = (pipeline.route(stage.promote) for stage in followed.spec.stages if stage.promote)
+    for archive in dict.fromkeys(each for route in routes for each in route if each != reader.archive):
+        yield await _other_archive(Reader(reader.client, archive, reader.token))
     if followed.spec.webhook:
         async for check in _webhook_checks(followed, reader, pipeline, ping):
             yield check
+
+
+async def _other_archive(reader: Reader) -> Check:
+    """One that a stage promotes from or to."""
+    try:
+        info = await launchpad.check_archive(reader)
+    except (Stall, Stop) as problem:
+        return Check("Launchpad", "FAIL", f"A stage promotes from or to {reader.archive}. {problem.message}")
+    if not info.publishes:
+        return Check("Launchpad", "FAIL", f"Publishing is switched off in {reader.archive}, which a promotion needs.")
+    if info.private and (await reader.repository(reader.info)).is_locked:
+        return Check("Launchpad", "FAIL", f"The index of {reader.archive} cannot be read. {NO_SUBSCRIPTION}")
+    return Check("Launchpad", "ok", f"{reader.archive} is {'private' if info.private else 'public'}, and publishes.")
 
 
 async def _webhook_checks(

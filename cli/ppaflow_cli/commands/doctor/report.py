@@ -77,3 +77,5 @@ async def _walk_subscription(
         yield Check("Launchpad", "FAIL", problem.message)
     if followed.spec.webhook:
         yield await cluster_checks.journal(followed)
+    if any(stage.promote for stage in followed.spec.stages):
+        yield await cluster_checks.promotions(followed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from ppaflow.api.copy import Copy, is_begun
@@ -29,6 +30,8 @@ from ppaflow_cli.progress.pace import Pace, Patience
 from ppaflow_cli.progress.targets import Goal, Target
 from ppaflow_cli.progress.views import Changes
 from ppaflow_cli.running import Exit, Stop
+
+EVER = datetime.min.replace(tzinfo=UTC)
 
 
 class Route(NamedTuple):
@@ -70,6 +73,8 @@ class _Job:
         self._changes = Changes(Screen(stderr=manner.output is Format.JSON))
         self._guard = Guard(copier.origin, copier.destination, manner.assume, goal.architectures)
         self._is_checked = False
+        self._asked_for = {target.package for target in goal.targets if target.version}
+        """Only a version that is named goes again after a person has deleted it, or each job would undo a rollback."""
 
     async def run(self) -> Ending:
         patience = self._manner.patience
@@ -106,6 +111,9 @@ class _Job:
         await launchpad.check_archive(self._copier.destination)
         if not (copies := plan_copies(keys, origin, destination, names, series)):
             raise Stop("That would copy it onto itself. Name another PPA or other series.")
+        if self._asked_for and (others := [copy for copy in copies if copy.package not in self._asked_for]):
+            seen = {copy.landing: copy for copy in (await self._copier.review(others, EVER)).copies}
+            return tuple(seen.get(copy.landing, copy) for copy in copies)
         return copies
 
     async def _members(self, goal: Goal) -> list[ReleaseKey]:
@@ -120,7 +128,7 @@ class _Job:
 
         async with launchpad.within(pace.look_limit):
             self.copies = self.copies or await self._plan()
-            review = await self._copier.review(self.copies)
+            review = await self._copier.review(self.copies, None if self._asked_for else EVER)
         self.copies = review.copies
         if self._needs_check(review):
             # Downloads have time limits of their own.
@@ -136,6 +144,8 @@ class _Job:
         except Denied:
             return self._refused(f"The token may not upload to {self._route.destination}.")
         for copy in self.copies:
+            if copy.state == "Installable" and not (copy.requested_at or self._goal.targets):
+                continue
             state = "Would be copied" if self._manner.dry_run and copy.state == "Planned" else label(copy.state)
             subject = f"{' '.join(copy.key)} -> {copy.archive} {copy.to_series}"
             self._changes.say(subject, f"{state}. {copy.message or ''}".strip())
@@ -181,9 +191,9 @@ class _Job:
     def _stopped(self, code: Exit, message: str) -> Ending:
         if code is Exit.TIMED_OUT and all(copy.is_finished or copy.state == "Arrived" for copy in self.copies):
             return Ending(code, message)
-        # Only what is there can be deleted. A request that Launchpad has only just taken soon will be.
-        there = {"Arrived", "Installable"} | (set() if code is Exit.TIMED_OUT else {"Accepted"})
-        advice, run, command = undo([copy for copy in self.copies if copy.state in there]).partition("run: ")
+        # A copy that has not shown by the timeout cannot be deleted.
+        there = [copy for copy in self.copies if code is not Exit.TIMED_OUT or not copy.is_unconfirmed]
+        advice, run, command = undo(there).partition("run: ")
         return Ending(code, message, advice=(advice + run).strip() or None, command=command or None)
 
     def _result(self) -> Ending | None:
@@ -197,7 +207,11 @@ class _Job:
             message = f"Dry run: it would request {planned}."
             return Ending(Exit.OK, f"{message} Nothing would break." if self._is_checked else message, advice=unchecked)
         if all(copy.is_finished for copy in self.copies):
-            return Ending(Exit.OK, f"Published in {self._route.destination}: {made}.", advice=unchecked)
+            return Ending(
+                Exit.OK,
+                f"Published in {self._route.destination}: {made}. {skips(self.copies)}".strip(),
+                advice=unchecked,
+            )
         if not self._manner.wait and not {"Planned", "Requested"} & set(states):
             message = f"Requested {made}. Launchpad may still refuse; `ppaflow wait` tells."
             return Ending(Exit.OK, message, advice=unchecked)

@@ -35,7 +35,7 @@ _STATES = {
     "Planned": "Not deleted yet",
     "Deleted": "Deleted, and the earlier version is not requested yet",
     "Requested": "Deleted, and Launchpad has queued the copy of the earlier version",
-    "Arrived": "Restored, but not published yet",
+    "Arrived": "Restored, and waiting for the apt index",
     "Published": "Restored and published",
     "Skipped": "Nothing to restore",
 }

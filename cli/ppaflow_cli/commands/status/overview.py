@@ -14,12 +14,12 @@ from ppaflow.base.names import package_selector
 from ppaflow_cli.cluster import access
 from ppaflow_cli.cluster.access import Followed
 from ppaflow_cli.cluster.flags import Where
-from ppaflow_cli.cluster.runs import awaits_approval, brief, latest
+from ppaflow_cli.cluster.runs import awaits_approval, brief, is_held, latest
 from ppaflow_cli.options import Format
 from ppaflow_cli.output import Row, Screen, ago, print_each
 from ppaflow_cli.running import Exit
 
-_WORST_FIRST = ("Failed", "Lost", "Approve?", "Running", "Waiting", "Succeeded", "Shadowed", "Skipped")
+_WORST_FIRST = ("Failed", "Lost", "Approve?", "Held", "Running", "Waiting", "Succeeded", "Shadowed", "Skipped")
 
 
 class Overview(NamedTuple):
@@ -109,9 +109,12 @@ def _show(screen: Screen, overview: Overview) -> None:
         screen.line("--limit shows older ones.", 2, "dim")
     shown = {run.name: run for release in overview.releases for run in overview.runs_of(release)}
     # A snapshot may await approval long after its new members have left the table.
-    shown |= {run.name: run for run in overview.runs if awaits_approval(run)}
+    shown |= {run.name: run for run in overview.runs if awaits_approval(run) or is_held(run)}
     for run in shown.values():
-        if run.phase.failed or awaits_approval(run):
+        if is_held(run):
+            screen.line()
+            screen.line(f"{run.spec.stage} of {run.key.subject}: {run.status.reason}. {run.status.message}", 2, hang=2)
+        elif run.phase.failed or awaits_approval(run):
             screen.line()
             what = f"{run.phase}. {run.status.message}" if run.phase.failed else "It awaits approval."
             screen.line(f"{run.spec.stage} of {run.key.subject}: {what}", 2)
@@ -120,7 +123,7 @@ def _show(screen: Screen, overview: Overview) -> None:
 
 
 def _word(run: StageRun) -> str:
-    return "Approve?" if awaits_approval(run) else run.phase
+    return "Approve?" if awaits_approval(run) else "Held" if is_held(run) else run.phase
 
 
 def _matrix(screen: Screen, overview: Overview) -> list[Row]:

@@ -35,9 +35,9 @@ def wait(
     credentials: Credentials = None,
     output: Output = Format.TEXT,
 ) -> Work:
-    """Wait until apt can install a version.
+    """Wait until the apt index lists a version.
 
-    Exits 0 installable, 1 failed, 2 usage, 3 never appeared, 4 appeared but timed out, 5 superseded or deleted.
+    Exits 0 published, 1 failed, 2 usage, 3 never appeared, 4 appeared but timed out, 5 superseded or deleted.
     """
     from ppaflow_cli import inputs
     from ppaflow_cli.commands.wait import watch

@@ -64,7 +64,7 @@ def _summary(
         return f"Gave up after {took}, with the state of {archive} unknown. {trouble}"
     advice = WHERE_UPLOADS_GO if any(each.reason == "NotUploaded" for each in states) else ""
     return {
-        Exit.OK: f"{'Installable from' if until is Until.PUBLISHED else until.title() + ' in'} {archive}: {subjects}.",
+        Exit.OK: f"{until.title()} in {archive}: {subjects}.",
         Exit.FAILED: f"Failed in {archive}: {subjects}.",
         Exit.REMOVED: f"Superseded or deleted in {archive}: {subjects}.",
         Exit.TIMED_OUT: f"Timed out after {took}, still not {until} in {archive}: {subjects}.",
