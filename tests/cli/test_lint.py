@@ -152,7 +152,7 @@ def test_it_names_file_line_and_field(simulator, tmp_path):
 @pytest.mark.parametrize(
     ("fields", "said"),
     [
-        ("from: ppa:acme/staging, assume: ['cuda-*']", "no errors"),
+        ("from: ppa:acme/staging, assume: ['cuda-*']", ""),
         ("form: ppa:acme/staging", "Did you mean from?"),
         ("origin: ppa:acme/staging", "promote.origin"),
         ("from: staging", "promote.from"),
@@ -162,5 +162,5 @@ def test_it_names_file_line_and_field(simulator, tmp_path):
 )
 def test_where_a_promotion_copies_from_and_what_it_assumes(fields, said):
     text = GOOD[: GOOD.index("      job:")] + f"      promote: {{archive: ppa:acme/stable, {fields}}}\n"
-    result = ppaflow("lint", "--offline", "-", stdin=text)
-    assert said in result.out and result.code == (said != "no errors")
+    result = ppaflow("lint", "--offline", "-", stdin=text + "  credentialsSecretRef: {name: a, key: b}\n")
+    assert said in result.out and result.code == bool(said)
