@@ -1,4 +1,4 @@
-# Any glibc base with Python 3.11 or later, its venv module and CA certificates.
+# Any glibc base with Python 3.11 or later, its venv module, libstdc++ and CA certificates.
 ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS build
@@ -19,7 +19,8 @@ RUN python3 -m venv /tools && python3 -m venv --without-pip /opt/ppaflow \
 
 COPY . .
 RUN /tools/bin/hatchling build --target wheel \
-    && /tools/bin/pip --python /opt/ppaflow/bin/python install --no-deps dist/*.whl
+    && /tools/bin/pip --python /opt/ppaflow/bin/python install --no-deps dist/*.whl \
+    && /opt/ppaflow/bin/python -c 'import ppaflow.apt.check'
 
 FROM ${BASE}
 LABEL org.opencontainers.image.title="ppaflow" \
