@@ -113,11 +113,46 @@ async def test_a_rollback_names_what_it_would_break(lp):
     assert (await Guard(reader, reader).check_rollback([new], [old])).broken == (app,)
 
 
-async def test_a_check_asks_the_api_once_when_it_has_asked_before(lp):
+async def test_a_check_asks_the_api_twice_when_it_has_asked_before(lp):
     app = await put(lp, "app", "1", architectures=BOTH)
     await check(lp, app)
     guard, copies = await prepared(lp, [app])
     await lp.stats()
     await guard.check(copies)
     stats = await lp.stats()
-    assert (stats["api_requests"], stats["index_downloads"]) == (1, 0)
+    assert (stats["api_requests"], stats["index_downloads"]) == (2, 0)
+
+
+async def test_what_is_deleted_and_still_listed_is_gone_until_it_is_copied_back(lp):
+    lib = await put(lp, "lib", "1")
+    await lp.copy(lib, to=STABLE)
+    await lp.publish(STABLE)
+    app = await put(lp, "app", "1", Depends="lib")
+    await lp.control("delete", lib, archive=STABLE)
+    assert not (await check(lp, app)).is_safe
+    await lp.copy(lib, to=STABLE)
+    assert (await check(lp, app)).is_safe
+
+
+async def test_what_is_published_there_and_not_listed_yet_counts(lp):
+    new = (await put(lp, "lib", "1", STABLE))._replace(version="2")
+    app = await put(lp, "app", "1", Depends="lib (<< 2)")
+    await lp.upload(new, archive=STABLE)
+    assert (await check(lp, app)).is_safe
+    await lp.build(new, archive=STABLE)
+    await lp.publish(STABLE, indexes=False)
+    assert not (await check(lp, app)).is_safe
+
+
+async def test_a_declared_ppa_that_was_deleted_offers_nothing(lp):
+    await put(lp, "lib", "1", "ppa:others/libs")
+    await lp.control("archive", archive=STABLE, dependencies=["ppa:others/libs"])
+    await lp.control("archive", archive="ppa:others/libs", status="Deleted")
+    assert (await check(lp, await put(lp, "app", "1"))).is_safe
+    assert not (await check(lp, await put(lp, "app", "2", Depends="lib"))).is_safe
+
+
+async def test_within_one_ppa_it_names_the_series_that_has_what_is_missing(lp):
+    await put(lp, "lib", "1")
+    app = await put(lp, "app", "1", Depends="lib")
+    assert (await check(lp, app, to=NIGHTLY, series=["resolute"])).message.endswith(f"{NIGHTLY} (noble) has it.")

@@ -16,9 +16,11 @@ from ppaflow.launchpad.downloads import Unreadable
 from ppaflow.launchpad.promotion.holdings import Holdings, architecture_of
 from ppaflow.launchpad.publication import NO_SUBSCRIPTION
 from ppaflow.launchpad.reader import Reader
+from ppaflow.launchpad.repository import Repository
 from ppaflow.launchpad.rows import BinaryRow, parsed
 from ppaflow.launchpad.session import Missing, Moved
 from ppaflow.model.archive import Archive
+from ppaflow.model.states import ACTIVE
 from ppaflow.model.versions import compare
 
 ALL = "all"
@@ -44,7 +46,7 @@ class Contents:
         reader = self.reader
         if unread := [each for each in architectures if (series, each) not in self._listings]:
             with _as_unknown():
-                repository = await reader.repository(reader.info)
+                repository = await self._repository()
             if repository.is_locked:
                 raise Unreadable(f"{reader.archive}: {NO_SUBSCRIPTION}")
             name, url = str(reader.archive), repository.secret_url or repository.url
@@ -56,6 +58,15 @@ class Contents:
                 raise
             self._listings.update(zip(((series, each) for each in unread), found, strict=True))
         return {each: self._listings[series, each] for each in architectures}
+
+    async def _repository(self) -> Repository:
+        try:
+            return await self.reader.repository(self.reader.info)
+        except Stall as stall:
+            # Users get whatever is still served, which for a deleted PPA is nothing.
+            if stall.reason in ("ArchiveDeleted", "ArchiveDisabled"):
+                return self.reader.client.apt.public(self.reader.archive)
+            raise
 
     async def listed(self, key: ReleaseKey, architectures: Collection[str]) -> list[Package]:
         """Nothing once a newer version is listed, since that leaves at most a part of this one."""
@@ -69,9 +80,13 @@ class Contents:
         """As far as the indexes that have been read tell."""
         return not any(each.binaries(package) for place, each in self._listings.items() if place[0] == series)
 
-    async def unlisted(self, keys: Collection[ReleaseKey]) -> dict[ReleaseKey, list[Package]]:
+    async def unlisted(
+        self, keys: Collection[ReleaseKey], active_only: bool = False
+    ) -> dict[ReleaseKey, list[Package]]:
         """All that a copy of each would bring, whatever has become of it here."""
-        reader, answers = self.reader, self.reader.client.answers
+        reader = self.reader
+        # Which are active may change at any time.
+        answers = {} if active_only else reader.client.answers
         found = {key: cast(list[Package] | None, answers.get((reader.token, reader.archive, key))) for key in keys}
         unread = [key for key, known in found.items() if known is None]
         holdings = Holdings(reader, {key.package for key in unread})
@@ -79,7 +94,8 @@ class Contents:
         async def read(key: ReleaseKey) -> None:
             if not (holding := holdings.by_key.get(key)):
                 raise Unreadable(f"{reader.archive} does not have {key}.")
-            names = sorted({_file_name(row) for row in holding.binaries if not row.unindexed})
+            rows = (row for row in holding.binaries if row.status in ACTIVE or not active_only)
+            names = sorted({_file_name(row) for row in rows if not row.unindexed})
             urls = await self._urls(holding.source.id, names) if names else {}
             if erased := [name for name in names if name not in urls]:
                 raise Unreadable(f"Launchpad no longer has {one_line(erased[0])} of {reader.archive}.")
@@ -112,7 +128,7 @@ class Contents:
 
 @contextmanager
 def _as_unknown() -> Iterator[None]:
-    """A PPA beside the destination that is hidden or gone is no reason to fail a promotion for good."""
+    """A PPA beside the destination that is hidden is no reason to fail a promotion for good."""
     try:
         yield
     except Stall as stall:

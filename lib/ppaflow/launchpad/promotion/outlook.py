@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from operator import itemgetter
 from typing import NamedTuple, Self, cast
 
@@ -15,9 +16,9 @@ from ppaflow.base.errors import Stall
 from ppaflow.base.text import listing
 from ppaflow.launchpad.listing import FULL_PAGE
 from ppaflow.launchpad.promotion.contents import ALL, Contents
+from ppaflow.launchpad.promotion.lag import Lag
 from ppaflow.launchpad.reader import Reader
 from ppaflow.model.archive import Archive
-from ppaflow.model.states import PENDING
 from ppaflow.model.versions import compare
 from ppaflow.rules.match import allows
 
@@ -53,17 +54,14 @@ class Outlook:
         self.contents: dict[Archive, Contents] = {}
         self.there = self.contents[destination.archive] = Contents(destination)
         self.origin = self.contents.setdefault(origin.archive, Contents(origin))
-        self._pending: list[ReleaseKey] = []
-        """Copies that have arrived, which the destination's next index will list."""
+        self._lag = Lag((), ())
         self._assume, self._architectures = assume, architectures
         self._has_begun = False
         self._ubuntu: dict[Place, Listing] = {}
 
     async def begun(self) -> Self:
         if not self._has_begun:
-            # Before any index, so that what is published meanwhile is in one or the other.
-            rows = await self.there.reader.sources(status=PENDING).lenient().all()
-            self._pending, self._has_begun = [row.key for row in rows if not row.source.upload], True
+            self._lag, self._has_begun = await Lag.read(self.there.reader), True
         return self
 
     async def judge(
@@ -84,11 +82,25 @@ class Outlook:
         targets = [target for some in found for target in some]
         places = [(target.series, target.architecture) for target in targets]
         ours = {each.key._replace(series=each.to_series) for each in arrivals}
-        keys = [key for key in self._pending if key.series in by_series and key not in ours]
-        # Most have come from the same origin, whose index is at hand.
-        known = {key: await self.origin.listed(key, [p[1] for p in places if p[0] == key.series]) for key in keys}
-        known |= await self.there.unlisted([key for key in keys if not known[key]])
-        return targets, list(changes_of((Arrival(key, key.series, known[key]) for key in keys), places)), places
+        return targets, await self._unlisted_changes(targets, places, ours), places
+
+    async def _unlisted_changes(
+        self, targets: list[Target], places: list[Place], ours: set[ReleaseKey]
+    ) -> list[Change]:
+        listings: dict[str, list[Listing]] = defaultdict(list)
+        for target in targets:
+            listings[target.series].append(target.destination)
+        leaving = [
+            Change(key.package, key.version, {place: () for place in places if place[0] == key.series})
+            for key in self._lag.leaving(listings)
+            if key not in ours
+        ]
+        coming = {key: source for key, source in self._lag.coming(listings) if key not in ours}
+        # Most are copies from the same origin, whose index is at hand.
+        copied = (key for key, source in coming.items() if not source.upload)
+        known = {key: await self.origin.listed(key, [p[1] for p in places if p[0] == key.series]) for key in copied}
+        known |= await self.there.unlisted([key for key in coming if not known.get(key)], active_only=True)
+        return [*leaving, *changes_of((Arrival(key, key.series, known[key]) for key in coming), places)]
 
     async def _targets(self, series: str, arrivals: list[Arrival], declared: list[Contents]) -> list[Target]:
         wanted = {name for each in arrivals for name in each.architectures}
@@ -99,12 +111,18 @@ class Outlook:
             asked, found = listing(self._architectures), listing(sorted(wanted))
             raise Stall("NoSuchArchitecture", f"{asked} matches none of the architectures in {series}: {found}.")
         places = [(self.there, series), *((each, series) for each in declared)]
-        places += [(self.origin, name) for name in sorted({each.key.series for each in arrivals})]
+        built_for = sorted({each.key.series for each in arrivals})
+        places += [(self.origin, name) for name in built_for]
         (there, *others), ubuntu = await asyncio.gather(
             asyncio.gather(*(contents.listings(name, names) for contents, name in places)),
             asyncio.gather(*(self._base(series, name) for name in names)),
         )
-        beside, origins = others[: len(declared)], [each for each in others[len(declared) :] if each != there]
+        beside = others[: len(declared)]
+        origins = [
+            found if other == series else {n: replace(each, name=f"{each.name} ({other})") for n, each in found.items()}
+            for other, found in zip(built_for, others[len(declared) :], strict=True)
+            if found != there
+        ]
         return [
             Target(series, name, there[name], [*(e[name] for e in beside), base], [e[name] for e in origins])
             for name, base in zip(names, ubuntu, strict=True)
@@ -147,13 +165,14 @@ class Outlook:
         ]
 
     def unseen(self, in_flight: Iterable[Copy], own: Sequence[Arrival]) -> list[Copy]:
-        """Those that bear on `own`, and that the destination does not show as pending."""
+        """Those that bear on `own`, and that the destination does not show yet."""
+        arrived = {row.key for row in self._lag.added}
         ours, series = {(each.key.package, each.to_series) for each in own}, {each.to_series for each in own}
         return [
             copy
             for copy in in_flight
             if not copy.is_finished and copy.to_series in series
-            if (copy.package, copy.to_series) not in ours and copy.landing not in self._pending
+            if (copy.package, copy.to_series) not in ours and copy.landing not in arrived
         ]
 
     async def candidates(self, own: Sequence[Arrival], partners: Sequence[Sequence[Copy]] | None) -> list[Arrival]:
