@@ -1,4 +1,5 @@
 from harness.apt import Apt, needs_apt
+from harness.records import only
 from ppaflow_sandbox.tokens import credentials_file
 from ppaflow_sandbox.waiting import eventually
 
@@ -13,8 +14,7 @@ def test_a_plugin_waits_for_its_host_both_go_and_a_rollback_lasts(ppaflow, simul
         nightly.release(package, version, binaries=[{"name": package, "control": control}])
 
     def status(package, version):
-        (run,) = subscription.runs(package=package, version=version)
-        return run["status"]
+        return only(subscription.runs(package=package, version=version))["status"]
 
     def promoted(*releases):
         stable.publish()

@@ -17,6 +17,8 @@ def config_map(name, **labels):
 def test_a_test_that_asks_for_nothing_can_reach_nothing():
     assert os.environ["PPAFLOW_LAUNCHPAD_URL"].startswith("http://127.0.0.1:")
     assert os.environ["PPAFLOW_APT_URL"].startswith("http://127.0.0.1:")
+    assert os.environ["PPAFLOW_UBUNTU_URL"].startswith("http://127.0.0.1:")
+    assert not Path(os.environ["PPAFLOW_CACHE_DIR"]).exists()
     assert not Path(os.environ["KUBECONFIG"]).exists()
 
 
@@ -29,6 +31,7 @@ def test_a_test_is_led_to_what_it_asks_for(simulator, cluster, request):
     assert request.node.get_closest_marker("cluster")
     assert os.environ["PPAFLOW_LAUNCHPAD_URL"] == f"{simulator.url}/"
     assert os.environ["PPAFLOW_APT_URL"] == f"{simulator.url}/ppa/"
+    assert os.environ["PPAFLOW_UBUNTU_URL"] == f"{simulator.url}/ubuntu/"
     assert os.environ["KUBECONFIG"] == str(cluster.kubeconfig)
 
 

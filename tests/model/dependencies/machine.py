@@ -48,8 +48,13 @@ class DependenciesWorld(World):
     def _on_change(self, wire, resource, body):
         pass
 
-    def runs(self, phase):
-        return [run for run in self.changes.of(StageRun.resource) if run.get("status", {}).get("phase") == phase]
+    async def runs(self, phase):
+        """From the API server: the change log lacks a write that was cancelled after it took effect."""
+        return {run["metadata"]["name"] for run in await self.stored(StageRun) if _phase(run) == phase}
+
+
+def _phase(run):
+    return run.get("status", {}).get("phase")
 
 
 class Dependencies(CommonMoves):
@@ -128,11 +133,11 @@ class Dependencies(CommonMoves):
         for _ in range(MAX_ROUNDS):
             world.clock.tick(11 * MINUTE)
             await world.work()
-            if not self.ppa.finish_copies() and not world.runs("Running"):
+            if not self.ppa.finish_copies() and not await world.runs("Running"):
                 break
         else:
-            world.oracle.require(9, False, f"These do not come to rest: {world.runs('Running')}.")
-        after, failed = self.destination(), {run["metadata"]["uid"] for run in world.runs("Failed")}
+            world.oracle.require(9, False, f"These do not come to rest: {await world.runs('Running')}.")
+        after, failed = self.destination(), await world.runs("Failed")
         # A run that fails part of the way says what it has left, which is all that Launchpad allows.
         broken = newly_broken(self._before, after) if failed <= self._failed else []
         world.oracle.require(9, not broken, f"{broken} cannot be installed from {[*after.values()]}.")
@@ -151,5 +156,4 @@ class Dependencies(CommonMoves):
             self.world.oracle.require(9, is_unsafe, f"{group} could join {[*there.values()]}, but is held.")
 
     def starts(self):
-        yield from ("promotion" for _ in self.world.runs("Succeeded"))
-        yield from ("hold" for _ in self.world.runs("Waiting"))
+        return (f"promotion ({_phase(run)})" for run in self.world.changes.of(StageRun.resource))
