@@ -1,5 +1,6 @@
 import json
 import time
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -11,7 +12,6 @@ from ppaflow_sandbox.subscription import job_stage
 
 pytestmark = pytest.mark.usefixtures("no_proxies")
 # Only the test's proxy knows this name.
-BEHIND_PROXY = {"server": "https://cluster.invalid", "tls-server-name": "127.0.0.1"}
 
 
 @pytest.mark.parametrize("status", [429, 503])
@@ -92,7 +92,8 @@ def test_the_operator_and_its_watches_take_the_proxy_and_a_plugin(new_stack, tmp
     # The plugin's first token is one that the API server refuses.
     renewing = plugin(tmp_path, {"token": "revoked"}, user)
     with Proxy(cluster["server"]) as proxy:
-        config = write_kubeconfig(tmp_path / "config", cluster | BEHIND_PROXY, renewing)
+        behind = {"server": "https://cluster.invalid", "tls-server-name": urlsplit(cluster["server"]).hostname}
+        config = write_kubeconfig(tmp_path / "config", cluster | behind, renewing)
         stack.operator.env = {**stack.operator.env, "KUBECONFIG": config, "HTTPS_PROXY": proxy.url}
         sub = stack.start().subscribe("proxied", [job_stage("note", "SourceAccepted")])
         checked(sub, sub.ppa.upload("hello", "1"))

@@ -44,9 +44,7 @@ def _descends_from(facts: Facts, run: StageRun, step: Step) -> bool:
 
     The stages that it needs count too: they get no run for this cause, so it would wait for ever.
     """
-    stages = [step.name]
-    for name in stages:
-        stages.extend(set(facts.pipeline.steps[name].stage.needs) - set(stages))
+    stages = facts.pipeline.leading_to(step)
     runs = facts.history(run.spec.package).runs
     chain = [run]
     for each in chain:

@@ -125,7 +125,7 @@ def evaluate(facts: Facts, step: Step, selector: Selector, key: RunKey, supersed
 
 def _being_spread(facts: Facts, step: Step, group: Group) -> Verdict | None:
     """A stage that it needs has yet to copy a member to other series of this PPA, and those copies will be members."""
-    for need in (each for each in facts.pipeline.spreads if each.name in step.stage.needs):
+    for need in (each for each in facts.pipeline.spreads if each.name in facts.pipeline.leading_to(step)[1:]):
         for release in filter(None, map(facts.release, group.members)):
             for key in keys_for(facts, need, release):
                 run = run_of(facts, need, key)

@@ -144,6 +144,13 @@ class Pipeline:
     def dependents(self) -> dict[str, list[Step]]:
         return {name: [step for step in self.steps.values() if name in step.stage.needs] for name in self.steps}
 
+    def leading_to(self, step: Step) -> list[str]:
+        """The stage, and all that it needs, directly or not."""
+        names = [step.name]
+        for name in names:
+            names.extend(set(self.steps[name].stage.needs) - set(names))
+        return names
+
     def is_joint(self, package: str | None) -> bool:
         """Whether it is decided together with others, as part of a set or a snapshot."""
         if package is None or package == "*":
