@@ -156,3 +156,12 @@ async def test_within_one_ppa_it_names_the_series_that_has_what_is_missing(lp):
     await put(lp, "lib", "1")
     app = await put(lp, "app", "1", Depends="lib")
     assert (await check(lp, app, to=NIGHTLY, series=["resolute"])).message.endswith(f"{NIGHTLY} (noble) has it.")
+
+
+async def test_each_series_is_told_of_its_own_version(lp):
+    await put(lp, "lib", "1", STABLE)
+    await put(lp, "app", "1", STABLE, Depends="lib (<< 2)")
+    jammy = ReleaseKey("lib", "2~jammy", "jammy")
+    await lp.release(jammy)
+    message = (await check(lp, jammy, await put(lp, "lib", "2+noble"))).message
+    assert "lib 2+noble" in message and "jammy" not in message

@@ -1,16 +1,14 @@
 """Whether copies would leave a package in their destination uninstallable. Every promotion and rollback asks here."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ppaflow.api.copy import Copy
 from ppaflow.api.release import ReleaseKey
 from ppaflow.apt.check import Change, judge, judge_all
-from ppaflow.apt.packages import Package
 from ppaflow.base.text import listing
 from ppaflow.launchpad.promotion.contents import Seen
-from ppaflow.launchpad.promotion.outlook import Arrival, Outlook, Place, changes_of, planned_of
+from ppaflow.launchpad.promotion.outlook import Arrival, Outlook, changes_of, planned_of
 from ppaflow.launchpad.reader import Reader
 
 
@@ -91,11 +89,13 @@ class Guard:
         ]
         targets, pending, places = await look.setting([*earlier, *gone])
         # A deletion takes the version out of every architecture, also where the earlier one has nothing.
-        binaries: dict[str, dict[Place, Sequence[Package]]] = defaultdict(dict)
-        for each in (*(each._replace(packages=()) for each in gone), *earlier):
-            binaries[each.key.package] |= {p: each.on(p[1]) for p in places if p[0] == each.to_series}
-        versions = {key.package: key.version for key in (*removed, *restored)}
-        changes = [Change(package, versions[package], some) for package, some in binaries.items()]
+        after = {
+            (each.key.package, each.to_series): each for each in (*(e._replace(packages=()) for e in gone), *earlier)
+        }
+        changes = [
+            Change(package, each.key.version, {place: each.on(place[1]) for place in places if place[0] == series})
+            for (package, series), each in after.items()
+        ]
         verdict = await judge(targets, changes, (), pending, self._assume)
         copies = [Copy(**key._asdict(), archive=archive, to_series=key.series) for key in restored]
         there = {(each.series, each.architecture): each.destination for each in targets}

@@ -225,12 +225,12 @@ def planned_of(copies: Iterable[Copy]) -> list[Copy]:
 
 
 def changes_of(arrivals: Iterable[Arrival], places: Collection[Place]) -> dict[Change, list[Arrival]]:
-    """One per package. Where a release has no build, Launchpad keeps the older one's binaries."""
-    packages: dict[str, list[Arrival]] = defaultdict(list)
+    """One per version. Where a release has no build, Launchpad keeps the older one's binaries."""
+    versions: dict[tuple[str, str], list[Arrival]] = defaultdict(list)
     for each in arrivals:
-        packages[each.key.package] += [each] if each.packages else []
+        versions[each.key.package, each.key.version] += [each] if each.packages else []
     changes = {}
-    for package, some in packages.items():
+    for (package, version), some in versions.items():
         binaries = {
             (series, name): each.on(name)
             for each in some
@@ -238,5 +238,5 @@ def changes_of(arrivals: Iterable[Arrival], places: Collection[Place]) -> dict[C
             if series == each.to_series and name in (each.architectures or {name})
         }
         if some:
-            changes[Change(package, some[0].key.version, binaries)] = some
+            changes[Change(package, version, binaries, group=package)] = some
     return changes
