@@ -253,7 +253,7 @@ async def test_a_partner_that_was_deleted_while_it_was_held_does_not_go(rig, sen
 
 @pytest.mark.parametrize("is_stored", [False, True])
 @pytest.mark.parametrize("write", range(1, 6))
-async def test_a_crash_at_any_write_of_a_joint_start_copies_each_once(rig, sent, write, is_stored, monkeypatch):
+async def test_a_crash_at_any_write_of_a_joint_start_copies_each_once(rig, write, is_stored, monkeypatch):
     await tangle(rig)
     save, running = Cache.save_run, []
 
@@ -272,7 +272,9 @@ async def test_a_crash_at_any_write_of_a_joint_start_copies_each_once(rig, sent,
         await rig.restart()
     await rig.work(90)
     await land(rig)
-    assert (reasons(rig), sorted(sent)) == ({"host 2.0": DONE, "plugin 2.0": DONE}, ["host 2.0", "plugin 2.0"])
+    # By Launchpad's count, since the crash may come between a request and its answer.
+    requests = (await rig.stats())["operations"]["copyPackage"]
+    assert (reasons(rig), requests) == ({"host 2.0": DONE, "plugin 2.0": DONE}, 2)
 
 
 async def test_a_group_is_copied_library_first(rig, sent):
