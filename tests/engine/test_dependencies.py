@@ -198,10 +198,10 @@ async def test_an_unreadable_index_is_waited_for(rig, sent):
     await rig.work(30)
     status = run(rig, "other").status
     assert (status.phase, status.reason, sent) == ("Waiting", "IndexUnreadable", [])
-    assert "Ubuntu's noble" in status.message
+    assert "Ubuntu's noble" in status.message and status.message in rig.condition("LaunchpadReachable")["message"]
     await rig.post("ubuntu", {"index_fault": None})
     await rig.work(90)
-    assert sent == ["other 2.0"]
+    assert (sent, rig.condition("LaunchpadReachable")["status"]) == (["other 2.0"], "True")
 
 
 async def test_assumed_packages_and_declared_ppas_count(rig, sent):

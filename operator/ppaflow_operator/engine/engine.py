@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Collection, Iterator
 from datetime import datetime, timedelta
 
+from ppaflow.api.reasons import Reason
 from ppaflow.api.release import PackageRelease, ReleaseKey
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.base.errors import Problem, Retry, Stall
@@ -225,6 +226,9 @@ class Engine:
         for key, (since, message) in self._recorder.without_index.items():
             if self.scope.services.clock() - since > SLOW_INDEX:
                 yield Retry(OUTAGE, f"{key} waits for the PPA's apt index: {message}")
+        for run in (each.run for each in self.executor.held.all()):
+            if run.status.reason == Reason.INDEX_UNREADABLE:
+                yield Retry(OUTAGE, f"Run {run.name}: {run.status.message}")
         for item, (failures, problem, _) in self._queue.faults().items():
             run = self.scope.cache.run(item.what) if item.kind in (Kind.CHECK, Kind.JOB, Kind.RUN_SEEN) else None
             if not problem or (item.kind is Kind.CHECK and (not run or run.phase.final)):
