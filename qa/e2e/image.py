@@ -55,12 +55,12 @@ def _build_with_buildah() -> None:
 
 
 def _base(cache: Path) -> Path:
-    base = cache / f"{SUITE}.tar"
+    packages = "--include=python3,python3-venv,ca-certificates,libstdc++6"
+    base = cache / f"{SUITE}-{hashlib.sha256(packages.encode()).hexdigest()[:12]}.tar"
     if not base.exists():
         print(f"Making a Debian {SUITE} base, kept as {base}", file=sys.stderr)
         partial = base.with_stem("partial")
         unread = [f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("locale", "man", "info")]
-        packages = "--include=python3,python3-venv,ca-certificates"
         run("mmdebstrap", "--variant=essential", packages, *unread, SUITE, partial)
         partial.rename(base)
     return base
