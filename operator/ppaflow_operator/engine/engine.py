@@ -93,13 +93,17 @@ class Engine:
         # Record-keeping gives way to whatever may start a stage, for a while.
         starts = min(queue.due(Kind.JOB, jobs), queue.due(Kind.DELIVERY, Limit(reading, is_free)))
         lag = LONGEST_YIELD if starts <= self.scope.services.clock() else timedelta()
+        # Polls wait for a backlog of records, so that one read serves them all.
+        backlog = len(queue.items(Kind.RECORD)) + len(queue.items(Kind.EVENT)) - len(queue.faults())
+        poll_lag = LONGEST_YIELD if backlog > Recorder.BATCH else timedelta()
         return {
             **dict.fromkeys((Kind.RELIST, Kind.RUN_SEEN), Limit()),
             Kind.JOB: jobs,
             Kind.CHECK: Limit(self._next_checks, self._is_idle, lag),
             Kind.RECHECK: self._rechecker.limit,
             Kind.SWEEP: Limit(reading),
-            **dict.fromkeys((Kind.DELIVERY, Kind.READ, Kind.POLL), Limit(max(reading, passing), is_free)),
+            **dict.fromkeys((Kind.DELIVERY, Kind.READ), Limit(max(reading, passing), is_free)),
+            Kind.POLL: Limit(max(reading, passing), is_free, poll_lag),
             Kind.DECIDE: Limit(passing, is_free),
             Kind.RECORD: Limit(deciding, is_free, lag),
             Kind.EVENT: Limit(deciding, self._has_releases_stored, lag),
@@ -226,9 +230,9 @@ class Engine:
         for key, (since, message) in self._recorder.without_index.items():
             if self.scope.services.clock() - since > SLOW_INDEX:
                 yield Retry(OUTAGE, f"{key} waits for the PPA's apt index: {message}")
-        for run in (each.run for each in self.executor.held.all()):
-            if run.status.reason == Reason.INDEX_UNREADABLE:
-                yield Retry(OUTAGE, f"Run {run.name}: {run.status.message}")
+        for held in self.executor.held.all():
+            if held.run.status.reason == Reason.INDEX_UNREADABLE:
+                yield Retry(OUTAGE, f"Run {held.run.name}: {held.run.status.message}")
         for item, (failures, problem, _) in self._queue.faults().items():
             run = self.scope.cache.run(item.what) if item.kind in (Kind.CHECK, Kind.JOB, Kind.RUN_SEEN) else None
             if not problem or (item.kind is Kind.CHECK and (not run or run.phase.final)):
