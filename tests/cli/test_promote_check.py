@@ -153,3 +153,52 @@ def test_a_download_shows_progress_once(ppa, stable, promote, simulator):
             first = promote("hello", "--dry-run", "-o", "json")
             assert first.json["exitCode"] == 0 and "100% of" in first.err
     assert "Downloading" not in promote("hello", "--dry-run").err
+
+
+def binary(name, architecture=None, **control):
+    return {"name": name, "control": control} | ({"architecture": architecture} if architecture else {})
+
+
+@pytest.mark.parametrize(("own", "other"), [([binary("tool")], "arm64"), ([], "i386")])
+def test_an_all_binary_may_break_nothing_on_the_destinations_other_architectures(ppa, stable, promote, own, other):
+    stable.release("tool", "1.0", binaries=[*own, binary("tool-data", "all")])
+    release(stable, "app", "1.0", architectures=(other,), Depends="tool-data (<< 2)")
+    ppa.release("tool", "2.0", binaries=[*own, binary("tool-data", "all")])
+    assert promote("tool", "--dry-run").code == 6
+
+
+def test_an_all_binary_need_not_install_where_its_source_is_not_built(ppa, stable, promote):
+    release(stable, "app", "1.0", architectures=("arm64",))
+    ppa.release("tool", "2.0", binaries=[binary("tool-bin"), binary("tool", "all", Depends="tool-bin")])
+    assert promote("tool", "--dry-run").code == 0
+
+
+def test_a_binary_that_was_dropped_earlier_holds_no_later_version(ppa, stable, promote):
+    stable.release("foo", "1.0", binaries=[binary("libfoo1")])
+    stable.release("foo", "2.0", binaries=[binary("libfoo2")])
+    release(stable, "app", "1.0", Depends="libfoo1")
+    ppa.release("foo", "2.1", binaries=[binary("libfoo2")])
+    assert promote("foo", "--dry-run").code == 0
+
+
+@pytest.mark.parametrize("partner", ["deleted", "half built", "rolled back"])
+def test_no_command_is_offered_for_a_partner_that_cannot_go(ppa, stable, promote, partner):
+    ppa.upload("host", "2.0", architectures=("amd64", "arm64"))
+    ppa.build("host", "2.0")
+    ppa.build("host", "2.0", architecture="arm64", status="FAILEDTOBUILD" if partner == "half built" else "FULLYBUILT")
+    release(ppa, "addon", "2.0", Depends="host (>= 2)")
+    if partner == "deleted":
+        ppa.delete("host", "2.0")
+    elif partner == "rolled back":
+        release(stable, "host", "1.0")
+        ppa.copy(stable.name, "host", "2.0")
+        stable.publish()
+        carry_out(f"ppaflow rollback {stable.name} host=2.0 --yes --timeout=0", stable)
+    result = promote("addon", "--dry-run", "-o", "json")
+    assert (result.code, result.json.get("command")) == (6, None)
+
+
+def test_control_fields_stay_text(ppa, stable, promote):
+    release(ppa, "addon", "2.0", Depends="a:\x1b[31m[/bold], ${shlibs:Depends}")
+    result = promote("addon", "--dry-run")
+    assert result.code == 6 and "\x1b" not in result.out + result.err

@@ -8,13 +8,14 @@ import pytest
 
 from engine.rig import NAMESPACE, key
 from launchpad.world import NIGHTLY, STABLE
-from ppaflow.api.run import StageRun
-from ppaflow.api.stage import Stage
+from ppaflow.api.run import RunKey, StageRun
+from ppaflow.api.stage import Stage, Trigger
 from ppaflow.base.names import digest
 from ppaflow.kube import SECRETS
 from ppaflow.launchpad.promotion.copier import Copier
 from ppaflow.launchpad.session import BadRequest
 from ppaflow.model.archive import Archive
+from ppaflow.rules.plan import new_run
 from ppaflow.store.cache import Cache
 from ppaflow_operator.destinations import Destinations
 
@@ -448,3 +449,32 @@ async def test_many_runs_that_were_approved_at_different_times_go_as_one(rig, se
     assert sorted(sent) == [f"{name} 2.0" for name in ("host", *names)]
     await land(rig)
     assert set(reasons(rig).values()) == {DONE}
+
+
+async def test_an_older_pair_goes_although_a_newer_version_is_held(rig, sent):
+    await host(rig, "1.0", STABLE)
+    await plugin(rig, "1.0", STABLE)
+    await subscribe(rig, ship(approval="Manual"))
+    for make, version in ((host, "2.0"), (plugin, "2.0"), (plugin, "3.0")):
+        await make(rig, version)
+        await rig.work(20)
+    for name, version in (("host", "2.0"), ("plugin", "3.0"), ("plugin", "2.0")):
+        await decide(rig, name, version)
+        await rig.work(120)
+    await land(rig)
+    assert sorted(sent) == ["host 2.0", "plugin 2.0"]
+
+
+async def test_a_backfill_does_not_undo_a_rollback(rig, sent):
+    await host(rig, "2.0")
+    await rig.copy(key("host", "2.0"), to=STABLE)
+    await rig.publish(STABLE)
+    await rig.control("delete", key("host", "2.0"), archive=STABLE)
+    await rig.publish(STABLE)
+    await rig.work(60)
+    await subscribe(rig)
+    new = new_run("sub", NAMESPACE, "ppa:acme/nightly", Trigger.PUBLISHED, RunKey("ship", *key("host", "2.0")))
+    spec = new.spec.but(requested_by="somebody").dump()
+    await rig.kube.create(StageRun.resource, NAMESPACE, {"metadata": {"name": new.name}, "spec": spec})
+    await rig.work(30)
+    assert (sent, list(reasons(rig).values())) == ([], ["DeletedThere"])

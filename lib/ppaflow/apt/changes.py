@@ -28,6 +28,8 @@ class Change:
     """By the destination's series and the architecture. Where there is no key, nothing changes."""
     group: Hashable = None
     """The changes of one group go all or none."""
+    incidental: frozenset[tuple[str, str]] = frozenset()
+    """Where only its Architecture: all binaries land. They need not install there, but may break nothing."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cmp_to_key
 from itertools import combinations
 
 from pysat.solvers import Minisat22
@@ -37,7 +38,7 @@ class Universe:
         self.target = target
         self._assume = assume
         self._place = place = target.series, target.architecture
-        here = dict.fromkeys(change for change in changes if place in change.binaries)
+        here = dict.fromkeys(change for change in changes if self._lands(change))
         self._switches = {change: number for number, change in enumerate(here, 1)}
         self._own: dict[str, list[Node]] = defaultdict(list)
         self._others: dict[str, list[Node]] = {}
@@ -48,7 +49,9 @@ class Universe:
         self._before: dict[Node, bool] = {}
 
         held = target.destination.packages()
-        for change in (each for each in pending if place in each.binaries):
+        versions = {(each.source, each.source_version) for each in held if is_version(each.source_version)}
+        self._latest = dict(sorted(versions, key=lambda pair: cmp_to_key(compare)(pair[1])))
+        for change in filter(self._lands, pending):
             held = [*(each for each in held if not self._replaces(change, each)), *change.binaries[place]]
         home = target.destination.name
         own = [Node(package, home) for package in dict.fromkeys(held)]
@@ -59,7 +62,8 @@ class Universe:
         self.essential = [node for node in own if node.package.is_essential]
         # More packages to choose from harm none, unless they have to be installed.
         at_risk = own if removed or any(node.added_by for node in self.essential) else []
-        self._roots = [node for node in own if node.added_by] + [node for node in at_risk if not node.added_by]
+        copied = [node for node in own if node.added_by and place not in node.added_by.incidental]
+        self._roots = copied + [node for node in at_risk if not node.added_by]
         self.essential += (self._node(each, listing.name) for listing in target.beside for each in listing.essential())
         self._expand([*self._roots, *self.essential])
         self._solver = Minisat22(bootstrap_with=self.clauses(self._nodes))
@@ -152,8 +156,18 @@ class Universe:
             for name in {package.name, *(each.name for each in package.provides)}:
                 self._own[name].append(node)
 
+    def _lands(self, change: Change) -> bool:
+        """Launchpad keeps an older version's Architecture: all binaries for as long as its other ones."""
+        older = self.target.destination.binaries(change.source) if self._place in change.incidental else ()
+        return self._place in change.binaries and all(each.architecture == "all" for each in older)
+
+    def _is_left_over(self, change: Change, package: Package) -> bool:
+        """An earlier version dropped it, so this one does not."""
+        own = package.source_version
+        return _is_older(own, self._latest.get(package.source, own)) and _is_older(own, change.version)
+
     def _replaces(self, change: Change, package: Package) -> bool:
-        return package.source == change.source or any(
+        return (package.source == change.source and not self._is_left_over(change, package)) or any(
             each.name == package.name and _is_older(package.version, each.version)
             for each in change.binaries[self._place]
         )

@@ -63,8 +63,11 @@ class HeldRuns:
             r.name: Hold(RunPhase.WAITING, r.status.reason or "", r.status.message or "", expires=True) for r in runs
         }
 
-    def partners(self, run: StageRun, copies: Sequence[Copy]) -> list[Held]:
-        """Those that it could go with: of each other package, the newest. A set or a snapshot goes whole anyway."""
+    def partners(self, run: StageRun, copies: Sequence[Copy], since: datetime) -> list[Held]:
+        """Those that it could go with: of each other package, the newest. A set or a snapshot goes whole anyway.
+
+        One that has tried `since` comes first, as it may have woken this one.
+        """
         ours = {copy.to_series for copy in copies}
         newest: dict[object, list[Held]] = {}
         for each in self.all() if run.spec.package else ():
@@ -72,4 +75,7 @@ class HeldRuns:
             is_fit = spec.stage == run.spec.stage and spec.package not in (None, run.spec.package) and series & ours
             if is_fit and each.run.status.reason == Reason.UNINSTALLABLE:
                 newest.setdefault((spec.package, series), []).append(each)
-        return [max(some, key=lambda each: by_version(each.copies[0].version)) for some in newest.values()]
+        return [
+            max(some, key=lambda each: (each.tried_at >= since, by_version(each.copies[0].version)))
+            for some in newest.values()
+        ]

@@ -29,6 +29,8 @@ class Start(NamedTuple):
     """As the plan has it, with the members that it starts for."""
     context: Json
     releases: list[Release]
+    is_rerun: bool
+    """A person repeats a run that the operator made, and so knows this version. A backfill names none."""
 
 
 @dataclass

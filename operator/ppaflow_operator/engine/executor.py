@@ -143,7 +143,9 @@ class Executor:
         assert verdict
         step = facts.pipeline.steps[run.spec.stage]
         context = describe(self._scope.services, facts, run.but(status=status), verdict)
-        start = Start(step, status, context, list(filter(None, map(facts.release, verdict.members))))
+        earlier = facts.history(run.spec.package).runs_of(run.key) if run.spec.requested_by else ()
+        is_rerun = any(not (each.spec.requested_by or each.phase is RunPhase.SHADOWED) for each in earlier)
+        start = Start(step, status, context, list(filter(None, map(facts.release, verdict.members))), is_rerun)
         attempt = self._attempt(config, run)
         attempt.planned = status
 

@@ -80,7 +80,7 @@ class Rechecker:
                 return False
             if status.reason == Reason.WAITING_FOR_PUBLICATION:
                 return True
-            partners = [each.copies for each in self.held.partners(held.run, held.copies)]
+            partners = [each.copies for each in self.held.partners(held.run, held.copies, services.clock())]
             judgement = await guard.check(held.copies, partners, in_flight)
         except Problem as problem:
             if problem.reason != Reason.INDEX_UNREADABLE:

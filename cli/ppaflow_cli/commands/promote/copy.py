@@ -15,7 +15,7 @@ from ppaflow.launchpad.promotion.copier import Copier
 from ppaflow.launchpad.promotion.guard import Guard, Judgement
 from ppaflow.launchpad.promotion.plan import plan_copies
 from ppaflow.launchpad.promotion.report import account, label, skips, slowest, undo
-from ppaflow.launchpad.promotion.review import Review
+from ppaflow.launchpad.promotion.review import DELETED_NOTE, Review
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import ANONYMOUS, BadRequest, Denied, Token
 from ppaflow.model.archive import Archive
@@ -163,6 +163,8 @@ class _Job:
             _, held = await self._guard.check_all(self.copies)
             if any(copy.state == "Planned" and copy.package not in held for copy in self.copies):
                 more = ["--exclude", ",".join(sorted(held))]
+        elif judgement.missing and (obstacle := await self._obstacle(judgement.missing)):
+            judgement = judgement._replace(problems=(*judgement.problems, obstacle))
         elif judgement.missing:
             more = await self._arguments(judgement.missing)
         otherwise = "If users get a missing package elsewhere, name it with --assume. --force copies regardless."
@@ -173,6 +175,18 @@ class _Job:
             "This would work:" if more else otherwise,
             command_with(more) if more else None,
         )
+
+    async def _obstacle(self, keys: Sequence[ReleaseKey]) -> str | None:
+        """An index also lists what is deleted, is half built, or was rolled back in the destination."""
+        origin, destination, to_series, _ = self._route
+        series = await self._copier.origin.client.series()
+        names = [SUPPORTED if each.title() == SUPPORTED else series.resolve(each) for each in to_series]
+        try:
+            await self._members(replace(self._goal, targets=[Target(*key) for key in keys]))
+            review = await self._copier.review(plan_copies(keys, origin, destination, names, series), EVER)
+        except (Stop, Refused) as refusal:
+            return str(refusal)
+        return next((copy.message for copy in review.copies if DELETED_NOTE in (copy.message or "")), None)
 
     async def _arguments(self, keys: Sequence[ReleaseKey]) -> list[str]:
         """With their series only if the versions alone would name other releases."""

@@ -93,7 +93,16 @@ class Guard:
             (each.key.package, each.to_series): each for each in (*(e._replace(packages=()) for e in gone), *earlier)
         }
         changes = [
-            Change(package, each.key.version, {place: each.on(place[1]) for place in places if place[0] == series})
+            Change(
+                package,
+                each.key.version,
+                {place: each.on(place[1]) for place in places if place[0] == series},
+                incidental=frozenset(
+                    place
+                    for place in places
+                    if not any(e.is_meant_for(place[1]) for e in (*gone, *earlier) if e.key[::2] == each.key[::2])
+                ),
+            )
             for (package, series), each in after.items()
         ]
         verdict = await judge(targets, changes, (), pending, self._assume)

@@ -41,6 +41,9 @@ class Arrival(NamedTuple):
     def architectures(self) -> set[str]:
         return {each.architecture for each in self.packages} - {ALL}
 
+    def is_meant_for(self, architecture: str) -> bool:
+        return architecture in self.architectures if self.architectures else architecture != PARTIAL
+
     def on(self, architecture: str) -> list[Package]:
         return [each for each in self.packages if each.architecture in (architecture, ALL)]
 
@@ -104,8 +107,10 @@ class Outlook:
 
     async def _targets(self, series: str, arrivals: list[Arrival], declared: list[Contents]) -> list[Target]:
         wanted = {name for each in arrivals for name in each.architectures}
-        if any(each.packages and not each.architectures for each in arrivals):
-            wanted |= await self._served(series) or ({USUAL} if not wanted - {PARTIAL} else set())
+        if any(package.architecture == ALL for each in arrivals for package in each.packages):
+            wanted |= await self._served(series)
+        if any(each.packages and not each.architectures for each in arrivals) and not wanted - {PARTIAL}:
+            wanted.add(USUAL)
         names = sorted(name for name in wanted if allows(self._architectures, name))
         if wanted and not names:
             asked, found = listing(self._architectures), listing(sorted(wanted))
@@ -135,7 +140,7 @@ class Outlook:
 
     async def _served(self, series: str) -> set[str]:
         """The architectures that the destination has packages of their own for."""
-        listings = await self.there.listings(series, await self.of_series(series) - {PARTIAL})
+        listings = await self.there.listings(series, await self.of_series(series))
         packages = {name: await asyncio.to_thread(each.packages) for name, each in listings.items()}
         return {name for name, some in packages.items() if any(each.architecture != ALL for each in some)}
 
@@ -235,8 +240,9 @@ def changes_of(arrivals: Iterable[Arrival], places: Collection[Place]) -> dict[C
             (series, name): each.on(name)
             for each in some
             for series, name in places
-            if series == each.to_series and name in (each.architectures or {name})
+            if series == each.to_series and each.on(name)
         }
+        meant = {(each.to_series, name) for each in some for _, name in places if each.is_meant_for(name)}
         if some:
-            changes[Change(package, version, binaries, group=package)] = some
+            changes[Change(package, version, binaries, package, frozenset(binaries.keys() - meant))] = some
     return changes

@@ -81,8 +81,8 @@ async def _admit(attempt: Attempt, start: Start, copies: tuple[Copy, ...]) -> No
         attempt.held.add(Held(attempt, start, copies, guard.seen, in_flight, attempt.now, attempt.now))
 
     try:
-        # Whoever asks for a run knows of the deletions before that.
-        asked_at = start.status.queued_at if attempt.run.spec.requested_by else None
+        # Whoever repeats a run knows of the deletions before that.
+        asked_at = start.status.queued_at if start.is_rerun else None
         try:
             review = await copying.copier_for(attempt, copies).review(copies, asked_at or _EVER)
             copies, late = review.copies, review.unpublished()
@@ -101,7 +101,7 @@ async def _admit(attempt: Attempt, start: Start, copies: tuple[Copy, ...]) -> No
         reviewed_at = attempt.now
         async with destinations.lock(destination):
             in_flight = await destinations.in_flight(destination)
-            partners = attempt.held.partners(attempt.run, copies)
+            partners = attempt.held.partners(attempt.run, copies, attempt.now - FRESH)
             judgement = await guard.check(copies, [each.copies for each in partners], in_flight)
             partners = [each for each in partners if any(copy.key in judgement.missing for copy in each.copies)]
             stale = [each for each in partners if attempt.now - each.tried_at > FRESH]
