@@ -159,8 +159,8 @@ def binary(name, architecture=None, **control):
     return {"name": name, "control": control} | ({"architecture": architecture} if architecture else {})
 
 
-@pytest.mark.parametrize(("own", "other"), [([binary("tool")], "arm64"), ([], "i386")])
-def test_an_all_binary_may_break_nothing_on_the_destinations_other_architectures(ppa, stable, promote, own, other):
+@pytest.mark.parametrize(("own", "other"), [([binary("tool")], "arm64"), ([], "i386")], ids=["arm64", "i386"])
+def test_an_all_binary_breaks_no_other(ppa, stable, promote, own, other):
     stable.release("tool", "1.0", binaries=[*own, binary("tool-data", "all")])
     release(stable, "app", "1.0", architectures=(other,), Depends="tool-data (<< 2)")
     ppa.release("tool", "2.0", binaries=[*own, binary("tool-data", "all")])
@@ -182,7 +182,7 @@ def test_a_binary_that_was_dropped_earlier_holds_no_later_version(ppa, stable, p
 
 
 @pytest.mark.parametrize("partner", ["deleted", "half built", "rolled back"])
-def test_no_command_is_offered_for_a_partner_that_cannot_go(ppa, stable, promote, partner):
+def test_no_command_names_a_partner(ppa, stable, promote, partner):
     ppa.upload("host", "2.0", architectures=("amd64", "arm64"))
     ppa.build("host", "2.0")
     ppa.build("host", "2.0", architecture="arm64", status="FAILEDTOBUILD" if partner == "half built" else "FULLYBUILT")

@@ -21,8 +21,8 @@ from ppaflow_operator.metrics import EVENTS_PROCESSED
 from ppaflow_operator.services import in_parallel
 
 MAX_LINKED_RUNS = 20
-POLL_STEPS = (2.5, 5, 10, 20, 60, 120)
-"""Each divides the next, so polls at different paces fall together."""
+POLL_STEPS = (10 / 3, 20 / 3, 10, 20, 40, 60, 120)
+"""Each divides the last, so polls at different paces often fall together."""
 
 
 class Recorder:
@@ -61,8 +61,10 @@ class Recorder:
         for key in dict.fromkeys([*cache.open_releases(package), *(release.key for release in active)]):
             interval = None if pipeline.whole.refusal(*key) else progress.poll_interval(releases[key], active, now)
             if interval:
-                seconds = max((each for each in POLL_STEPS if each <= interval.total_seconds()), default=POLL_STEPS[0])
-                self._queue.add(Item(Kind.POLL, package, key), at=self._scope.next_turn(seconds, after=seconds / 2))
+                seconds = min((each for each in POLL_STEPS if each >= interval.total_seconds()), default=POLL_STEPS[-1])
+                # The first poll comes no sooner than its interval. Later ones keep to the clock.
+                after = seconds / 2 if key in cache.stored else seconds
+                self._queue.add(Item(Kind.POLL, package, key), at=self._scope.next_turn(seconds, after=after))
             done = not interval and key not in held
             if key in cache.unsaved or key not in cache.stored or cache.stored[key].done != done:
                 (closed if key in cache.stored and cache.stored[key].done else others).append((releases[key], done))
