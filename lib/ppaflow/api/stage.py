@@ -116,6 +116,11 @@ class PromoteAction(Written):
     timeout: Interval = "3h"
     """The run fails if the copy is not published this long after its request."""
 
+    def route(self, own: Archive) -> tuple[Archive, Archive]:
+        """Its origin and its destination. `own` is the subscription's archive."""
+        origin, destination = (Archive.parse(each) if each else own for each in (self.origin, self.archive))
+        return origin, destination
+
 
 class RetryBuildAction(Written):
     limit: int = Field(3, ge=1, le=20)

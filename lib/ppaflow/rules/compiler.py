@@ -162,7 +162,7 @@ class _StageCompiler:
         if selector.per is Per.ARCHITECTURE:
             raise self.bad("per", "a copy takes every architecture; use Release, Version, Set or Snapshot.")
         if not promote.series:
-            if len(set(self.pipeline.route(promote))) == 1:
+            if len(set(promote.route(self.pipeline.archive))) == 1:
                 raise self.bad("promote", "name another archive, or other series.")
             return ()
         given = promote.series if isinstance(promote.series, list | tuple) else [promote.series]

@@ -8,7 +8,7 @@ from functools import cached_property
 from ppaflow.api.base import Model
 from ppaflow.api.fields import Match
 from ppaflow.api.release import ReleaseKey
-from ppaflow.api.stage import Order, Per, PromoteAction, Stage, Trigger
+from ppaflow.api.stage import Order, Per, Stage, Trigger
 from ppaflow.api.subscription import SubscriptionSpec
 from ppaflow.base.clock import parse_duration
 from ppaflow.model.archive import Archive
@@ -133,13 +133,6 @@ class Pipeline:
     def success_groups(self) -> list[Step]:
         steps = self.steps.values()
         return [step for step in steps if step.selector.grouped and step.selector.family is Family.SUCCESS]
-
-    def route(self, promote: PromoteAction) -> tuple[Archive, Archive]:
-        """Its origin and its destination."""
-        origin, destination = (
-            Archive.parse(each) if each else self.archive for each in (promote.origin, promote.archive)
-        )
-        return origin, destination
 
     @cached_property
     def spreads(self) -> list[Step]:

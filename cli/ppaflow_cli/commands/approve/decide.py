@@ -57,7 +57,7 @@ def _show(screen: Screen, candidate: Candidate) -> None:
 
 def _describe(stage: Stage, own: Archive) -> Iterator[str]:
     if promote := stage.promote:
-        origin, destination = (Archive.parse(each) if each else own for each in (promote.origin, promote.archive))
+        origin, destination = promote.route(own)
         yield f"copies from {origin} to {destination}"
         if series := promote.series:
             yield f"in {listing(map(str, series if isinstance(series, list | tuple) else [series]))}"

@@ -49,7 +49,7 @@ async def archive_checks(followed: Followed, reader: Reader, ping: timedelta | N
         yield Check("Launchpad", "FAIL", f"Nothing gets Published. {NO_SUBSCRIPTION}")
     else:
         yield Check("Launchpad", "ok", f"{reader.archive} is {'private' if info.private else 'public'}, and publishes.")
-    routes = (pipeline.route(stage.promote) for stage in followed.spec.stages if stage.promote)
+    routes = (stage.promote.route(pipeline.archive) for stage in followed.spec.stages if stage.promote)
     for archive in dict.fromkeys(each for route in routes for each in route if each != reader.archive):
         yield await _other_archive(Reader(reader.client, archive, reader.token))
     if followed.spec.webhook:

@@ -32,7 +32,7 @@ async def start(attempt: Attempt, start: Start) -> None:
     if not (promote := start.step.stage.promote):
         return None
     own = attempt.access.archive
-    origin, destination = (Archive.parse(each) if each else own for each in (promote.origin, promote.archive))
+    origin, destination = promote.route(own)
     try:
         # A series may have closed since the build.
         series = await attempt.services.launchpad.series(max_age=timedelta(0))
