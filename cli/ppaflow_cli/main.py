@@ -3,15 +3,19 @@
 import sys
 from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 
 import typer
 
+from ppaflow_cli import commands
 from ppaflow_cli.cluster.flags import flags_last
 from ppaflow_cli.commands import sandbox
 from ppaflow_cli.running import complain
 
-COMMANDS = "version wait promote rollback init login lint preview status explain doctor audit approve rerun backfill"
-SERVICES = "receiver operator"
+HELP_ORDER = (
+    "version show wait promote rollback init login lint preview status board explain doctor audit "
+    "approve waive cancel rerun backfill receiver operator"
+)
 
 app = typer.Typer(
     help="Turn what happens in a Launchpad PPA into pipeline stages.",
@@ -20,7 +24,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for name in (*COMMANDS.split(), *SERVICES.split()):
+# Each file or folder in commands/ has a function of its own name. One that HELP_ORDER lacks is listed last.
+_found = {module.name for module in iter_modules(commands.__path__)} - {"sandbox"}
+for name in dict.fromkeys(name for name in (*HELP_ORDER.split(), *sorted(_found)) if name in _found):
     app.command()(getattr(import_module(f"ppaflow_cli.commands.{name}"), name))
 app.add_typer(sandbox.app, name="sandbox")
 
