@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 PACKAGE = r"[a-z0-9][a-z0-9+.-]{0,254}"
 VERSION = r"[A-Za-z0-9][A-Za-z0-9.+~:-]{0,254}"
+VERSION_OR_GLOB = r"(?=.{1,255}$)(?![.+~:-])(?:[A-Za-z0-9.+~:*?-]|\[!?[A-Za-z0-9.+~:-]+\])+"
 NAME = r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?"
 MAX_WORDS = 200
 MAX_WORD = 200
@@ -44,7 +45,7 @@ def archive(text: str) -> Archive:
 
 
 def package(text: str) -> tuple[str, str | None]:
-    """PACKAGE or PACKAGE=VERSION."""
+    """PACKAGE or PACKAGE=VERSION, where VERSION is in any form that `version_forms.meant_by` knows."""
     name, equals, version = (part.strip() for part in text.replace("==", "=").partition("="))
     name = name.lower()
     if re.match(r"v?[0-9]+[.:][0-9]", name):
@@ -54,9 +55,17 @@ def package(text: str) -> tuple[str, str | None]:
         nearest = f"{parts[1].lower()}={parts[2]}" if parts else name.replace("_", "-").replace(" ", "-")
         hint = f"Did you mean {nearest}?" if parts or re.fullmatch(PACKAGE, nearest) else "Write it as hello=1.0-1."
         raise Stop(f"{text[:80]!r} is not a source package name. {hint}")
-    if equals and not re.fullmatch(VERSION, version):
+    if equals and not re.fullmatch(VERSION_OR_GLOB, version):
         raise Stop(f"{version[:80]!r} is not a Debian version. Write it as {name}=1.0-1, or {name} for the newest.")
     return name, version or None
+
+
+def placed_package(text: str) -> tuple[str, str | None, str | None]:
+    """As `package`, or PACKAGE=VERSION/SERIES."""
+    rest, _, series = text.strip().rpartition("/")
+    if "=" in rest and re.fullmatch(r"[A-Za-z0-9.]+", series):
+        return *package(rest), series.lower()
+    return *package(text), None
 
 
 def words(values: Sequence[str] | None, most: int = MAX_WORDS) -> tuple[str, ...]:
