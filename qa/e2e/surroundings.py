@@ -24,12 +24,7 @@ from qa.e2e.image import ARCHIVE, IMAGE
 
 PORT = 8000
 PPA = "ppa:acme/nightly"
-# `ppaflow sandbox launchpad` listens on loopback alone.
-SIMULATOR = f"""
-from aiohttp.web import run_app
-from ppaflow_sandbox.launchpad.server import create_app
-run_app(create_app(), port={PORT}, access_log=None)
-"""
+SIMULATOR = ["ppaflow", "sandbox", "launchpad", "--host=0.0.0.0", f"--port={PORT}"]
 TRAEFIK = [
     f"--entrypoints.https.address=:{PORT}",
     "--entrypoints.https.http.tls=true",
@@ -52,7 +47,7 @@ class Surroundings:
             cluster.import_image(ARCHIVE)
         self._grant_discovery()
         self._configure_prometheus()
-        self._start("launchpad", ["python", "-c", SIMULATOR])
+        self._start("launchpad", SIMULATOR)
         self._start("traefik", ["/mnt/traefik", *TRAEFIK], tools.program("traefik"))
         self._start("prometheus", ["/mnt/prometheus", *PROMETHEUS], tools.program("prometheus"))
 

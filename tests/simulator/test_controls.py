@@ -82,3 +82,19 @@ def test_launchpadlib_resends_a_write_whose_connection_closed(sim, archive):
     with pytest.raises(ConnectionError):
         archive.newWebhook(delivery_url=sim.hook_url, event_types=[])
     assert len(archive.webhooks) == 2
+
+
+@pytest.mark.parametrize(
+    ("contents", "complaint"),
+    [
+        ({"files": {"usr/bin/hello": ""}}, "absolute path"),
+        ({"files": {"/usr/../hello": ""}}, "absolute path"),
+        ({"files": {"/usr/bin/": ""}}, "absolute path"),
+        ({"scripts": {"postinst": "exit 1"}}, "#!"),
+        ({"scripts": {"postinstall": "#!/bin/sh"}}, "'postinst'"),
+    ],
+)
+def test_contents_that_no_package_could_have_are_refused(sim, contents, complaint):
+    source = {"archive": NIGHTLY, "package": "hello", "version": "1", "series": "noble", "architectures": ["amd64"]}
+    answer = sim.request("/_sim/upload", json.dumps(source | {"binaries": [{"name": "hello", **contents}]}))
+    assert (answer.status, complaint in answer.body.decode()) == (400, True)

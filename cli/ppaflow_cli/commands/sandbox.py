@@ -57,12 +57,15 @@ def demo(
 
 
 @app.command()
-def launchpad(port: Annotated[int, typer.Option(min=1, max=65535, help="Port on 127.0.0.1.")] = 8081) -> None:
+def launchpad(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="Port to listen on.")] = 8081,
+    host: Annotated[str, typer.Option(help="Address to listen on. Whoever reaches it controls it.")] = "127.0.0.1",
+) -> None:
     """Run the Launchpad simulator."""
     with _plain_errors():
         from ppaflow_sandbox.launchpad.server import run
 
-        run(port)
+        run(host, port)
 
 
 @app.command(context_settings={"allow_interspersed_args": False})

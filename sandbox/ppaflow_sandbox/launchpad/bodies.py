@@ -49,6 +49,13 @@ def _processor(name: str) -> str:
     return name
 
 
+def _installed_path(path: str) -> str:
+    root, *parts = path.split("/")
+    if root or not parts or {"", ".", ".."}.intersection(parts) or not path.isprintable():
+        raise ValueError(f"{path!r} is not a file's absolute path, such as /usr/bin/hello")
+    return path
+
+
 def _or_text(field: str) -> BeforeValidator:
     """Let a bare string stand for an object with only this field."""
     return BeforeValidator(lambda value: {field: value} if isinstance(value, str) else value)
@@ -56,7 +63,7 @@ def _or_text(field: str) -> BeforeValidator:
 
 ArchiveKey = Annotated[tuple[str, str], BeforeValidator(parse_archive)]
 ArchiveOrUbuntu = Annotated[tuple[str, str] | Literal["ubuntu"], BeforeValidator(parse_scope)]
-IndexFault = Literal["truncated", "garbage", "error"]
+IndexFault = Literal["truncated", "garbage", "error", "forged"]
 PackageName = Annotated[str, Field(pattern=f"^{_NAME}$")]
 FieldName = Annotated[str, Field(pattern="^[A-Za-z][A-Za-z0-9-]*$")]
 Version = Annotated[str, AfterValidator(_version)]
@@ -122,6 +129,8 @@ class BinaryBody(Strict):
     architecture: Literal["any", "all"] = "any"
     debug: bool = False
     control: dict[FieldName, str] = {}
+    files: dict[Annotated[str, AfterValidator(_installed_path)], str] = {}
+    scripts: dict[Literal["preinst", "postinst", "prerm", "postrm"], Annotated[str, Field(pattern="^#!")]] = {}
 
 
 class FileBody(Strict):

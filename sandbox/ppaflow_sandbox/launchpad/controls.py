@@ -58,6 +58,8 @@ def _upload(simulator: Simulator, tx: Transaction, body: bodies.UploadBody) -> N
             independent or binary.architecture == "all",
             binary.debug,
             tuple(binary.control.items()),
+            tuple(binary.files.items()),
+            tuple(binary.scripts.items()),
         )
         for binary in body.binaries or [bodies.BinaryBody(name=body.package)]
     )

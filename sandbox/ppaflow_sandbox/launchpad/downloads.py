@@ -11,8 +11,9 @@ from aiohttp import web
 from .errors import NotFound
 from .simulator import SIMULATOR, origin_of
 from .world.archive import Archive
-from .world.documents import changes_file, package_file, pool_file, source_files, suite_files
+from .world.documents import changes_file, dists_file, package_file, pool_file, source_files, suite_files
 from .world.packages import BinaryPublication, Build, in_url
+from .world.signing import Key, key_of
 from .world.states import Files
 
 LIBRARIAN = "/+librarian"
@@ -57,7 +58,8 @@ async def _ubuntu_file(request: web.Request) -> web.Response:
     fault, suite = simulator.ubuntu.index_fault, simulator.ubuntu.suite(series, pocket or "release")
     if (broken := _broken(fault)) is not None:
         return broken
-    return _index_file(request, suite.files().get(name), suite.modified, fault)
+    content = dists_file(suite.files(), name, _signer(key_of("Ubuntu Archive"), fault))
+    return _index_file(request, content, suite.modified, fault)
 
 
 def _repository_file(request: web.Request, archive: Archive) -> web.Response:
@@ -69,11 +71,16 @@ def _repository_file(request: web.Request, archive: Archive) -> web.Response:
         return _found(pool_file(archive, path))
     series, _, name = rest.partition("/")
     suites = list(archive.suites.get(series, ())) if top == "dists" else []
+    key = _signer(archive.key, archive.index_fault)
     # Only by-hash files outlive the next publisher run.
     for suite in suites if "/by-hash/" in name else suites[:1]:
-        if (content := suite_files(archive, suite).get(name)) is not None:
+        if (content := dists_file(suite_files(archive, suite), name, key)) is not None:
             return _index_file(request, content, suite.modified, archive.index_fault)
     raise NotFound("Not Found")
+
+
+def _signer(key: Key, fault: str | None) -> Key:
+    return key_of("A stranger") if fault == "forged" else key
 
 
 def _broken(fault: str | None) -> web.Response | None:

@@ -11,7 +11,6 @@ from .simulator import SIMULATOR, Simulator
 from .traffic import count_and_disturb
 from .world.state import Clock, system_clock
 
-HOST = "127.0.0.1"
 MAX_BODY_BYTES = 256 * 1024 * 1024  # years of history fit in one bulk control
 
 
@@ -33,11 +32,13 @@ def create_app(clock: Clock = system_clock) -> web.Application:
     return app
 
 
-def run(port: int) -> None:
+def run(host: str, port: int) -> None:
     def announce(_: object) -> None:
-        print(f"Launchpad simulator at http://{HOST}:{port}: API /devel/, apt /ppa/, controls /_sim/", flush=True)
+        print(f"Launchpad simulator at http://{host}:{port}: API /devel/, apt /ppa/, controls /_sim/", flush=True)
 
     try:
-        web.run_app(create_app(), host=HOST, port=port, access_log=None, shutdown_timeout=1, print=announce)
+        web.run_app(create_app(), host=host, port=port, access_log=None, shutdown_timeout=1, print=announce)
     except OSError as error:
-        raise SystemExit(f"Cannot serve on port {port}: {error.strerror}. Choose another with --port.") from error
+        raise SystemExit(
+            f"Cannot serve on port {port} of {host}: {error.strerror}. Choose another with --port."
+        ) from error

@@ -36,7 +36,7 @@ ARCHIVE: Fields[Archive] = {
     "private": lambda a: a.private,
     "publish": lambda a: a.publish,
     "status": lambda a: a.status.value,
-    "signing_key_fingerprint": lambda a: a.fingerprint if a.signing_key else None,
+    "signing_key_fingerprint": lambda a: a.key.fingerprint if a.signing_key else None,
     "build_debug_symbols": lambda a: True,
     "publish_debug_symbols": lambda a: False,
     "permit_obsolete_series_uploads": lambda a: a.permit_obsolete_series_uploads,

@@ -16,6 +16,12 @@ from .operations import operation
 from .paths import Archives, Distribution, Person, parse_reference
 
 
+@operation("GET", "getSigningKeyData")
+def signing_key_data(call: Call, archive: Archive) -> object:
+    require(call.caller.lists(archive), "getSigningKeyData")
+    return archive.key.export() if archive.signing_key else None
+
+
 @operation("GET", "getPublishedSources")
 def published_sources(
     call: Call,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from bisect import insort
 from collections import deque
 from collections.abc import Callable, Hashable
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .packages import BinaryPublication, Build, Publication, Release, Source, Upload
 from .series import Series
+from .signing import Key, key_of
 from .states import ArchiveStatus, PublishingStatus, SeriesStatus
 from .subscriptions import OWNER, SUBSCRIBER, Subscription
 
@@ -125,8 +125,9 @@ class Archive:
         return ("PPA" if self.name == "ppa" else f"PPA named {self.name}") + f" for {self.owner.title()}"
 
     @property
-    def fingerprint(self) -> str:
-        return hashlib.sha1(self.owner.encode()).hexdigest().upper()
+    def key(self) -> Key:
+        """All the PPAs of one owner share it."""
+        return key_of(f"Launchpad PPA for {self.owner.title()}")
 
     @property
     def open(self) -> bool:

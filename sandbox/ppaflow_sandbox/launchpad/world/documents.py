@@ -1,20 +1,21 @@
 """The files of a source package and of an apt repository."""
 
-import base64
 import gzip
 import hashlib
 import lzma
-import struct
-import tarfile
-import textwrap
 from datetime import datetime
 from email.utils import format_datetime
+from functools import lru_cache
 
 from .archive import Archive, Suite
+from .deb import deb
 from .packages import BinaryPublication, Release, SourceFile
 from .series import Series
+from .signing import Key, key_of, with_signature
 
 MAINTAINER = "Launchpad Simulator <simulator@example.org>"
+# Nothing checks a .dsc's signature, so all share one that is only well-formed.
+_DSC_SIGNATURE = key_of(MAINTAINER).detached_signature(b"")
 
 
 def source_file(content: bytes) -> SourceFile:
@@ -37,7 +38,10 @@ def source_files(release: Release) -> dict[str, SourceFile]:
     }
     if release.all_built_on:
         dsc["Build-Indep-Architecture"] = release.all_built_on
-    return {**files, f"{stem}.dsc": files.get(f"{stem}.dsc") or source_file(_clearsigned(_stanza(dsc), "0" * 40))}
+    return {
+        **files,
+        f"{stem}.dsc": files.get(f"{stem}.dsc") or source_file(with_signature(_stanza(dsc), _DSC_SIGNATURE)),
+    }
 
 
 def changes_file(release: Release, architecture: str) -> bytes:
@@ -48,18 +52,9 @@ def changes_file(release: Release, architecture: str) -> bytes:
 
 
 def package_file(row: BinaryPublication) -> SourceFile:
-    """A .deb that dpkg installs. It holds no files, and differs from that of any other build."""
-    control = _stanza(_control(row) | {"Build": str(row.build.id)}).encode()
-    header = tarfile.TarInfo("./control")
-    header.size = len(control)
-    end = bytes(2 * tarfile.BLOCKSIZE)
-    tar = header.tobuf() + control + bytes(-len(control) % tarfile.BLOCKSIZE) + end
-    members = {"debian-binary": b"2.0\n", "control.tar.gz": gzip.compress(tar, 1, mtime=0), "data.tar": end}
-    return source_file(b"!<arch>\n" + b"".join(_ar_member(name, data) for name, data in members.items()))
-
-
-def _ar_member(name: str, data: bytes) -> bytes:
-    return f"{name:16}{0:<12}{0:<6}{0:<6}{644:<8}{len(data):<10}`\n".encode() + data + b"\n" * (len(data) % 2)
+    """A .deb that dpkg installs. It differs from that of any other build."""
+    control = _stanza(_control(row) | {"Build": str(row.build.id)})
+    return source_file(deb(control, dict(row.binary.scripts), dict(row.binary.files)))
 
 
 def pool_directory(source_name: str) -> str:
@@ -79,7 +74,7 @@ def pool_file(archive: Archive, path: str) -> bytes | None:
 
 
 def suite_files(archive: Archive, suite: Suite) -> dict[str, bytes]:
-    """Every file under dists/<series>/, by its path from there."""
+    """Every unsigned file under dists/<series>/, by its path from there."""
     if suite.files:
         return suite.files
     stanzas: dict[str, list[str]] = {architecture: [] for architecture in suite.series.architectures}
@@ -94,7 +89,7 @@ def suite_files(archive: Archive, suite: Suite) -> dict[str, bytes]:
         "Suite": suite.series.name,
         "Components": "main",
     }
-    suite.files.update(dists_files(suite.series, release, indexes, suite.date, archive.fingerprint))
+    suite.files.update(dists_files(suite.series, release, indexes, suite.date))
     return suite.files
 
 
@@ -104,9 +99,9 @@ def index_files(component: str, architecture: str, plain: bytes) -> dict[str, So
 
 
 def dists_files(
-    series: Series, fields: dict[str, str], indexes: dict[str, SourceFile], date: datetime, fingerprint: str
+    series: Series, fields: dict[str, str], indexes: dict[str, SourceFile], date: datetime
 ) -> dict[str, bytes]:
-    """The Release files that list `indexes`, and those of them that have content, by name and by hash."""
+    """The Release file that lists `indexes`, and those of them that have content, by name and by hash."""
     release = fields | {
         "Version": series.version,
         "Codename": series.name,
@@ -116,11 +111,21 @@ def dists_files(
         "SHA256": _checksums(indexes),
         "Acquire-By-Hash": "yes",
     }
-    files = {"Release": _stanza(release).encode(), "InRelease": _clearsigned(_stanza(release), fingerprint)}
+    files = {"Release": _stanza(release).encode()}
     for name, index in indexes.items():
         if index.content is not None:
             files[name] = files[f"{name.rpartition('/')[0]}/by-hash/SHA256/{index.sha256}"] = index.content
     return files
+
+
+def dists_file(files: dict[str, bytes], name: str, key: Key) -> bytes | None:
+    """One of `files`, or a signed form of their Release, which is made only if it is asked for."""
+    return _signed(name, files["Release"], key) if name in ("InRelease", "Release.gpg") else files.get(name)
+
+
+@lru_cache(maxsize=4096)
+def _signed(name: str, release: bytes, key: Key) -> bytes:
+    return key.clearsigned(release.decode()) if name == "InRelease" else key.detached_signature(release).encode()
 
 
 def _control(row: BinaryPublication) -> dict[str, str]:
@@ -137,7 +142,7 @@ def _control(row: BinaryPublication) -> dict[str, str]:
         "Architecture": row.package_architecture,
         "Version": row.version,
         # A parser that ignores indentation takes the last line for a package.
-        "Description": "simulated package\n It is listed, but has no contents.\n .\n Package: not-a-package",
+        "Description": "simulated package\n It holds what its upload gave it.\n .\n Package: not-a-package",
         **dict(row.binary.control),
     }
 
@@ -153,17 +158,3 @@ def _checksums(files: dict[str, SourceFile]) -> str:
 
 def _stanza(fields: dict[str, str]) -> str:
     return "".join(f"{name}: {value}\n" for name, value in fields.items()).replace(": \n", ":\n")
-
-
-def _clearsigned(text: str, fingerprint: str) -> bytes:
-    """Wrap text in a well-formed OpenPGP signature by a key that nobody has. apt refuses a malformed one."""
-    created = b"\x05\x02" + struct.pack(">I", 1_600_000_000)
-    issuer = b"\x09\x10" + bytes.fromhex(fingerprint[-16:])
-    subpackets = b"".join(struct.pack(">H", len(packet)) + packet for packet in (created, issuer))
-    number = struct.pack(">H", 2048) + b"\x80" + hashlib.shake_256(text.encode()).digest(255)
-    body = b"\x04\x01\x01\x0a" + subpackets + b"\0\0" + number  # version 4, over text, RSA, SHA-512
-    armour = textwrap.fill(base64.b64encode(b"\x89" + struct.pack(">H", len(body)) + body).decode(), 64)
-    return (
-        f"-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA512\n\n{text}"
-        f"-----BEGIN PGP SIGNATURE-----\n\n{armour}\n-----END PGP SIGNATURE-----\n"
-    ).encode()

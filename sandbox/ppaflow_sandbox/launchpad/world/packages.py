@@ -28,6 +28,8 @@ class Binary:
     independent: bool = False
     debug: bool = False
     control: tuple[tuple[str, str], ...] = ()  # further fields of its stanza
+    files: tuple[tuple[str, str], ...] = ()  # path and text
+    scripts: tuple[tuple[str, str], ...] = ()  # name and text
 
 
 @dataclass(frozen=True, slots=True)

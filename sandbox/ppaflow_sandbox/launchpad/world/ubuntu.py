@@ -31,10 +31,10 @@ class UbuntuSuite:
         self._files = {}
 
     def files(self) -> dict[str, bytes]:
-        """Every file under dists/<suite>/, by its path from there."""
+        """Every unsigned file under dists/<suite>/, by its path from there."""
         if not self._files:
             fields = {"Origin": "Ubuntu", "Label": "Ubuntu", "Suite": self.name, "Components": " ".join(COMPONENTS)}
-            self._files = dists_files(self.series, fields, self._indexes, self.modified, "0" * 40)
+            self._files = dists_files(self.series, fields, self._indexes, self.modified)
         return self._files
 
 
