@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ppaflow_sandbox import metrics
+from ppaflow_sandbox.cluster.isolation import NODE_ADDRESS
 from ppaflow_sandbox.kube import Kube
 from ppaflow_sandbox.process import Process
 from ppaflow_sandbox.web import answers, pool
@@ -33,7 +34,9 @@ class Service(Process):
     def __init__(self, workspace: Workspace, name: str, arguments: list[str], kube: Kube, settings: Settings) -> None:
         port = workspace.free_port()
         self.metrics_url = f"http://127.0.0.1:{port}"
-        direct = ",".join(filter(None, [os.environ.get("no_proxy", os.environ.get("NO_PROXY")), "127.0.0.1"]))
+        direct = ",".join(
+            filter(None, [os.environ.get("no_proxy", os.environ.get("NO_PROXY")), "127.0.0.1", NODE_ADDRESS])
+        )
         env = {
             **{key: value for key, value in os.environ.items() if not key.startswith(("PPAFLOW_", "KUBERNETES_"))},
             "no_proxy": direct,

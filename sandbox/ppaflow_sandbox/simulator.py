@@ -14,11 +14,12 @@ from ppaflow_sandbox.workspace import Workspace
 class Simulator(Process):
     """Its state is in memory: to play an outage, use `faults` or `pause` rather than `kill`."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, host: str = "127.0.0.1") -> None:
+        """Beside a node, `host=NODE_ADDRESS` lets Pods reach it too."""
         port = workspace.free_port()
-        self.url = f"http://127.0.0.1:{port}"
+        self.url = f"http://{host}:{port}"
         self.settings = launchpad_settings(self.url)
-        command = [str(PPAFLOW), "sandbox", "launchpad", f"--port={port}"]
+        command = [str(PPAFLOW), "sandbox", "launchpad", f"--host={host}", f"--port={port}"]
         super().__init__(workspace, "simulator", command, ready=lambda: answers(f"{self.url}/_sim/stats"))
 
     def control(self, name: str, body: dict[str, Any] | list[dict[str, Any]]) -> list[Event]:

@@ -5,6 +5,7 @@ import json
 import platform
 import shutil
 import tarfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from ppaflow_sandbox.commands import run
@@ -15,31 +16,37 @@ ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 def build_busybox(directory: Path) -> Path:
     """Write the image as a Docker archive under `directory`, and return the archive's path."""
-    root, image = directory / "root", directory / "image"
-    for path in (root / "bin", root / "tmp", image):
+    root = directory / "root"
+    for path in (root / "bin", root / "tmp"):
         path.mkdir(parents=True)
     for path, mode in ((root, 0o755), (root / "bin", 0o755), (root / "tmp", 0o1777)):
         path.chmod(mode)
     shutil.copy(shutil.which("busybox") or "/bin/busybox", root / "bin/busybox")
     for applet in set(run("busybox", "--list").split()) - {"busybox"}:
         (root / "bin" / applet).symlink_to("busybox")
-    layer = _pack(root, image / "layer.tar")
+    layer = _pack(root.iterdir(), directory / "layer.tar")
+    # It doubles as the pause image, which holds a Pod's namespaces open.
+    return write_image(layer, [BUSYBOX], {"Env": ["PATH=/bin"], "Cmd": ["/bin/sleep", "inf"]})
 
-    config = {
+
+def write_image(layer: Path, names: list[str], settings: dict[str, list[str]]) -> Path:
+    """Write a Docker archive beside its one layer, and return the archive's path."""
+    with layer.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    description = {
         "os": "linux",
         "architecture": ARCHITECTURES.get(platform.machine(), platform.machine()),
-        # It doubles as the pause image, which holds a Pod's namespaces open.
-        "config": {"Env": ["PATH=/bin"], "Cmd": ["/bin/sleep", "inf"]},
-        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer.read_bytes()).hexdigest()}"]},
+        "config": settings,
+        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]},
     }
-    manifest = [{"Config": "config.json", "RepoTags": [BUSYBOX], "Layers": [layer.name]}]
-    (image / "config.json").write_text(json.dumps(config))
-    (image / "manifest.json").write_text(json.dumps(manifest))
-    return _pack(image, directory / "busybox.tar")
+    config, manifest = layer.with_name("config.json"), layer.with_name("manifest.json")
+    config.write_text(json.dumps(description))
+    manifest.write_text(json.dumps([{"Config": config.name, "RepoTags": names, "Layers": [layer.name]}]))
+    return _pack([layer, config, manifest], layer.with_name("image.tar"))
 
 
-def _pack(directory: Path, target: Path) -> Path:
+def _pack(paths: Iterable[Path], target: Path) -> Path:
     with tarfile.open(target, "w") as archive:
-        for path in directory.iterdir():
+        for path in paths:
             archive.add(path, path.name)
     return target

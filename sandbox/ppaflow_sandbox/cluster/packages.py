@@ -18,6 +18,7 @@ PACKAGE_OF = {
     "iptables": "iptables",
     "ip": "iproute2",
     "conntrack": "conntrack",
+    "mmdebstrap": "mmdebstrap",
 }
 
 
