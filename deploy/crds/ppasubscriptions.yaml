@@ -200,6 +200,11 @@ spec:
                 description: Keep storing and start nothing. Runs catch up on resume.
                 type: boolean
                 default: false
+              maxConcurrentJobs:
+                maximum: 100000
+                minimum: 1
+                type: integer
+                description: 'How many Jobs run at once. The oldest run that is ready goes next. Default: no limit.'
               stages:
                 description: What to do, and when.
                 items:
@@ -294,10 +299,56 @@ spec:
                       enum:
                       - Versions
                       - Latest
+                      - Replace
                       - Any
                       type: string
                       description: 'Versions: one at a time, lowest first, never below one that started. Latest: also skip
-                        those overtaken. Any: no order. Default: Versions for job and promote on success triggers, else Any.'
+                        those overtaken. Replace: also cancel an older one''s running Job. Any: no order. Default: Versions
+                        for job and promote on success triggers, else Any.'
+                    soak:
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'is not a duration: write a number and a unit (s, m, h or d), such as 90s, 1h30m or 30d'
+                        rule: "self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$')"
+                      description: How long a run waits after its needs have succeeded, or else after its trigger.
+                    freeze:
+                      properties:
+                        timeZone:
+                          description: 'In which days begin and end, such as Europe/London. Default: UTC.'
+                          maxLength: 64
+                          type: string
+                        days:
+                          description: Days of each week, such as [Sat, Sun].
+                          items:
+                            maxLength: 16
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write one of Mon, Tue, Wed, Thu, Fri, Sat and Sun
+                              rule: self.matches(r'(?i)^ *(mon(day)?|tue(s|sday)?|wed(nesday)?|thu(rs?|rsday)?|fri(day)?|sat(urday)?|sun(day)?)
+                                *$')
+                          maxItems: 7
+                          type: array
+                        dates:
+                          description: Dates such as 2027-12-24, or ranges such as 2027-12-20..2028-01-03, which include both
+                            ends.
+                          items:
+                            maxLength: 48
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write a date or a range, such as 2027-12-24 or 2027-12-20..2028-01-03
+                              rule: self.matches(r'^ *([0-9]{4}-[0-9]{2}-[0-9]{2})(?:T00:00:00Z)? *(?:[.][.] *([0-9]{4}-[0-9]{2}-[0-9]{2})(?:T00:00:00Z)?
+                                *)?$')
+                          maxItems: 100
+                          type: array
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give the freeze days or dates
+                        rule: has(self.days) || has(self.dates)
+                      description: Days on which no run starts.
+                    suspend:
+                      description: 'Start nothing in this stage. Its runs catch up on resume. Default: false.'
+                      type: boolean
                     approval:
                       type: string
                       description: 'Manual: each run waits until a person approves it.'
@@ -530,7 +581,7 @@ spec:
                 items:
                   properties:
                     stage:
-                      description: The stage that has no run for it.
+                      description: The stage that waits.
                       type: string
                     subject:
                       description: Its package and base version, as far as it has them.

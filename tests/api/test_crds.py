@@ -91,7 +91,7 @@ def test_a_release_is_fixed(kube):
         kube.patch("prel", "one", {"spec": {"version": "2.0"}})
 
 
-def test_only_the_approval_of_a_run_can_change(kube):
+def test_only_what_people_decide_of_a_run_can_change(kube):
     optional = dict.fromkeys(["archive", "requestedBy", *RunKey._fields[1:]], "a") | {"trigger": "Built"}
     optional["members"] = [member := dict.fromkeys(["package", "version", "series"], "a")]
     create(kube, "StageRun", RUN, "bare")
@@ -108,7 +108,7 @@ def test_only_the_approval_of_a_run_can_change(kube):
     with pytest.raises(KubeError, match="members cannot be changed"):
         kube.patch("srun", "full", {"spec": {"members": [member | {"version": "b"}]}})
     for name, change in changes:
-        with pytest.raises(KubeError, match=r"only spec\.approval can be changed"):
+        with pytest.raises(KubeError, match=r"only approval, waivers and cancellation can be changed"):
             kube.patch("srun", name, {"spec": change})
     approval = {"by": "admin", "approved": True}
     assert kube.patch("srun", "full", {"spec": {"approval": approval}})["spec"]["approval"] == approval

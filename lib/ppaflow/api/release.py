@@ -162,6 +162,7 @@ class PackageRelease(Kind):
     resource: ClassVar = Resource(GROUP, VERSION, "packagereleases", "PackageRelease")
     short_names: ClassVar = ("prel",)
     columns: ClassVar = (
+        Column("Archive", ".spec.archive"),
         Column("Package", ".spec.package"),
         Column("Version", ".spec.version"),
         Column("Series", ".spec.series"),

@@ -92,6 +92,39 @@ class Approval(Model):
     """The action that was shown. Default: status.actionDigest as it was."""
 
 
+class Waivable(StrEnum):
+    """The reasons for a hold that a person may lift."""
+
+    SOAKING = "Soaking"
+    FROZEN = "Frozen"
+    NEED_FAILED = "NeedFailed"
+    WAITING_FOR_MEMBERS = "WaitingForMembers"
+    UNINSTALLABLE = "Uninstallable"
+
+
+MAX_WAIVERS = 20
+
+
+class Waiver(Model):
+    by: str = Field(min_length=1, max_length=512)
+    """The Kubernetes user name of whoever waives."""
+    reason: str = Field(min_length=1, max_length=MAX_REASON)
+    """Why, for the record."""
+    passes: tuple[Waivable, ...] = Field(min_length=1, max_length=len(Waivable))
+    """What the run may pass. Of freezes and failed needs, it passes only those that there are at the time."""
+    at: datetime | None = None
+    """When, by the clock of whoever waives."""
+
+
+class Cancellation(Model):
+    by: str = Field(min_length=1, max_length=512)
+    """The Kubernetes user name of whoever cancels."""
+    reason: str | None = Field(None, max_length=MAX_REASON)
+    """Why, for the record."""
+    at: datetime | None = None
+    """When, by the clock of whoever cancels."""
+
+
 class Lapse(Model):
     by: str
     """Who had approved."""
@@ -120,8 +153,13 @@ class RunSpec(Model):
                         ),
                     ]
                 ),
-                "only spec.approval can be changed: create a new StageRun to run a stage again",
-            )
+                "only approval, waivers and cancellation can be changed: create a new StageRun to run a stage again",
+            ),
+            (
+                "(!has(oldSelf.cancellation) || has(self.cancellation) && self.cancellation == oldSelf.cancellation)"
+                " && (!has(oldSelf.waivers) || has(self.waivers) && size(self.waivers) >= size(oldSelf.waivers))",
+                "a waiver or a cancellation stays on record",
+            ),
         )
     )
 
@@ -157,6 +195,10 @@ class RunSpec(Model):
     """For a rerun or a backfill: the Kubernetes user name of whoever asked."""
     approval: Approval | None = None
     """Set this to approve or reject the run."""
+    waivers: tuple[Waiver, ...] | None = Field(None, max_length=MAX_WAIVERS)
+    """Add one to let a waiting run pass what holds it."""
+    cancellation: Cancellation | None = None
+    """Set this to stop a waiting run or a running Job."""
 
 
 class JobLink(Model):
@@ -174,9 +216,11 @@ class RunStatus(Model):
     message: str | None = None
     """Why, for people."""
     action: str | None = None
-    """job, notify, promote or retryBuild."""
+    """job, install, notify, promote or retryBuild."""
     members: tuple[Member, ...] = ()
     """The releases that it covers."""
+    causes: tuple[str, ...] | None = None
+    """The failed runs that a grouped StageFailed run is about."""
     shadow: bool | None = None
     """It was made in Shadow mode, and stays a shadow."""
     triggered_at: datetime | None = None
@@ -191,6 +235,10 @@ class RunStatus(Model):
     """When the operator first saw the approval or rejection."""
     lapsed_approval: Lapse | None = None
     """The last approval that was taken off the run."""
+    waived_at: tuple[datetime, ...] | None = None
+    """When the operator first saw each waiver."""
+    held_until: datetime | None = None
+    """When the soak or the freeze that holds it ends."""
     started_at: datetime | None = None
     """When the action first started."""
     finished_at: datetime | None = None
@@ -205,6 +253,10 @@ class RunStatus(Model):
     """Where to see the result: job/<name>, or a URL."""
     job: JobLink | None = None
     """The Job."""
+    exit_code: int | None = None
+    """Of the container that decided the Job's outcome."""
+    termination_message: str | None = None
+    """That container's last words. They are the Job's own text, cut to size."""
     copies: tuple[Copy, ...] | None = None
     """The copies of a promotion."""
     together: tuple[str, ...] | None = None
@@ -227,10 +279,10 @@ class StageRun(Kind):
         Column("Package", ".spec.package"),
         Column("Version", ".spec.version"),
         Column("Series", ".spec.series"),
+        Column("Arch", ".spec.architecture"),
         Column("Phase", ".status.phase"),
         Column("Reason", ".status.reason"),
         Column("Subscription", ".spec.subscription", wide=True),
-        Column("Arch", ".spec.architecture", wide=True),
         Column("Result", ".status.result", wide=True),
         Column("Message", ".status.message", wide=True),
     )
@@ -239,12 +291,13 @@ class StageRun(Kind):
         ".spec.stage",
         ".spec.package",
         ".spec.version",
+        ".spec.cancellation.by",
         ".status.phase",
         ".status.reason",
     )
 
     spec: RunSpec
-    """The business key, and the approval."""
+    """The business key, and what people have decided."""
     status: RunStatus = RunStatus()
     """How far it is, and why."""
 
@@ -276,6 +329,11 @@ class StageRun(Kind):
         """The other run that makes this one's copies."""
         together = self.status.together
         return together[0] if together and together[0] != self.name else None
+
+    def waived(self, reason: Waivable) -> datetime | None:
+        """When the operator saw the last waiver of that hold."""
+        seen = zip(self.spec.waivers or (), self.status.waived_at or (), strict=False)
+        return max((at for waiver, at in seen if reason in waiver.passes), default=None)
 
     def covers(self, key: ReleaseKey) -> bool:
         return key == (self.spec.package, self.spec.version, self.spec.series) or key in self.members

@@ -20,6 +20,7 @@ from ppaflow.api.fields import (
     StageName,
     Written,
 )
+from ppaflow.api.freeze import Freeze
 from ppaflow.base.names import digest
 from ppaflow.model.archive import Archive
 
@@ -75,6 +76,7 @@ class Per(StrEnum):
 class Order(StrEnum):
     VERSIONS = "Versions"
     LATEST = "Latest"
+    REPLACE = "Replace"
     ANY = "Any"
 
 
@@ -160,7 +162,14 @@ class Stage(Written):
     """What gets one run. Default: Release, or Architecture for BinaryAccepted and retryBuild."""
     order: Order | None = None
     """Versions: one at a time, lowest first, never below one that started. Latest: also skip those overtaken.
-    Any: no order. Default: Versions for job and promote on success triggers, else Any."""
+    Replace: also cancel an older one's running Job. Any: no order.
+    Default: Versions for job and promote on success triggers, else Any."""
+    soak: Duration | None = None
+    """How long a run waits after its needs have succeeded, or else after its trigger."""
+    freeze: Freeze | None = None
+    """Days on which no run starts."""
+    suspend: bool = False
+    """Start nothing in this stage. Its runs catch up on resume."""
     approval: Literal["Manual"] | None = None
     """Manual: each run waits until a person approves it."""
     mode: Mode | None = None
@@ -177,6 +186,11 @@ class Stage(Written):
     @property
     def actions(self) -> list[str]:
         return [name for name in ACTIONS if getattr(self, to_snake(name)) is not None]
+
+    @property
+    def waits_long(self) -> bool:
+        """So long that later versions may come meanwhile."""
+        return bool(self.approval or self.soak or self.freeze)
 
     @property
     def action_digest(self) -> str:

@@ -51,6 +51,8 @@ class SubscriptionSpec(Written):
     """How long to keep events, and the records of releases that Launchpad has removed."""
     suspend: bool = False
     """Keep storing and start nothing. Runs catch up on resume."""
+    max_concurrent_jobs: int | None = Field(None, ge=1, le=100_000)
+    """How many Jobs run at once. The oldest run that is ready goes next. Default: no limit."""
     stages: tuple[Stage, ...] = Field(
         (),
         max_length=MAX_STAGES,
@@ -65,7 +67,7 @@ class SubscriptionSpec(Written):
 
 class WaitingGroup(Model):
     stage: str
-    """The stage that has no run for it."""
+    """The stage that waits."""
     subject: str
     """Its package and base version, as far as it has them."""
     message: str

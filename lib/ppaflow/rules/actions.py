@@ -2,12 +2,15 @@
 
 from typing import NamedTuple
 
+from ppaflow.api.run import StageRun
 from ppaflow.api.stage import Per, Trigger
 
 
 class ActionTraits(NamedTuple):
     is_ordered: bool = False
     """On a success trigger, its default order is Versions."""
+    is_job: bool = False
+    """It runs as a Job, so it takes a slot and can be cancelled."""
     needs_credentials: bool = False
     ships: bool = False
     """It hands its members to users, so they must be published, and a later version does not undo it."""
@@ -20,10 +23,14 @@ class ActionTraits(NamedTuple):
 
 
 ACTION_TRAITS = {
-    "job": ActionTraits(is_ordered=True),
+    "job": ActionTraits(is_ordered=True, is_job=True),
     "notify": ActionTraits(),
     "promote": ActionTraits(is_ordered=True, needs_credentials=True, ships=True),
     "retryBuild": ActionTraits(
         needs_credentials=True, retries=True, trigger=Trigger.BUILD_FAILED, pers=(Per.ARCHITECTURE,)
     ),
 }
+
+
+def is_job(run: StageRun) -> bool:
+    return run.status.action in ACTION_TRAITS and ACTION_TRAITS[run.status.action].is_job

@@ -11,6 +11,7 @@ from ppaflow.base.errors import Stall
 from ppaflow.model.archive import Archive
 from ppaflow.model.series import SeriesTable
 from ppaflow.rules.actions import ACTION_TRAITS
+from ppaflow.rules.calendar import BadFreeze, Calendar
 from ppaflow.rules.match import is_literal, normalise
 from ppaflow.rules.pipeline import SUPPORTED, Pipeline, Selector, Step
 from ppaflow.rules.schemes import suffix_fault
@@ -98,15 +99,33 @@ class _StageCompiler:
         )
         if selector.per is Per.SET and not (selector.named_packages and all(map(_names_each_package, selector.scopes))):
             raise self.bad("per", "Set needs match.packages to name each package, without globs. Snapshot takes globs.")
+        is_grouped = selector.grouped or any(need.selector.grouped for need in self.needs)
+        if selector.family is Family.RUN and self.needs and is_grouped:
+            raise self.bad("needs", f"grouped stages on {trigger} gather their own failures, so none can need another.")
         ordered = self.traits.is_ordered and selector.family is Family.SUCCESS
         return Step(
             stage,
             selector,
             action,
             order=stage.order or (Order.VERSIONS if ordered else Order.ANY),
-            approved_by_person=bool(stage.approval) or any(need.approved_by_person for need in self.needs),
+            superseded_ok=stage.waits_long or any(need.superseded_ok for need in self.needs),
             to_series=self.to_series(selector),
+            soak=self.soak(),
+            freeze=self.freeze(),
         )
+
+    def soak(self) -> timedelta:
+        soak = parse_duration(self.stage.soak or "0s")
+        if soak >= self.pipeline.retention:
+            kept = f"records are kept for {self.pipeline.spec.retention}"
+            raise self.bad("soak", f"it could never end, since {kept}. Shorten it, or raise the retention.")
+        return soak
+
+    def freeze(self) -> Calendar | None:
+        try:
+            return Calendar.parse(self.stage.freeze) if self.stage.freeze else None
+        except BadFreeze as error:
+            raise self.bad(f"freeze.{error.field}", str(error)) from None
 
     def trigger(self) -> Trigger:
         stage, trigger = self.stage, self.traits.trigger or self.stage.when

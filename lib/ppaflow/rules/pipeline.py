@@ -13,6 +13,7 @@ from ppaflow.api.subscription import SubscriptionSpec
 from ppaflow.base.clock import parse_duration
 from ppaflow.model.archive import Archive
 from ppaflow.rules.actions import ACTION_TRAITS, ActionTraits
+from ppaflow.rules.calendar import Calendar
 from ppaflow.rules.match import is_literal, mismatch
 from ppaflow.rules.triggers import TRAITS, Family, fewest_event_types
 
@@ -83,9 +84,11 @@ class Step:
     selector: Selector
     action: str
     order: Order
-    approved_by_person: bool
-    """It or a stage before it needs approval, so being superseded meanwhile does not stop it."""
+    superseded_ok: bool
+    """It or a stage before it waits long, so being superseded meanwhile does not stop it."""
     to_series: tuple[str, ...] = ()
+    soak: timedelta = timedelta()
+    freeze: Calendar | None = None
 
     @property
     def name(self) -> str:

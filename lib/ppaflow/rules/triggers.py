@@ -15,7 +15,7 @@ class Family(Enum):
     UPLOAD = auto()
     """One run per upload that a delivery reports."""
     RUN = auto()
-    """One run per other run."""
+    """One run per other run, or per group of failed ones."""
 
 
 class Traits(NamedTuple):
@@ -45,7 +45,7 @@ TRAITS = {
     Trigger.REMOVED: Traits(Family.FAILURE, _SOURCES, _ACCEPTED),
     Trigger.UPLOAD_REJECTED: Traits(Family.UPLOAD, (Per.RELEASE,), (f"{SOURCE_UPLOAD}::rejected",)),
     Trigger.UPLOAD_UNAPPROVED: Traits(Family.UPLOAD, (Per.RELEASE,), (SOURCE_UPLOAD, BINARY_UPLOAD)),
-    Trigger.STAGE_FAILED: Traits(Family.RUN, (Per.RELEASE,)),
+    Trigger.STAGE_FAILED: Traits(Family.RUN, (*_SOURCES, Per.SNAPSHOT)),
     Trigger.APPROVAL_PENDING: Traits(Family.RUN, (Per.RELEASE,)),
 }
 UPLOAD_TRIGGERS = {"REJECTED": Trigger.UPLOAD_REJECTED, "UNAPPROVED": Trigger.UPLOAD_UNAPPROVED}

@@ -19,6 +19,9 @@ spec:
     served: true
     storage: true
     additionalPrinterColumns:
+    - name: Archive
+      type: string
+      jsonPath: .spec.archive
     - name: Package
       type: string
       jsonPath: .spec.package

@@ -31,6 +31,9 @@ spec:
     - name: Series
       type: string
       jsonPath: .spec.series
+    - name: Arch
+      type: string
+      jsonPath: .spec.architecture
     - name: Phase
       type: string
       jsonPath: .status.phase
@@ -43,10 +46,6 @@ spec:
     - name: Subscription
       type: string
       jsonPath: .spec.subscription
-      priority: 1
-    - name: Arch
-      type: string
-      jsonPath: .spec.architecture
       priority: 1
     - name: Result
       type: string
@@ -184,12 +183,71 @@ spec:
                 - approved
                 type: object
                 description: Set this to approve or reject the run.
+              waivers:
+                items:
+                  properties:
+                    by:
+                      description: The Kubernetes user name of whoever waives.
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    reason:
+                      description: Why, for the record.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    passes:
+                      description: What the run may pass. Of freezes and failed needs, it passes only those that there are
+                        at the time.
+                      items:
+                        description: The reasons for a hold that a person may lift.
+                        enum:
+                        - Soaking
+                        - Frozen
+                        - NeedFailed
+                        - WaitingForMembers
+                        - Uninstallable
+                        type: string
+                      maxItems: 5
+                      minItems: 1
+                      type: array
+                    at:
+                      format: date-time
+                      type: string
+                      description: When, by the clock of whoever waives.
+                  required:
+                  - by
+                  - reason
+                  - passes
+                  type: object
+                maxItems: 20
+                type: array
+                description: Add one to let a waiting run pass what holds it.
+              cancellation:
+                properties:
+                  by:
+                    description: The Kubernetes user name of whoever cancels.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                  reason:
+                    maxLength: 1024
+                    type: string
+                    description: Why, for the record.
+                  at:
+                    format: date-time
+                    type: string
+                    description: When, by the clock of whoever cancels.
+                required:
+                - by
+                type: object
+                description: Set this to stop a waiting run or a running Job.
             required:
             - subscription
             - stage
             type: object
             x-kubernetes-validations:
-            - message: 'only spec.approval can be changed: create a new StageRun to run a stage again'
+            - message: 'only approval, waivers and cancellation can be changed: create a new StageRun to run a stage again'
               rule: 'self.subscription == oldSelf.subscription && self.stage == oldSelf.stage && has(self.members) == has(oldSelf.members)
                 && (has(self.archive) ? has(oldSelf.archive) && self.archive == oldSelf.archive : !has(oldSelf.archive)) &&
                 (has(self.trigger) ? has(oldSelf.trigger) && self.trigger == oldSelf.trigger : !has(oldSelf.trigger)) && (has(self.requestedBy)
@@ -201,7 +259,10 @@ spec:
                 ? has(oldSelf.attempt) && self.attempt == oldSelf.attempt : !has(oldSelf.attempt)) && (has(self.upload) ?
                 has(oldSelf.upload) && self.upload == oldSelf.upload : !has(oldSelf.upload)) && (has(self.cause) ? has(oldSelf.cause)
                 && self.cause == oldSelf.cause : !has(oldSelf.cause))'
-            description: The business key, and the approval.
+            - message: a waiver or a cancellation stays on record
+              rule: (!has(oldSelf.cancellation) || has(self.cancellation) && self.cancellation == oldSelf.cancellation) &&
+                (!has(oldSelf.waivers) || has(self.waivers) && size(self.waivers) >= size(oldSelf.waivers))
+            description: The business key, and what people have decided.
           status:
             properties:
               phase:
@@ -223,7 +284,7 @@ spec:
                 description: Why, for people.
               action:
                 type: string
-                description: job, notify, promote or retryBuild.
+                description: job, install, notify, promote or retryBuild.
               members:
                 description: The releases that it covers.
                 items:
@@ -243,6 +304,11 @@ spec:
                   - series
                   type: object
                 type: array
+              causes:
+                items:
+                  type: string
+                type: array
+                description: The failed runs that a grouped StageFailed run is about.
               shadow:
                 type: boolean
                 description: It was made in Shadow mode, and stays a shadow.
@@ -283,6 +349,16 @@ spec:
                 - cause
                 type: object
                 description: The last approval that was taken off the run.
+              waivedAt:
+                items:
+                  format: date-time
+                  type: string
+                type: array
+                description: When the operator first saw each waiver.
+              heldUntil:
+                format: date-time
+                type: string
+                description: When the soak or the freeze that holds it ends.
               startedAt:
                 format: date-time
                 type: string
@@ -318,6 +394,12 @@ spec:
                 - uid
                 type: object
                 description: The Job.
+              exitCode:
+                type: integer
+                description: Of the container that decided the Job's outcome.
+              terminationMessage:
+                type: string
+                description: That container's last words. They are the Job's own text, cut to size.
               copies:
                 items:
                   properties:
@@ -402,5 +484,6 @@ spec:
     - jsonPath: .spec.stage
     - jsonPath: .spec.package
     - jsonPath: .spec.version
+    - jsonPath: .spec.cancellation.by
     - jsonPath: .status.phase
     - jsonPath: .status.reason

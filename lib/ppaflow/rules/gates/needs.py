@@ -35,7 +35,7 @@ def is_kept(facts: Facts, step: Step, run: StageRun) -> bool:
         return True
     for need, _, before, _ in _needed(facts, step, run):
         if before and need.selector.grouped and not before.phase.failed:
-            ships = need.approved_by_person or (need.traits.ships and not step.stage.approval)
+            ships = need.superseded_ok or (need.traits.ships and not step.stage.approval)
             waits = before.phase is RunPhase.WAITING
             if (ships and before.status.started_at) or (waits and is_kept(facts, need, before)):
                 return True

@@ -16,6 +16,7 @@ from ppaflow.base.text import one_line
 from ppaflow.kube import JOBS, Conflict, Refused, Unreachable
 from ppaflow.rules.pipeline import Step
 from ppaflow.store.cache import NO_MANAGED_FIELDS
+from ppaflow_operator.actions.job import cancel
 from ppaflow_operator.actions.job.manifest import STARTED, ending, has_started, is_outdated, is_owned_by, manifest
 from ppaflow_operator.actions.job.obstacles import Obstacle, find_obstacle, had_pod_start
 from ppaflow_operator.actions.protocol import Attempt, Start
@@ -121,7 +122,10 @@ async def resolve(attempt: Attempt) -> None:
     job = attempt.seen
     if not (job and job["metadata"]["uid"] == uid and ending(job)):
         job = await kube.get(JOBS, run.namespace, run.name)
-    if not job or job["metadata"]["uid"] != uid:
+    job = job if job and job["metadata"]["uid"] == uid else None
+    if cancel.is_asked(run) and not (job and ending(job)):
+        return await cancel.stop(attempt, job)
+    if not job:
         if run.status.reason == _GIVING_UP:
             return await attempt.finish(RunPhase.FAILED, _GIVING_UP, run.status.message or "")
         if run.status.reason == Reason.WITHDRAWING:
