@@ -15,12 +15,11 @@ from ppaflow.api.fields import (
     Interval,
     Match,
     Patterns,
-    SecretKeyRef,
-    SecretRef,
     StageName,
     Written,
 )
 from ppaflow.api.freeze import Freeze
+from ppaflow.api.notify import NotifyAction
 from ppaflow.base.names import digest
 from ppaflow.model.archive import Archive
 
@@ -94,15 +93,6 @@ class JobAction(Written):
     """A JobSpec, checked by a dry run. restartPolicy defaults to Never and backoffLimit to 0."""
     start_timeout: Interval = "1h"
     """The run fails if no Pod has started after this long."""
-
-
-class NotifyAction(Written):
-    url_secret_ref: SecretKeyRef
-    """Where to POST."""
-    format: Literal["Slack", "CloudEvents", "CloudEvent"] = "Slack"
-    """A Slack-compatible message, or a structured CloudEvent (either spelling)."""
-    headers_secret_ref: SecretRef | None = None
-    """Each key of this Secret is sent as a header."""
 
 
 class PromoteAction(Written):

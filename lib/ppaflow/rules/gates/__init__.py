@@ -3,12 +3,13 @@
 from collections.abc import Callable
 
 from ppaflow.rules.facts import Hold
-from ppaflow.rules.gates import approval, brakes, delay, needs, order, published, request, trigger
+from ppaflow.rules.gates import approval, brakes, cancellation, delay, needs, order, published, request, trigger
 from ppaflow.rules.gates.candidate import Candidate
 
 Gate = Callable[[Candidate], Hold | None]
 
 ADMIT: tuple[Gate, ...] = (
+    cancellation.hold,
     approval.rejected,
     request.hold,
     trigger.hold,

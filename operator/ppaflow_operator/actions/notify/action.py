@@ -9,8 +9,8 @@ import orjson
 from multidict import CIMultiDict
 from yarl import URL
 
+from ppaflow.api.notify import NotifyAction
 from ppaflow.api.run import RunPhase
-from ppaflow.api.stage import NotifyAction
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.base.backoff import backoff
 from ppaflow.base.clock import stamp
