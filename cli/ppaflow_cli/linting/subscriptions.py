@@ -21,7 +21,7 @@ from ppaflow_cli.linting.manifests import Document, Finding, Path
 
 RESOURCE = PPASubscription.resource
 _TOP_FIELDS = ("apiVersion", "kind", "metadata", "spec", "status")
-_DURATIONS = ("sweepInterval", "retention", "rotationOverlap", "after", "timeout", "startTimeout", "delay")
+_DURATIONS = ("sweepInterval", "retention", "rotationOverlap", "after", "timeout", "startTimeout", "delay", "soak")
 _EXPECTED = {
     "string_type": "a string",
     "bool_type": "true or false",
@@ -67,7 +67,7 @@ def check_meaning(document: Document, spec: SubscriptionSpec, series: SeriesTabl
     try:
         compile_pipeline(spec, series)
     except BadSpec as bad:
-        message = re.sub(r"^(Stage \S+, )?[\w.]+: ", "", bad.message)
+        message = re.sub(r"^(Stage \S+, .*?|[\w.]+): ", "", bad.message)
         findings.append(document.finding(("spec", *bad.path), message))
     for index, stage in enumerate(spec.stages):
         if stage.job:

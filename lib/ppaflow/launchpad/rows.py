@@ -152,7 +152,7 @@ class BuildRow(NamedTuple):
             started_at=entry.get("date_started"),
             built_at=entry["datebuilt"],
             url=entry.get("web_link"),
-            log_url=entry["build_log_url"],
+            log_url=entry.get("upload_log_url") or entry["build_log_url"],
             dependencies=one_line(entry["dependencies"]) if entry.get("dependencies") else None,
             can_retry=entry["can_be_retried"] or None,
         )

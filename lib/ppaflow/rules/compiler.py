@@ -8,8 +8,10 @@ from ppaflow.api.stage import ACTIONS, Order, Per, Trigger
 from ppaflow.api.subscription import SubscriptionSpec
 from ppaflow.base.clock import parse_duration
 from ppaflow.base.errors import Stall
+from ppaflow.base.text import one_line
 from ppaflow.model.archive import Archive
 from ppaflow.model.series import SeriesTable
+from ppaflow.rules import placeholders
 from ppaflow.rules.actions import ACTION_TRAITS
 from ppaflow.rules.calendar import BadFreeze, Calendar
 from ppaflow.rules.match import is_literal, normalise
@@ -102,6 +104,7 @@ class _StageCompiler:
         is_grouped = selector.grouped or any(need.selector.grouped for need in self.needs)
         if selector.family is Family.RUN and self.needs and is_grouped:
             raise self.bad("needs", f"grouped stages on {trigger} gather their own failures, so none can need another.")
+        self.check_placeholders(selector)
         ordered = self.traits.is_ordered and selector.family is Family.SUCCESS
         return Step(
             stage,
@@ -113,6 +116,19 @@ class _StageCompiler:
             soak=self.soak(),
             freeze=self.freeze(),
         )
+
+    def check_placeholders(self, selector: Selector) -> None:
+        # A run about one other run has whatever that one has.
+        per = Per.ARCHITECTURE if selector.family is Family.RUN and not selector.grouped else selector.per
+        try:
+            if job := self.stage.job:
+                placeholders.check_job(job.spec, per, ("job", "spec"))
+            if notify := self.stage.notify:
+                placeholders.check(notify.dump().get("body"), per, at=("notify", "body"))
+        except placeholders.BadPlaceholder as bad:
+            field = one_line(".".join(map(str, bad.path)))
+            message = f"Stage {self.stage.name}, {field}: {bad.message}"
+            raise BadSpec(bad.reason, message, "stages", self.index, *bad.path) from None
 
     def soak(self) -> timedelta:
         soak = parse_duration(self.stage.soak or "0s")

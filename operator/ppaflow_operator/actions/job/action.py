@@ -27,13 +27,15 @@ is_slow = False
 FIRST_LOOK = timedelta(seconds=10)
 LONGEST_LOOK = timedelta(minutes=2)
 _GIVING_UP = "JobNotStarted"
+_SAMPLE = {"version": "1.0", "series": "noble", "seriesVersion": "24.04", "architecture": "amd64"}
+"""For the placeholders in a dry run."""
 _STARTED = ("JobStarted", "The Job was started.")
 
 
 async def check(services: Services, subscription: PPASubscription, step: Step, changed: bool) -> None:
     if not (changed and step.stage.job):
         return
-    job = manifest(step.stage.job, object_name(step.name, "dry run"), subscription.name, step.name, {})
+    job = manifest(step.stage.job, object_name(step.name, "dry run"), subscription.name, step.name, _SAMPLE)
     try:
         warnings = await services.kube.rehearse(JOBS, subscription.namespace, job)
     except Refused as refusal:

@@ -7,8 +7,9 @@ from ppaflow.api.base import Json
 from ppaflow.api.run import StageRun
 from ppaflow.api.stage import JobAction, JobMetadata
 from ppaflow.base.errors import Stall
-from ppaflow.base.names import MANAGED_BY_LABEL, STAGE_LABEL, SUBSCRIPTION_LABEL, digest, version_tag
+from ppaflow.base.names import MANAGED_BY_LABEL, STAGE_LABEL, SUBSCRIPTION_LABEL, digest
 from ppaflow.rules import kueue
+from ppaflow.rules.placeholders import fill_job, variables
 
 STARTED = "ppaflow.dev/started"
 """Tells a Job that we have yet to start from one that somebody suspended afterwards."""
@@ -16,18 +17,6 @@ TTL = "ppaflow.dev/ttl-seconds"
 MADE_FROM = "ppaflow.dev/made-from"
 """A digest of the template and the context, since the API server fills in defaults."""
 DEFAULT_TTL = 7 * 24 * 3600
-MAX_CONTEXT = 96_000
-"""Linux refuses to start a program with an environment value over 128 KiB."""
-_VARIABLES = {
-    "ARCHIVE": "archive",
-    "PACKAGE": "package",
-    "VERSION": "version",
-    "SERIES": "series",
-    "ARCHITECTURE": "architecture",
-    "TRIGGER": "trigger",
-    "STAGE": "stage",
-    "IDEMPOTENCY_KEY": "idempotencyKey",
-}
 
 
 def has_started(job: Json) -> bool:
@@ -52,20 +41,8 @@ def is_outdated(job: Json, wanted: Json) -> bool:
 
 
 def environment(context: Json) -> list[Json]:
-    values = {name: context.get(key) or "" for name, key in _VARIABLES.items()}
-    values["VERSION_TAG"] = version_tag(values["VERSION"]) if values["VERSION"] else ""
-    values["CONTEXT"] = _bounded(context)
     # Kubernetes expands $(NAME) in values, and turns $$ into $.
-    return [{"name": f"PPAFLOW_{name}", "value": value.replace("$", "$$")} for name, value in values.items()]
-
-
-def _bounded(context: Json) -> str:
-    for dropped in ((), ("binaries",), ("binaries", "builds", "aptSource", "acceptedAt")):
-        members = [{k: v for k, v in each.items() if k not in dropped} for each in context.get("members", ())]
-        text = json.dumps(context | {"members": members, "truncated": bool(dropped)}, separators=(",", ":"))
-        if len(text) <= MAX_CONTEXT:
-            return text
-    return json.dumps(context | {"members": [], "truncated": True})
+    return [{"name": name, "value": value.replace("$", "$$")} for name, value in variables(context).items()]
 
 
 def _fill_in_defaults(spec: Json, pod: Json) -> None:
@@ -91,15 +68,16 @@ def manifest(template: JobAction, name: str, subscription: str, stage: str, cont
     ours = {SUBSCRIPTION_LABEL: subscription, STAGE_LABEL: stage}
     if kueue.QUEUE_LABEL in (metadata.labels or {}):
         raise Stall("InvalidJob", f"The label {kueue.QUEUE_LABEL} {kueue.REFUSAL}")
-    variables = environment(context)
+    ours_first = environment(context)
+    fill_job(spec, variables(context | {"members": []}))
     try:
         ttl = spec.pop("ttlSecondsAfterFinished", DEFAULT_TTL)
         pod = spec["template"]["spec"]
         _fill_in_defaults(spec, pod)
         for container in (*pod["containers"], *(pod.get("initContainers") or ())):
             # Ours go first, so that the template's own may refer to them.
-            taken = {variable["name"] for variable in variables}
-            container["env"] = variables + [each for each in container.get("env") or () if each["name"] not in taken]
+            taken = {variable["name"] for variable in ours_first}
+            container["env"] = ours_first + [each for each in container.get("env") or () if each["name"] not in taken]
         pod_metadata = spec["template"]["metadata"] = spec["template"].get("metadata") or {}
         pod_metadata["labels"] = (pod_metadata.get("labels") or {}) | ours
     except (KeyError, TypeError, AttributeError):
