@@ -1,4 +1,4 @@
-"""The installed executable, in a pipe or on a terminal."""
+"""The command as a process of its own, in a pipe or on a terminal."""
 
 import json
 import os
@@ -8,6 +8,7 @@ import termios
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from cli.forked import Forked, can_fork
 from ppaflow_sandbox.services import PPAFLOW
 
 CREDENTIALS = "[1]\nconsumer_key = ppaflow\nconsumer_secret = \naccess_token = {}\naccess_secret = s3cret\n"
@@ -29,10 +30,18 @@ class Result(NamedTuple):
         return self.err.removeprefix("error: ").strip()
 
 
+def _start(program, arguments, env, terminal=None):
+    argv = [program or PPAFLOW, *map(str, arguments)]
+    if not program and can_fork(env):
+        return Forked(argv, env, terminal)
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal or subprocess.PIPE)
+    return subprocess.Popen(argv, text=True, env=env, **streams)
+
+
 @contextmanager
-def started(*arguments, program=PPAFLOW, **env):
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([program, *map(str, arguments)], text=True, env=os.environ | env, **pipes) as process:
+def started(*arguments, program=None, **env):
+    """A fork with the imports done. Name a `program`, such as PPAFLOW, to run an installed executable instead."""
+    with _start(program, arguments, os.environ | env) as process:
         try:
             yield process
         finally:
@@ -63,10 +72,7 @@ def on_terminal(*arguments, **env):
     screen, line = pty.openpty()
     termios.tcsetwinsize(line, (50, 80))
     inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "NO_COLOR")}
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), line)
-    with subprocess.Popen(
-        [PPAFLOW, *map(str, arguments)], env=inherited | {"TERM": "xterm"} | env, **streams
-    ) as process:
+    with _start(None, arguments, inherited | {"TERM": "xterm"} | env, line) as process:
         os.close(line)
         written = b""
         # Linux ends a terminal's output with an error.
