@@ -15,12 +15,14 @@ RUN python3 -m venv /tools && python3 -m venv --without-pip /opt/ppaflow \
     && grep -oE '^[a-z0-9._-]+==[^ ]+' requirements-dev.txt > pins.txt \
     && /tools/bin/pip install --constraint pins.txt hatchling \
     && /tools/bin/pip --python /opt/ppaflow/bin/python install \
-        --require-hashes --only-binary :all: --requirement requirements.txt
+        --no-compile --require-hashes --only-binary :all: --requirement requirements.txt
 
 COPY . .
+# The second trim changes nothing, but fails if the first left something that cannot be imported.
 RUN /tools/bin/hatchling build --target wheel \
     && /tools/bin/pip --python /opt/ppaflow/bin/python install --no-deps dist/*.whl \
-    && /opt/ppaflow/bin/python -c 'import ppaflow.apt.check'
+    && /opt/ppaflow/bin/python -I docker/trim.py \
+    && /opt/ppaflow/bin/python -I docker/trim.py
 
 FROM ${BASE}
 LABEL org.opencontainers.image.title="ppaflow" \

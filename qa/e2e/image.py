@@ -17,6 +17,14 @@ from qa import ROOT
 IMAGE = f"localhost/ppaflow:{version('ppaflow')}"
 ARCHIVE = ROOT / "build/ppaflow.tar"
 SUITE, SUITE_PYTHON = "bookworm", "3.11"
+BASE = [
+    "--variant=essential",
+    "--include=python3,python3-venv,ca-certificates,libstdc++6",
+    # Otherwise Debian merges /usr with a script that brings all of Perl.
+    "--hook-dir=/usr/share/mmdebstrap/hooks/merged-usr",
+    *(f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("doc", "info", "locale", "man")),
+    "--dpkgopt=path-include=/usr/share/doc/*/copyright",
+]
 
 
 def has_engine() -> bool:
@@ -55,13 +63,11 @@ def _build_with_buildah() -> None:
 
 
 def _base(cache: Path) -> Path:
-    packages = "--include=python3,python3-venv,ca-certificates,libstdc++6"
-    base = cache / f"{SUITE}-{hashlib.sha256(packages.encode()).hexdigest()[:12]}.tar"
+    base = cache / f"{SUITE}-{hashlib.sha256(repr(BASE).encode()).hexdigest()[:12]}.tar"
     if not base.exists():
         print(f"Making a Debian {SUITE} base, kept as {base}", file=sys.stderr)
         partial = base.with_stem("partial")
-        unread = [f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("locale", "man", "info")]
-        run("mmdebstrap", "--variant=essential", packages, *unread, SUITE, partial)
+        run("mmdebstrap", *BASE, SUITE, partial)
         partial.rename(base)
     return base
 

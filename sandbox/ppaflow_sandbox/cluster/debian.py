@@ -16,6 +16,7 @@ NAMES = [DEBIAN, *(f"docker.io/library/ubuntu:{series}" for series in ("jammy", 
 SUITE = "bookworm"
 OPTIONS = [
     "--variant=apt",
+    "--hook-dir=/usr/share/mmdebstrap/hooks/merged-usr",  # which spares it all of Perl
     *(f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("doc", "info", "locale", "man")),
     # So apt in a Pod asks only the repositories that it is given.
     '--customize-hook=: > "$1/etc/apt/sources.list"',
