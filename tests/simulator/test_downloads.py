@@ -16,8 +16,8 @@ PACKAGES = f"{NOBLE}/main/binary-amd64/Packages"
 @needs_apt
 def test_apt_sees_a_version_once_the_indexes_are_written(sim, tmp_path):
     sim.now = datetime(2024, 6, 1, tzinfo=UTC)  # apt refuses a Release from the future
-    apt = Apt(tmp_path, f"{sim.url}/ppa/acme/nightly/ubuntu")
     sim.release()
+    apt = Apt(tmp_path, f"{sim.url}/ppa/acme/nightly/ubuntu")
     sim.upload("1:2.0~rc1")
     sim.build("FULLYBUILT", "1:2.0~rc1")
     sim.publish(indexes=False)
