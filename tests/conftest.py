@@ -1,1 +1,1 @@
-pytest_plugins = ["harness.guard", "harness.logs", "harness.fixtures", "harness.selection"]
+pytest_plugins = ["harness.garbage", "harness.guard", "harness.logs", "harness.fixtures", "harness.selection"]

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from cli.forked import Forked, can_fork
+from harness.guard import NO_PUBLIC_CAS
 from ppaflow_sandbox.services import PPAFLOW
 
 CREDENTIALS = "[1]\nconsumer_key = ppaflow\nconsumer_secret = \naccess_token = {}\naccess_secret = s3cret\n"
@@ -41,7 +42,7 @@ def _start(program, arguments, env, terminal=None):
 @contextmanager
 def started(*arguments, program=None, **env):
     """A fork with the imports done. Name a `program`, such as PPAFLOW, to run an installed executable instead."""
-    with _start(program, arguments, os.environ | env) as process:
+    with _start(program, arguments, os.environ | NO_PUBLIC_CAS | env) as process:
         try:
             yield process
         finally:
@@ -72,7 +73,7 @@ def on_terminal(*arguments, **env):
     screen, line = pty.openpty()
     termios.tcsetwinsize(line, (50, 80))
     inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "NO_COLOR")}
-    with _start(None, arguments, inherited | {"TERM": "xterm"} | env, line) as process:
+    with _start(None, arguments, inherited | NO_PUBLIC_CAS | {"TERM": "xterm"} | env, line) as process:
         os.close(line)
         written = b""
         # Linux ends a terminal's output with an error.

@@ -14,10 +14,12 @@ from multiprocessing import Pipe
 from multiprocessing.reduction import send_handle
 from pathlib import Path
 
+from harness.guard import NO_PUBLIC_CAS
+
 READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "SSL_")
 """Python and the imports read these variables only once, so a fork cannot have values of its own."""
 
-_SERVER_ENV = dict(os.environ)
+_SERVER_ENV = os.environ | NO_PUBLIC_CAS
 _one_request = threading.Lock()
 
 

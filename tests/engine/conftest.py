@@ -14,7 +14,7 @@ from ppaflow_sandbox.services import launchpad_urls
 
 
 @pytest.fixture
-async def rig(monkeypatch):
+async def rig(monkeypatch, no_public_cas):
     """The real controller on the in-memory store, with the simulator on the same fake clock."""
     monkeypatch.setattr(limiter, "LONGEST_BACKOFF", 0)
     monkeypatch.setattr(access, "SHARE_SECONDS", 0)

@@ -9,6 +9,9 @@ import pytest
 
 from ppaflow_sandbox.services import launchpad_settings
 
+NO_PUBLIC_CAS = {"SSL_CERT_FILE": os.devnull}
+"""Each Launchpad client would spend 20 ms on loading them. Tests that may download a program need them."""
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _nothing_real(tmp_path_factory):
@@ -34,6 +37,12 @@ def _only_the_sandbox(request, monkeypatch, tmp_path_factory):
     if "cluster" in request.fixturenames:
         env |= request.getfixturevalue("cluster").env
     for name, value in env.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def no_public_cas(monkeypatch):
+    for name, value in NO_PUBLIC_CAS.items():
         monkeypatch.setenv(name, value)
 
 

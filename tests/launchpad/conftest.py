@@ -9,6 +9,11 @@ from ppaflow_sandbox.launchpad.server import create_app
 from ppaflow_sandbox.services import launchpad_urls
 
 
+@pytest.fixture(autouse=True)
+def _in_every_test(no_public_cas):
+    pass
+
+
 @pytest.fixture
 async def lp(monkeypatch):
     """The client, and a simulator that shares its clock."""
