@@ -1,11 +1,11 @@
 """From a delivery to its Job, and promise 10: a fault stays where it happens, shows, and heals."""
 
-import asyncio
 from datetime import timedelta
 from unittest.mock import AsyncMock
 
 import pytest
 
+from engine.held_reads import hold_reads
 from engine.rig import NAMESPACE, key
 from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import StageRun
@@ -131,20 +131,13 @@ async def test_jobs_that_cannot_be_made_say_so_and_stop_no_other_stage(rig):
 
 @pytest.mark.parametrize("what", ["its Job", "its read"])
 async def test_what_hangs_for_one_package_holds_up_no_other(rig, monkeypatch, what):
-    released, get = asyncio.Event(), rig.client.get
-
     async def hold_job(request, proceed):
         if what == "its Job" and creates(JOBS)(request) and "bad" in request.name:
             await released.wait()
         return await proceed()
 
-    async def hold_read(token, lane, path, arguments, *more):
-        if what == "its read" and arguments.get("source_name") == "bad":
-            await released.wait()
-        return await get(token, lane, path, arguments, *more)
-
     await rig.subscribe(ACCEPT)
-    monkeypatch.setattr(rig.client, "get", hold_read)
+    released = hold_reads(rig, monkeypatch, lambda asked: what == "its read" and asked.get("source_name") == "bad")
     with rig.kube.hooked(hold_job):
         await rig.announce("bad")
         await rig.work(until=lambda: rig.controller.engine.scope.tasks)

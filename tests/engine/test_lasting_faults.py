@@ -1,9 +1,8 @@
 """A fault that lasts is cheap, stays with its package under every kind of group, and heals."""
 
-import asyncio
-
 import pytest
 
+from engine.held_reads import hold_reads
 from engine.rig import NAMESPACE, key
 from engine.test_engine import ACCEPT, GOOD, STARTED
 from ppaflow.api.run import StageRun
@@ -59,15 +58,9 @@ async def test_a_bad_row_of_one_member_delays_no_stage_that_another_has_to_itsel
 
 
 async def test_a_pass_that_began_before_an_edit_heeds_the_new_gate(rig, monkeypatch):
-    released, get = asyncio.Event(), rig.client.get
-
-    async def hold_read(*arguments):
-        await released.wait()
-        return await get(*arguments)
-
     await rig.subscribe(ACCEPT)
     await rig.announce("hello")
-    monkeypatch.setattr(rig.client, "get", hold_read)
+    released = hold_reads(rig, monkeypatch)
     await rig.work(until=lambda: rig.controller.engine.scope.tasks)
     await rig.edit(stages=[ACCEPT | {"approval": "Manual"}])
     await rig.controller.step()

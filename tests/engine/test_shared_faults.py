@@ -3,6 +3,7 @@
 import asyncio
 from datetime import timedelta
 
+from engine.held_reads import hold_reads
 from engine.rig import NAMESPACE, key
 from engine.test_engine import ACCEPT, GOOD, STARTED, creates
 from ppaflow.api.release import PackageRelease
@@ -123,17 +124,11 @@ async def test_a_snapshot_that_waited_for_an_unreadable_package_forms_once_that_
 
 
 async def test_a_pass_from_before_an_edit_skips_no_run_of_the_new_stage(rig, monkeypatch):
-    released, get = asyncio.Event(), rig.client.get
-
-    async def hold_read(*arguments):
-        await released.wait()
-        return await get(*arguments)
-
     await rig.subscribe(ACCEPT)
     await rig.announce("hello")
     await rig.work()
     await rig.deliver(await rig.build())
-    monkeypatch.setattr(rig.client, "get", hold_read)
+    released = hold_reads(rig, monkeypatch)
     await rig.work(until=lambda: rig.controller.engine.scope.tasks)
     await rig.edit(stages=[ACCEPT, job_stage("new", "SourceAccepted")])
     spec = rig.all(StageRun.resource)[0]["spec"] | {"stage": "new", "requestedBy": "somebody"}
