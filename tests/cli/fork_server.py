@@ -14,6 +14,7 @@ def import_everything():
     for package in map(import_module, ("ppaflow", "ppaflow_cli")):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             import_module(module.name)
+    import_module("ppaflow_sandbox.launchpad.server")
     # Or each child's first collection would copy all the memory.
     gc.freeze()
     gc.enable()
@@ -39,7 +40,8 @@ def serve(tests):
         tests.send(pid)
 
 
-def become(streams, argv, env, directory):
+def become(streams, argv, env, directory, process_group):
+    os.setpgid(0, process_group)
     os.chdir(directory)
     os.environ.clear()
     os.environ.update(env)

@@ -61,18 +61,18 @@ def _ask(request, details, streams=()):
 
 
 class Forked:
-    """Its streams are pipes of text, or else all three are `terminal`."""
+    """Its streams are pipes of text, or else all three are `file`, the descriptor of a terminal or a log."""
 
-    def __init__(self, argv, env, terminal=None):
+    def __init__(self, argv, env, file=None, process_group=None):
         self.args, self.returncode = list(map(str, argv)), None
         self.stdin = self.stdout = self.stderr = None
-        if terminal is None:
+        if file is None:
             (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = (os.pipe() for _ in range(3))
             self.stdin, self.stdout, self.stderr = map(open, (to_stdin, from_stdout, from_stderr), "wrr")
             streams = [stdin, stdout, stderr]
         else:
-            streams = [os.dup(terminal) for _ in range(3)]
-        self.pid = _ask("fork", (self.args, env, os.getcwd()), streams)
+            streams = [os.dup(file) for _ in range(3)]
+        self.pid = _ask("fork", (self.args, env, os.getcwd(), process_group or os.getpgrp()), streams)
         for stream in streams:
             os.close(stream)
 
@@ -102,6 +102,9 @@ class Forked:
         # The id stays this process's own until a poll has seen its end.
         if self.poll() is None:
             os.kill(self.pid, number)
+
+    def terminate(self):
+        self.send_signal(signal.SIGTERM)
 
     def kill(self):
         self.send_signal(signal.SIGKILL)
