@@ -18,10 +18,10 @@ NARROWEST_COLUMN = 28
 
 _COLOURS = {
     "green": ("ok", "Ready", "Published", "Succeeded", "listed"),
-    "yellow": ("warn", "Waiting", "Blocked", "Approve?", "Held", "dependency wait"),
+    "yellow": ("warn", "Waiting", "Blocked", "Approve?", "Held", "Soaking", "Frozen", "Suspended", "dependency wait"),
     "red": ("FAIL", "Failed", "Lost", "failed"),
     "cyan": ("Running", "Building", "Publishing", "building"),
-    "dim": ("skip", "Skipped", "Shadowed", "Removed", "-"),
+    "dim": ("skip", "Skipped", "Cancelled", "Shadowed", "Removed", "-"),
 }
 _STYLES = {word: style for style, words in _COLOURS.items() for word in words}
 
@@ -43,12 +43,12 @@ def plain(text: str) -> str:
 
 
 class Screen:
-    """Wraps to a terminal's width. In a log or a pipe, each line stays whole."""
+    """Wraps to a terminal's width. In a log or a pipe, each line stays whole, up to `widest`."""
 
-    def __init__(self, stderr: bool = False) -> None:
+    def __init__(self, stderr: bool = False, widest: int = sys.maxsize) -> None:
         self.console = Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
         self.is_terminal = self.console.file.isatty()
-        self.width = self.console.width if self.is_terminal else sys.maxsize
+        self.width = self.console.width if self.is_terminal else widest
 
     def line(self, text: str = "", indent: int = 0, style: str = "", hang: int = 0) -> None:
         lines = self._wrapped(plain(text), indent, hang)
@@ -57,6 +57,12 @@ class Screen:
     def verbatim(self, text: str) -> None:
         """Never wrapped: something to copy, or a line of a log."""
         self.show(Text(plain(text)))
+
+    def quote(self, text: str | None, indent: int) -> None:
+        """Lines that another program wrote, marked so that none can pass for ours."""
+        for line in (text or "").strip().splitlines():
+            for part in self._wrapped(plain(line), indent + 2):
+                self.show(Text(f"{' ' * indent}| {part}", "dim"))
 
     def table(self, rows: Iterable[Row], header: Row = (), indent: int = 0, widths: Sequence[int] = ()) -> None:
         if text := self.laid_out(rows, header, indent, widths):

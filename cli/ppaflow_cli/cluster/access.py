@@ -2,12 +2,16 @@
 
 import asyncio
 import os
+import shlex
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING
 
 from ppaflow.api.base import Condition, Resource
 from ppaflow.api.event import PackageUploadEvent
+from ppaflow.api.fields import Match
 from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import StageRun
 from ppaflow.api.stage import Stage
@@ -41,14 +45,22 @@ SELF_REVIEWS = Resource("authentication.k8s.io", "v1", "selfsubjectreviews", "Se
 class Followed:
     """One subscription in the cluster."""
 
-    def __init__(self, kube: Kube, subscription: PPASubscription) -> None:
-        self.kube, self.subscription = kube, subscription
+    def __init__(self, kube: Kube, subscription: PPASubscription, where: Where | None = None) -> None:
+        self.kube, self.subscription, self._where = kube, subscription, where or Where()
         self.name, self.namespace, self.spec = subscription.name, subscription.namespace, subscription.spec
         self.archive = Archive.parse(self.spec.archive)
         self.records = Records(kube, self.namespace, self.name, str(self.archive))
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    def command(self, arguments: str, program: str = "ppaflow") -> str:
+        """To copy. It leads to the same cluster and namespace."""
+        flags = {"-n": self.namespace, "--context": self._where.context, "--kubeconfig": self._where.kubeconfig}
+        place = shlex.join(word for flag, value in flags.items() if value for word in (flag, value))
+        # A reason is still to be typed, so it stays last.
+        words = arguments.removesuffix(" --reason ''")
+        return f"{program} {words} {place}{arguments[len(words) :]}"
 
     def stage(self, name: str) -> Stage | None:
         return next((each for each in self.spec.stages if each.name == name), None)
@@ -65,6 +77,34 @@ class Followed:
         if ready.observed_generation != self.subscription.metadata.generation:
             return "The operator has not seen its latest edit."
         return None if ready.status == "True" else f"{ready.reason}: {ready.message}"
+
+    @property
+    def idleness(self) -> list[str]:
+        """Why it may start nothing."""
+        notes = [f"The subscription is not ready. {self.unready}"] if self.unready else []
+        notes += ["The subscription is suspended."] if self.spec.suspend else []
+        return notes + ([] if self.spec.stages else ["The subscription has no stages."])
+
+    @cached_property
+    def depths(self) -> dict[str, int]:
+        """How many stages come before each. All are 0 if they need each other in a circle."""
+        needs = {stage.name: stage.needs for stage in self.spec.stages}
+        depths = dict.fromkeys(needs, 0)
+        with suppress(CycleError):
+            for name in filter(needs.__contains__, TopologicalSorter(needs).static_order()):
+                depths[name] = max((depths[need] + 1 for need in needs[name] if need in needs), default=0)
+        return depths
+
+    def pipeline(self, series: SeriesTable) -> tuple[Pipeline, str | None]:
+        """If the spec is invalid, one without stages, and the fault."""
+        # Imported here, since `status` has no use for it.
+        from ppaflow.rules.compiler import BadSpec, compile_pipeline
+
+        try:
+            return compile_pipeline(self.spec, series), None
+        except BadSpec as bad:
+            empty = Pipeline(self.spec.but(stages=()), self.archive, Match(), {})
+            return empty, f"The subscription is invalid, so nothing runs. {bad.message}"
 
     async def reader(self, client: "Client", token: "Token") -> "Reader":
         """With the token that was given; else with the subscription's own, if the user may read it."""
@@ -123,7 +163,7 @@ class Cluster:
         found = []
         for body in (body for body in bodies if wanted in (None, "", body["metadata"]["name"])):
             try:
-                found.append(Followed(self.kube, await read_subscription(self.kube, body)))
+                found.append(Followed(self.kube, await read_subscription(self.kube, body), self.where))
             except Stall as stall:
                 name = "{namespace}/{name}".format_map(body["metadata"])
                 self.unreadable[name] = stall.message

@@ -2,11 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import StageRun
+from ppaflow.base.errors import Problem
+from ppaflow.base.grouping import grouped
 from ppaflow.base.names import package_selector
 from ppaflow.base.text import listing
+from ppaflow.model.series import SeriesTable
+from ppaflow.rules.attention import subjects
+from ppaflow.rules.schemes import Scheme
+from ppaflow.rules.version_forms import meant_by
 from ppaflow_cli import inputs
 from ppaflow_cli.cluster.access import Cluster, Followed
 from ppaflow_cli.cluster.runs import brief, latest
@@ -36,21 +44,25 @@ async def choose(cluster: Cluster, choice: Choice) -> tuple[list[Candidate], boo
         if not (owners := [each for each in subscriptions if each.name == run.spec.subscription]):
             raise Stop(f"{name} belongs to another subscription, {run.spec.subscription}.")
         return [Candidate(owners[0], run)], True
-    package, version = inputs.package(name)
+    package, version, placed = inputs.placed_package(name)
     if choice.stage:
         check_stage(choice.stage, subscriptions)
-    candidates = [
+    of_package = [
         Candidate(followed, run)
         for followed in subscriptions
         for run in latest(await followed.runs(labels=package_selector([package, None])))
-        if _is_about(run, package, version) and choice.stage in (None, run.spec.stage)
+        if _is_about(run, package, None) and choice.stage in (None, run.spec.stage)
     ]
+    candidates = [each for each in of_package if _is_about(each.run, package, version)]
+    is_exact = any(key[:2] == (package, version) for each in candidates for key in subjects(each.run))
+    if version and of_package and not is_exact:
+        candidates += [each for each in await _by_form(of_package, package, version) if each not in candidates]
     if not candidates:
         everything = [item for each in subscriptions for item in await each.records.unparsed(StageRun)]
         names = {n for item in everything for n in (item["metadata"]["name"], item["spec"].get("package")) if n}
         near = "" if package in names else inputs.suggestion(package, names)
         raise Stop(f"There is no run of {name} in {cluster.place}.{near or f' `ppaflow explain {name}` says why.'}")
-    return _in_series(candidates, await _series_names(inputs.words(choice.series))), False
+    return _in_series(candidates, await _series_names(inputs.words([*(choice.series or ()), placed or ""]))), False
 
 
 def check_stage(stage: str, subscriptions: Sequence[Followed]) -> None:
@@ -65,14 +77,34 @@ def _is_about(run: StageRun, package: str, version: str | None) -> bool:
     return any(name == package and version in (None, theirs) for name, theirs in subjects)
 
 
+async def _by_form(candidates: Sequence[Candidate], package: str, version: str) -> list[Candidate]:
+    """Those that a base version or a glob names. Without Launchpad, only series' names are known in a version."""
+
+    def uploads(run: StageRun) -> set[ReleaseKey]:
+        return {key for key in subjects(run) if key.package == package}
+
+    table, found = SeriesTable(), []
+    with suppress(Problem):
+        table = await _series_table()
+    for followed, some in grouped(candidates, lambda each: each.followed).items():
+        keys = {key for each in some for key in uploads(each.run)}
+        for release in meant_by(version, keys, Scheme(table, followed.spec.series_suffix))[-1:]:
+            found += [each for each in some if not uploads(each.run).isdisjoint(release)]
+    return found
+
+
 async def _series_names(spellings: Sequence[str]) -> Sequence[str]:
-    """Only a number, such as 24.04, needs Launchpad."""
-    if not any(each[0].isdigit() for each in spellings):
+    """Only devel or a number, such as 24.04, needs Launchpad."""
+    if not any(each[0].isdigit() or each == "devel" for each in spellings):
         return spellings
+    return list(map((await _series_table()).resolve, spellings))
+
+
+async def _series_table() -> SeriesTable:
     from ppaflow_cli import launchpad
 
     async with launchpad.connect() as client, launchpad.within():
-        return list(map((await client.series()).resolve, spellings))
+        return await client.series()
 
 
 def _in_series(candidates: list[Candidate], series: Sequence[str]) -> list[Candidate]:

@@ -23,7 +23,9 @@ def is_held(run: StageRun) -> bool:
 
 def brief(run: StageRun) -> Json:
     status = run.status.dump()
-    return {"name": run.name, **run.spec.dump(), **{f: status.get(f) for f in ("phase", "reason", "message", "result")}}
+    always = {name: status.get(name) for name in ("phase", "reason", "message", "result")}
+    some: Json = {name: status[name] for name in ("heldUntil", "exitCode", "terminationMessage") if name in status}
+    return {"name": run.name, **run.spec.dump(), **always, **some}
 
 
 def latest(runs: Sequence[StageRun]) -> list[StageRun]:

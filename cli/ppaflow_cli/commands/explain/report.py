@@ -15,14 +15,15 @@ from ppaflow.launchpad.session import Token
 from ppaflow.model.versions import by_version
 from ppaflow.rules import progress
 from ppaflow.rules.explain import Decision, decisions, runs_for
+from ppaflow.rules.version_forms import is_glob
 from ppaflow_cli import inputs, launchpad
 from ppaflow_cli.cluster import access
 from ppaflow_cli.cluster.access import Cluster, Followed
 from ppaflow_cli.cluster.flags import Where
-from ppaflow_cli.commands.explain import timeline
 from ppaflow_cli.commands.explain.version import Version
 from ppaflow_cli.options import Format
 from ppaflow_cli.output import Screen, print_each
+from ppaflow_cli.overview import timeline
 from ppaflow_cli.running import Exit, Stop
 
 MOST_UNPLACED = 10
@@ -56,14 +57,20 @@ class Explanation:
             "archive": str(self.followed.archive),
             "subject": self.title,
             "timeline": [entry._asdict() for entry in self.entries],
-            "findings": [vars(each) | {"decisions": [d.dump() for d in each.decisions]} for each in self.sections],
+            "findings": [vars(each) | {"decisions": list(map(self._dump, each.decisions))} for each in self.sections],
             "notes": self.notes,
         }
+
+    def _dump(self, decision: Decision) -> Json:
+        return decision.dump() | {"commands": list(map(self.followed.command, decision.remedies))}
 
 
 async def explain(where: Where, subject: str, series: Sequence[str], token: Token, output: Format) -> Exit:
     subject = subject.strip()
-    named = None if re.fullmatch(DELIVERY, subject) else inputs.package(subject)
+    named = None
+    if not re.fullmatch(DELIVERY, subject):
+        name, spelling, placed = inputs.placed_package(subject)
+        named, series = (name, spelling), [*series, *filter(None, [placed])]
     async with access.connect(where) as cluster, launchpad.connect() as client:
         subscriptions = await cluster.some_subscriptions()
         if not named and await _is_package(subscriptions, subject):
@@ -117,7 +124,7 @@ async def _of_delivery(
     if upload := (event.spec.package_upload or "").rpartition("/")[2]:
         runs = await followed.runs("spec.version=")
         section.decisions = [Decision.of(run) for run in runs if run.spec.upload == upload]
-    return Explanation(followed, section.subject, [timeline.of_event(event)], [section], _idleness(followed))
+    return Explanation(followed, section.subject, [timeline.of_event(event)], [section], followed.idleness)
 
 
 def _of_version(known: Version, spellings: Sequence[str]) -> Explanation:
@@ -125,7 +132,8 @@ def _of_version(known: Version, spellings: Sequence[str]) -> Explanation:
     series = [known.facts.series.resolve(each) for each in spellings]
     releases = [each for each in known.releases if not series or each.key.series in series]
     bases = {known.scheme.base(each.key) for each in known.releases}
-    title = " ".join(filter(None, [known.package, known.version or max(bases, key=by_version, default=None)]))
+    typed = None if is_glob(known.version or "") else known.version
+    title = " ".join(filter(None, [known.package, typed or max(bases, key=by_version, default=known.version)]))
     sections = [_of_release(known, each) for each in releases]
     if not known.releases:
         sections.append(_of_absence(known, title))
@@ -144,7 +152,7 @@ def _of_version(known: Version, spellings: Sequence[str]) -> Explanation:
         *(entry for run in runs for entry in timeline.of_run(run)),
     ]
     entries.sort(key=lambda entry: entry.time)
-    return Explanation(followed, title, entries, sections, known.notes + _idleness(followed))
+    return Explanation(followed, title, entries, sections, known.notes + followed.idleness)
 
 
 def _of_release(known: Version, release: Release) -> Section:
@@ -172,13 +180,6 @@ def _of_absence(known: Version, title: str) -> Section:
     return Section(title, "NeverUploaded", message, ran)
 
 
-def _idleness(followed: Followed) -> list[str]:
-    spec = followed.spec
-    notes = [f"The subscription is not ready. {followed.unready}"] if followed.unready else []
-    notes += ["The subscription is suspended."] if spec.suspend else []
-    return notes + ([] if spec.stages else ["The subscription has no stages."])
-
-
 def _show(screen: Screen, explanation: Explanation) -> None:
     followed = explanation.followed
     mode = followed.spec.mode
@@ -191,5 +192,10 @@ def _show(screen: Screen, explanation: Explanation) -> None:
     for section in explanation.sections:
         screen.line()
         screen.line(f"{section.subject}: {section.reason}. {section.message}".strip(), hang=4)
-        rows = ([" ".join(filter(None, each[:2])), each.phase, each.message] for each in section.decisions)
-        screen.table(rows, indent=2)
+        rows = [[" ".join(filter(None, each[:2])), each.phase, each.message] for each in section.decisions]
+        widths = [max((len(row[column]) for row in rows), default=0) for column in (0, 1)]
+        for row, decision in zip(rows, section.decisions, strict=True):
+            screen.table([row], indent=2, widths=widths)
+            screen.quote(decision.last_words, 6)
+            for remedy in decision.remedies:
+                screen.verbatim(f"      {followed.command(remedy)}")

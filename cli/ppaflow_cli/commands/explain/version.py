@@ -5,21 +5,21 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
 from ppaflow.api.event import PackageUploadEvent
-from ppaflow.api.fields import Match
 from ppaflow.api.release import PackageRelease, Release, ReleaseKey
 from ppaflow.base.errors import Problem
 from ppaflow.base.names import package_selector
 from ppaflow.gather.past import look_at
 from ppaflow.kube import Refused
+from ppaflow.launchpad.assemble import with_binaries
 from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.session import Token
 from ppaflow.launchpad.survey import Survey
 from ppaflow.model.series import SeriesTable
-from ppaflow.rules.compiler import BadSpec, compile_pipeline
+from ppaflow.model.states import ACTIVE
 from ppaflow.rules.facts import Facts
-from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.schemes import Scheme
 from ppaflow.rules.state import State
+from ppaflow.rules.version_forms import is_glob, meant_by
 from ppaflow.store.cache import Cache
 from ppaflow.store.records import histories
 from ppaflow_cli import launchpad
@@ -51,7 +51,9 @@ class Version:
         state, *_ = await asyncio.gather(self._state(), cache.load([package, None]), self._find(survey))
         self.notes += [each.message for each in cache.unreadable.values()]
         recorded = dict(cache.histories[package].releases)
-        keys, pipeline = self._choose([*recorded, *survey.publications[package]]), self._pipeline()
+        keys = self._choose([*recorded, *survey.publications[package]])
+        pipeline, fault = self.followed.pipeline(self.scheme.series)
+        self.notes += filter(None, [fault])
         if keys and pipeline.is_joint(package):
             labels = "" if pipeline.snapshots else package_selector(pipeline.set_packages)
             cache.histories = histories(await records.cached(PackageRelease, labels), ()) | cache.histories
@@ -59,11 +61,13 @@ class Version:
         if self.has_launchpad:
             async with self._asking_launchpad():
                 await look_at(survey, cache, pipeline, self.scheme.series, self.facts.state.floor, keys)
+                cache.observe(await _with_present_binaries(survey, filter(None, map(cache.release, keys))))
         if not self.has_launchpad:
             # A look that was cut short leaves releases without their builds.
             cache.histories[package].releases = recorded
         self.releases = list(filter(None, map(cache.release, keys)))
-        await self._read_events({key.version for key in keys} or filter(None, [self.version]))
+        typed = [self.version] if self.version and not is_glob(self.version) else []
+        await self._read_events({key.version for key in keys} or typed)
         return self
 
     async def _state(self) -> State | None:
@@ -74,18 +78,8 @@ class Version:
             self.notes.append(note)
             return None
 
-    def _pipeline(self) -> Pipeline:
-        try:
-            return compile_pipeline(self.followed.spec, self.scheme.series)
-        except BadSpec as bad:
-            self.notes.append(f"The subscription is invalid, so nothing runs. {bad.message}")
-            return Pipeline(self.followed.spec.but(stages=()), self.followed.archive, Match(), {})
-
     def _choose(self, keys: Iterable[ReleaseKey]) -> list[ReleaseKey]:
-        """That very version or, failing that, each series' own spelling of it."""
-        version, scheme, keys = self.version, self.scheme, set(keys)
-        releases = [each for each in scheme.releases(keys) if not version or version in map(scheme.base, each)]
-        return sorted([key for key in keys if key.version == version] or (releases[-1] if releases else ()))
+        return (meant_by(self.version, keys, self.scheme) or [[]])[-1]
 
     @asynccontextmanager
     async def _asking_launchpad(self) -> AsyncIterator[None]:
@@ -101,7 +95,7 @@ class Version:
         async with self._asking_launchpad(), launchpad.explained(reader):
             series, is_whole = await asyncio.gather(reader.client.series(), survey.read_newest(package))
             self.scheme = Scheme(series, self.followed.spec.series_suffix)
-            if version and not is_whole:
+            if version and not is_glob(version) and not is_whole:
                 await survey.read_history([ReleaseKey(package, version, "")], self.scheme)
             if not self._choose(survey.publications[package]):
                 self.hint = await launchpad.absence_hint(reader, package, version)
@@ -113,3 +107,10 @@ class Version:
         if any(len(some) == MAX_EVENTS for some in found[1:]):
             self.notes.append(f"Only the last {MAX_EVENTS} deliveries of one version are shown.")
         self.events = [event for some in found for event in some]
+
+
+async def _with_present_binaries(survey: Survey, releases: Iterable[Release]) -> list[Release]:
+    """A look takes a record's word that a release is published, but its binaries can be taken over or deleted."""
+    listed = [each for each in releases if each.source.status in ACTIVE and any(b.installable for b in each.builds)]
+    rows = await survey.binaries(listed)
+    return [with_binaries(each, rows[each.key]) for each in listed]

@@ -15,7 +15,7 @@ def status(
     limit: Annotated[int, Option(min=0, max=500, metavar="N", help="Releases to show of each subscription.")] = 10,
     output: Output = Format.TEXT,
 ) -> Work:
-    """Show subscriptions, recent releases and their stages."""
+    """Show subscriptions, recent releases, and all that needs a person."""
     from ppaflow_cli.commands.status import overview
 
     return overview.status(where, limit, output)

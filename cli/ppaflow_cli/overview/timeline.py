@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from ppaflow.api.event import EventKind, EventPhase, PackageUploadEvent
@@ -10,6 +10,7 @@ from ppaflow.api.release import Release
 from ppaflow.api.run import StageRun
 from ppaflow.base.text import listing
 from ppaflow.model.states import BUILD_STATES, REMOVED
+from ppaflow.rules.attention import State
 from ppaflow.rules.progress import dated_by
 from ppaflow_cli.output import Screen
 
@@ -18,18 +19,20 @@ class Entry(NamedTuple):
     time: datetime
     source: str
     text: str
+    url: str | None = None
+    """A build's log."""
 
 
 def of_release(release: Release) -> Iterator[Entry]:
     source, series = release.source, release.key.series
 
-    def entry(time: datetime | None, text: str) -> Entry:
-        return Entry(dated_by(release, time), "Launchpad", text)
+    def entry(time: datetime | None, text: str, url: str | None = None) -> Entry:
+        return Entry(dated_by(release, time), "Launchpad", text, url)
 
     yield entry(None, f"{series}: {'accepted' if source.upload else 'copied in'}")
     for build in release.builds:
         if build.built_at:
-            yield entry(build.built_at, f"{series} {build.architecture}: {build.state}")
+            yield entry(build.built_at, f"{series} {build.architecture}: {build.state}", build.log_url)
     published = sorted((build.published_at, build.architecture) for build in release.builds if build.published_at)
     parts = sorted([*published, *([(source.published_at, "source")] if source.published_at else [])])
     for _, together in groupby(parts, lambda part: part[0].replace(microsecond=0)):
@@ -69,6 +72,11 @@ def of_run(run: StageRun) -> Iterator[Entry]:
     if (decision := run.spec.approval) and (time := decision.at or status.decided_at):
         why = f": {decision.reason}" if decision.reason else ""
         yield Entry(time, "stage", f"{name}: {'approved' if decision.approved else 'rejected'} by {decision.by}{why}")
+    for waiver, seen_at in zip_longest(run.spec.waivers or (), status.waived_at or ()):
+        if waiver and (time := waiver.at or seen_at):
+            yield Entry(time, "stage", f"{name}: {listing(waiver.passes)} waived by {waiver.by}: {waiver.reason}")
+    if (stop := run.spec.cancellation) and (time := stop.at or status.finished_at):
+        yield Entry(time, "stage", f"{name}: cancelled by {stop.by}{f': {stop.reason}' if stop.reason else ''}")
     if status.started_at:
         approved = f", approved by {run.spec.approval.by}" if run.spec.approval else ""
         yield Entry(
@@ -77,7 +85,8 @@ def of_run(run: StageRun) -> Iterator[Entry]:
             f"{name}: {'started on request' if run.spec.requested_by else 'started'}{approved}",
         )
     if status.finished_at:
-        yield Entry(status.finished_at, "stage", f"{name}: {run.phase}")
+        code = f", with exit code {status.exit_code}" if status.exit_code else ""
+        yield Entry(status.finished_at, "stage", f"{name}: {State.of(run)}{code}")
 
 
 def show(screen: Screen, entries: Sequence[Entry]) -> None:

@@ -1,0 +1,133 @@
+"""One version of a package in all its series: what `explain` says of it, from the cluster's records alone."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from ppaflow.api.reasons import Reason
+from ppaflow.api.release import Build, PackageRelease, ReleaseKey
+from ppaflow.api.run import StageRun
+from ppaflow.api.stage import Stage
+from ppaflow.base.grouping import grouped
+from ppaflow.model.states import Outcome, build_outcome
+from ppaflow.rules.attention import State
+from ppaflow.rules.explain import NO_RUN, Decision, decisions, runs_for
+from ppaflow.rules.facts import Facts
+from ppaflow_cli.commands.board.graph import lay_out
+from ppaflow_cli.overview import timeline
+from ppaflow_cli.overview.records import Overview
+
+_STATES = [*State, NO_RUN]
+_OUTCOMES = {
+    Outcome.SUCCEEDED: "Built",
+    Outcome.FAILED: "Failed",
+    Outcome.BLOCKED: "Blocked",
+    Outcome.PENDING: "Building",
+    Outcome.ABANDONED: "Skipped",
+    Outcome.UNKNOWN: "Waiting",
+}
+
+
+class Square(NamedTuple):
+    """Of the grid of series by architecture."""
+
+    build: Build
+    state: str
+    decisions: Sequence[Decision]
+
+
+class Finding(NamedTuple):
+    """What a stage has made of one or several places alike."""
+
+    places: Sequence[str]
+    decision: Decision
+    runs: Sequence[StageRun]
+    commands: Sequence[str]
+    logs: Sequence[str]
+    """Commands that print its Jobs' logs."""
+
+
+class StageView(NamedTuple):
+    stage: Stage
+    state: str
+    tally: str
+    """Such as 2 of 6, if its runs differ."""
+    findings: Sequence[Finding]
+
+
+class ReleaseView:
+    def __init__(self, overview: Overview, facts: Facts, keys: Sequence[ReleaseKey]) -> None:
+        self._overview, self._facts, self.keys = overview, facts, keys
+        self.followed = overview.followed
+        self.package, self.version = keys[0].package, overview.scheme.base(keys[0])
+        self.releases = [overview.releases[key] for key in sorted(keys, key=lambda key: key.series)]
+        self.architectures = sorted({build.architecture for each in self.releases for build in each.status.builds})
+        self.graph = lay_out(self.followed.spec.stages, self.followed.depths)
+        self.explain_command = overview.explain_command(keys)
+        self._runs = {run.name: run for key in keys for run in runs_for(facts, key)}
+
+    @cached_property
+    def _decisions(self) -> dict[ReleaseKey, list[Decision]]:
+        facts, idle = self._facts, self.followed.unready
+        return {each.key: list(decisions(facts, each.release, idle)) for each in self.releases}
+
+    @property
+    def rests_on_horizons(self) -> bool:
+        reasons = {each.reason for some in self._decisions.values() for each in some if not each.run}
+        return bool(reasons & {Reason.BEFORE_HORIZON, "NotSeenYet"})
+
+    def square(self, release: PackageRelease, architecture: str) -> Square | None:
+        build = next((each for each in release.status.builds if each.architecture == architecture), None)
+        if not build:
+            return None
+        state = "Published" if build.installable else _OUTCOMES[build_outcome(build.state)]
+        own = (each for each in self._decisions[release.key] if each.architecture == architecture and each.run)
+        last = {each.stage: each for each in own}
+        return Square(build, "Removed" if build.binaries_removed else state, list(last.values()))
+
+    @cached_property
+    def stages(self) -> list[StageView]:
+        placed = (
+            (" ".join(filter(None, [key.series, each.architecture])), each)
+            for key, some in self._decisions.items()
+            for each in some
+        )
+        by_stage = grouped(placed, lambda each: each[1].stage)
+        return [self._stage(stage, by_stage[stage.name]) for stage in self.followed.spec.stages]
+
+    def _stage(self, stage: Stage, placed: Sequence[tuple[str, Decision]]) -> StageView:
+        """In each place its last run counts. Earlier ones are in the timeline."""
+        last = {place: each for place, each in placed if self._counts(each)}
+        # An earlier snapshot that has it too may still be on its way.
+        earlier = [(place, each) for place, each in placed if each.run in self._overview.standing]
+        shown = list(dict.fromkeys([*earlier, *last.items()]))
+        states = list({each.run or place: each.state for place, each in shown}.values())
+        state = min(states, key=_STATES.index, default=NO_RUN)
+        tally = f"{states.count(state)} of {len(states)}" if len(set(states)) > 1 else ""
+        findings = sorted(self._findings(shown), key=lambda each: _STATES.index(each.decision.state))
+        return StageView(stage, state, tally, findings)
+
+    def _counts(self, decision: Decision) -> bool:
+        run = self._runs.get(decision.run or "")
+        return run is None or run.counts
+
+    def _findings(self, placed: Iterable[tuple[str, Decision]]) -> Iterator[Finding]:
+        alike = grouped(placed, lambda each: (each[1].state, each[1].message, each[1].last_words, each[1].until))
+        for some in alike.values():
+            named = {each.run: each for _, each in some if each.run in self._runs}
+            runs = [self._runs[name] for name in named if name]
+            commands = [self.followed.command(each.remedies[0]) for each in named.values() if each.remedies]
+            is_past = bool(runs) and runs[0].phase.failed and runs[0].name not in self._overview.standing
+            jobs = (shlex.quote(f"job/{run.status.job.name}") for run in runs if run.status.job)
+            logs = [self.followed.command(f"logs {job} --all-containers", "kubectl") for job in jobs]
+            yield Finding([place for place, _ in some], some[0][1], runs, () if is_past else commands, logs)
+
+    @cached_property
+    def entries(self) -> list[timeline.Entry]:
+        """Newest first."""
+        entries = [
+            *(entry for each in self.releases for entry in timeline.of_release(each.release)),
+            *(entry for run in self._runs.values() for entry in timeline.of_run(run)),
+        ]
+        return list(dict.fromkeys(sorted(entries, key=lambda entry: entry.time)))[::-1]

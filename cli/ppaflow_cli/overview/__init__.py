@@ -1,0 +1,1 @@
+"""What `status`, `explain` and the board say of a subscription's records."""

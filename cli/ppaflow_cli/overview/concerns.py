@@ -1,0 +1,165 @@
+"""What needs a person, and what is held, each with the commands that deal with it."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+from ppaflow.api.base import Json
+from ppaflow.api.reasons import Reason
+from ppaflow.api.release import PackageRelease, ReleaseKey, ReleasePhase
+from ppaflow.api.run import StageRun
+from ppaflow.base.grouping import grouped
+from ppaflow.base.text import listing
+from ppaflow.model.states import Outcome, build_outcome
+from ppaflow.rules.attention import State, subjects
+from ppaflow.rules.explain import Decision
+from ppaflow_cli.overview.records import Overview
+
+
+class Kind(StrEnum):
+    APPROVAL = "Approval"
+    FAILURE = "Failure"
+    HOLD = "Hold"
+    WAIT = "Wait"
+    """It ends by itself or with another concern, or somebody has asked for it."""
+
+
+KINDS = {
+    State.APPROVE: Kind.APPROVAL,
+    State.FAILED: Kind.FAILURE,
+    State.LOST: Kind.FAILURE,
+    State.HELD: Kind.HOLD,
+    State.BLOCKED: Kind.WAIT,
+    State.SOAKING: Kind.WAIT,
+    State.FROZEN: Kind.WAIT,
+    State.SUSPENDED: Kind.WAIT,
+}
+
+
+class Concern(NamedTuple):
+    kind: Kind
+    state: str
+    title: str
+    reason: str
+    message: str
+    since: datetime | None = None
+    until: datetime | None = None
+    last_words: str | None = None
+    commands: Sequence[str] = ()
+    members: Sequence[ReleaseKey] = ()
+    runs: Sequence[StageRun] = ()
+    """Of one stage and version. The message and the last words are the first's."""
+    logs: Sequence[tuple[str, str]] = ()
+    """Each with its series and architecture."""
+
+    def dump(self) -> Json:
+        return {
+            **{name: getattr(self, name) for name in ("kind", "title", "reason", "message", "since", "commands")},
+            "heldUntil": self.until,
+            "terminationMessage": self.last_words,
+            "runs": [run.name for run in self.runs],
+        }
+
+
+def concerns(overview: Overview) -> list[Concern]:
+    """By kind, and then oldest first."""
+    return sorted([*_of_builds(overview), *_of_runs(overview), *_of_groups(overview)], key=in_turn)
+
+
+def in_turn(concern: Concern) -> tuple[int, float, str]:
+    return list(Kind).index(concern.kind), concern.since.timestamp() if concern.since else 0, concern.title
+
+
+def faults(overview: Overview) -> list[str]:
+    """Of the subscription itself."""
+    followed = overview.followed
+    conditions = (each for each in followed.subscription.status.conditions if each.type != "Ready")
+    return [
+        *([f"Not ready. {followed.unready}"] if followed.unready else []),
+        *(f"{each.type} is False. {each.reason}: {each.message}" for each in conditions if each.status == "False"),
+        *overview.unreadable[:3],
+    ]
+
+
+def publication(release: PackageRelease) -> tuple[str, str]:
+    """The reason and the message for its being published, or not."""
+    found = (each for each in release.status.conditions if each.type == "Published")
+    return next(((each.reason, each.message) for each in found), (release.status.phase, ""))
+
+
+def _of_builds(overview: Overview) -> Iterator[Concern]:
+    def is_stuck(release: PackageRelease) -> bool:
+        is_broken = release.status.phase in (ReleasePhase.FAILED, ReleasePhase.BLOCKED) or release.status.obstacle
+        return bool(is_broken) and release.key in overview.current
+
+    stuck = sorted(filter(is_stuck, overview.active), key=lambda each: each.key)
+    versions = grouped(stuck, lambda each: (each.spec.package, overview.scheme.base(each.key), each.status.phase))
+    for (package, version, phase), releases in versions.items():
+        builds = [(each.spec.series, build) for each in releases for build in each.status.builds]
+        bad = [each for each in builds if build_outcome(each[1].state) in (Outcome.FAILED, Outcome.BLOCKED)]
+        causes = grouped(releases, lambda each: publication(each)[1])
+        yield Concern(
+            Kind.FAILURE if phase is ReleasePhase.FAILED else Kind.HOLD,
+            State.FAILED if phase is ReleasePhase.FAILED else State.HELD,
+            f"{'publication' if phase is ReleasePhase.PUBLISHING else 'build'} of {package} {version}",
+            publication(releases[0])[0],
+            " ".join(f"In {listing(each.spec.series for each in some)}, {cause}" for cause, some in causes.items()),
+            min(filter(None, (build.built_at for _, build in bad)), default=releases[0].status.source.created_at),
+            commands=[overview.explain_command([each.key for each in releases])],
+            members=[each.key for each in releases],
+            logs=[(f"{series} {b.architecture}", url) for series, b in bad if (url := b.log_url or b.url)],
+        )
+
+
+def _of_runs(overview: Overview) -> Iterator[Concern]:
+    def is_told(run: StageRun) -> bool:
+        # One that waits for a failure of the past will only expire.
+        state = State.of(run)
+        return state in KINDS and (state is not State.BLOCKED or overview.current.issuperset(subjects(run)))
+
+    def alike(run: StageRun) -> tuple[object, ...]:
+        """One bad image fails a stage in every series and architecture, and that is one thing to look at."""
+        what = _version(overview, run) if run.spec.series else run.name
+        return run.spec.stage, run.phase, run.status.reason, what
+
+    for runs in grouped(filter(is_told, overview.standing.values()), alike).values():
+        runs.sort(key=lambda run: (run.spec.series or "", run.spec.architecture or ""))
+        decisions = [Decision.of(run, is_named=True) for run in runs]
+        first, decision = runs[0], decisions[0]
+        status = first.status
+        places = listing((" ".join(filter(None, [run.spec.series, run.spec.architecture])) for run in runs), 4)
+        subject = f"{_version(overview, first)} in {places}" if runs[1:] else first.key.subject
+        yield Concern(
+            KINDS[State.of(first)],
+            decision.state,
+            f"{first.spec.stage} of {subject}",
+            decision.reason,
+            decision.message,
+            status.finished_at or status.pending_since or status.queued_at,
+            decision.until,
+            decision.last_words,
+            [overview.followed.command(each.remedies[0]) for each in decisions if each.remedies],
+            sorted({key for run in runs for key in subjects(run)}),
+            runs,
+        )
+
+
+def _version(overview: Overview, run: StageRun) -> str:
+    keys = subjects(run)
+    return f"{keys[0].package} {overview.scheme.base(keys[0])}" if keys else run.key.subject
+
+
+def _of_groups(overview: Overview) -> Iterator[Concern]:
+    """Those that wait for members. One that lacks only a series has a run, which can be waived."""
+    waiting = (run for run in overview.standing.values() if run.status.reason == Reason.WAITING_FOR_MEMBERS)
+    runs = {(run.spec.stage, run.key.subject): run for run in waiting}
+    groups = overview.followed.subscription.status.waiting_groups or ()
+    messages = {place: run.status.message or "" for place, run in runs.items()}
+    messages |= {(each.stage, each.subject): each.message for each in groups}
+    for (stage, subject), message in messages.items():
+        concern = Concern(Kind.WAIT, State.WAITING, f"{stage} of {subject}", Reason.WAITING_FOR_MEMBERS, message)
+        if run := runs.get((stage, subject)):
+            commands = list(map(overview.followed.command, Decision.of(run).remedies))
+            concern = concern._replace(since=run.status.queued_at, commands=commands, members=subjects(run), runs=[run])
+        yield concern
