@@ -1,12 +1,17 @@
 """What a notification's server sees, and what becomes of its answers."""
 
 import json
+import time
 from datetime import datetime
 
 import pytest
+from pydantic import ValidationError
 
 from harness.pipelines import kubernetes_events, not_ready
 from harness.records import only, run_of
+from ppaflow.api.notify import NotifyAction
+from ppaflow_sandbox.kube import KubeError
+from ppaflow_sandbox.subscription import Subscription
 
 pytest_plugins = ["harness.chat"]
 
@@ -46,6 +51,33 @@ def test_a_cloud_event_carries_the_headers_of_a_secret_to_the_exact_url(stack, c
     assert (event["specversion"], event["type"]) == ("1.0", "dev.ppaflow.SourceAccepted")
     assert (event["subject"], event["data"]["run"]) == ("hello 1:1.0~rc1", run["metadata"]["name"])
     assert_nothing_leaked(stack, sub, "sesame")
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"format": "JSON"}, "format: JSON needs a body"),
+        ({"body": {"a": 1}}, "a body is sent only with format: JSON"),
+        ({"format": "Slack", "body": {}}, "a body is sent only with format: JSON"),
+        ({"format": "JSON", "body": '{"a": 1}'}, "must be of type object|valid dictionary"),
+    ],
+)
+def test_a_body_and_its_format_go_together(kube, fields, message):
+    notify = {"urlSecretRef": {"name": "chat", "key": "url"}, **fields}
+    spec = {"archive": "ppa:acme/nightly", "stages": [{"name": "tell", "when": "Built", "notify": notify}]}
+    with pytest.raises(KubeError, match=message):
+        Subscription(kube, "mistaken").create(spec)
+    with pytest.raises(ValidationError, match=message):
+        NotifyAction.model_validate(notify)
+
+
+def test_a_403_is_waited_out_only_if_it_says_that_the_quota_is_spent(stack, chat, new_chat):
+    quota = {"X-RateLimit-Reset": int(time.time()) + 1800}
+    chat.answers = [(403, quota | {"X-RateLimit-Remaining": 0})]
+    assert 1500 < seconds_until(run_of(announce(stack, "spent", chat), "Waiting", "RateLimited"), "notBefore") < 1900
+    other = new_chat(stack)
+    other.answers = [(403, quota | {"X-RateLimit-Remaining": 4999})]
+    run_of(announce(stack, "forbidden", other), "Failed", "NotifyRefused")
 
 
 def test_a_failed_build_without_a_log_is_still_announced(stack, chat):

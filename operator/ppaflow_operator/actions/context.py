@@ -7,6 +7,7 @@ from ppaflow.base.clock import stamp
 from ppaflow.base.names import digest
 from ppaflow.rules.facts import Facts, Verdict
 from ppaflow.rules.progress import required_builds, served_architecture
+from ppaflow_operator.actions.history import history
 from ppaflow_operator.services import Services
 
 
@@ -52,5 +53,7 @@ def describe(services: Services, facts: Facts, run: StageRun, verdict: Verdict) 
         "reason": verdict.reason,
         "message": verdict.message,
         **key._asdict(),
+        "seriesVersion": series.number if (series := facts.series.by_name.get(key.series or "")) else None,
         "members": list(map(member, run.members)),
+        **history(facts, step, run),
     }

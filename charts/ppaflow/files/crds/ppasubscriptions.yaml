@@ -416,13 +416,19 @@ spec:
                           type: object
                           description: Where to POST.
                         format:
-                          description: 'A Slack-compatible message, or a structured CloudEvent (either spelling). Default:
-                            Slack.'
+                          description: 'A Slack-compatible message, a structured CloudEvent (either spelling), or JSON: your
+                            own body. Default: Slack.'
                           enum:
                           - Slack
                           - CloudEvents
                           - CloudEvent
+                          - JSON
                           type: string
+                        body:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: 'For format: JSON. In its string values, $(PPAFLOW_VERSION) and the other variables
+                            of a Job are replaced.'
                         headersSecretRef:
                           properties:
                             name:
@@ -437,6 +443,11 @@ spec:
                       required:
                       - urlSecretRef
                       type: object
+                      x-kubernetes-validations:
+                      - message: 'format: JSON needs a body, the object to send'
+                        rule: has(self.body) || !(has(self.format) && self.format == 'JSON')
+                      - message: 'a body is sent only with format: JSON'
+                        rule: '!has(self.body) || (has(self.format) && self.format == ''JSON'')'
                       description: POST a message.
                     promote:
                       properties:

@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 from functools import partial
 
-import orjson
 from multidict import CIMultiDict
 from yarl import URL
 
@@ -20,7 +19,8 @@ from ppaflow.kube.secrets import as_text, read_secret, read_value
 from ppaflow.rules.facts import Hold
 from ppaflow.rules.pipeline import Step
 from ppaflow_operator.actions.notify.address_guard import AddressRefused
-from ppaflow_operator.actions.notify.messages import cloud_event, slack
+from ppaflow_operator.actions.notify.bodies import body_of
+from ppaflow_operator.actions.notify.destination import with_changes
 from ppaflow_operator.actions.notify.posting import Answer, post
 from ppaflow_operator.actions.protocol import Attempt, Start
 from ppaflow_operator.outbox import Place
@@ -83,11 +83,10 @@ async def start(attempt: Attempt, start: Start) -> None:
         return await attempt.try_again(timedelta(seconds=30), stall.reason, stall.message)
     # A URL that many share tells them apart by their headers.
     destination = (url, frozenset(headers.items()))
-    is_slack, key = notify.format == "Slack", start.context["idempotencyKey"]
-    headers.setdefault("Content-Type", "application/json" if is_slack else "application/cloudevents+json")
-    headers["Idempotency-Key"] = key
-    body = orjson.dumps(slack(start.context) if is_slack else cloud_event(start.context))
     deadline, fresh_until = start.status.deadline or attempt.now + PATIENCE, attempt.now + FRESH
+    content_type, body = body_of(notify, await with_changes(attempt.access, start.context))
+    headers.setdefault("Content-Type", content_type)
+    key = headers["Idempotency-Key"] = start.context["idempotencyKey"]
     with attempt.services.outbox.join(destination, start.status.queued_at or attempt.now, key) as place:
         if not await _wait_for_turn(attempt, place, deadline):
             return await _give_up(attempt, "The URL was busy or failing, and its turn did not come.")
@@ -115,7 +114,7 @@ async def _wait_for_turn(attempt: Attempt, place: Place, deadline: datetime) -> 
 
 async def _send(attempt: Attempt, place: Place, send: Callable[[], Awaitable[Answer]], fresh_until: datetime) -> None:
     refusals, earlier_attempts = 0, (attempt.run.status.attempts or 1) - 1 or None
-    while (answer := await send()).status == 429:
+    while (answer := await send()).is_rate_limit:
         # A server that keeps refusing is asked less and less often, however short a wait it names.
         refusals += 1
         pause = max(answer.retry_after, backoff(refusals, 0.25 if answer.retry_after else 2, LONGEST_PAUSE))

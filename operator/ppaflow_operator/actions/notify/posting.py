@@ -25,6 +25,11 @@ class Answer(NamedTuple):
     cause: str
     retry_after: float = 0
 
+    @property
+    def is_rate_limit(self) -> bool:
+        """GitHub may say so with a 403, which then names a time."""
+        return self.status == 429 or (self.status == 403 and self.retry_after > 0)
+
 
 async def post(settings: OperatorSettings, url: URL, headers: CIMultiDict[str], body: bytes) -> Answer:
     """Raises AddressRefused. Each has a session of its own, so no cookie or connection passes between namespaces."""
@@ -59,12 +64,19 @@ def retry_after(url: URL, headers: CIMultiDict[str], body: bytes) -> float:
         # At the URL that Discord hands out, it has been known to answer in milliseconds.
         if seconds >= 100 and _OLD_DISCORD.match(url.path):
             seconds /= 1000
-    elif until := _date(text):
+    elif until := _date(text) or _quota_renewal(headers):
         # The server's clock may differ from ours.
         seconds = (until - (_date(headers.get("Date", "")) or datetime.now(UTC))).total_seconds()
     else:
         return 0
     return min(max(seconds, 0), LONGEST_RETRY_AFTER)
+
+
+def _quota_renewal(headers: CIMultiDict[str]) -> datetime | None:
+    """As GitHub says it. It names the time in every answer, also while requests remain."""
+    reset = headers.get("X-RateLimit-Reset", "")
+    is_spent = headers.get("X-RateLimit-Remaining") == "0" and re.fullmatch("[0-9]{10}", reset)
+    return datetime.fromtimestamp(int(reset), UTC) if is_spent else None
 
 
 def _date(text: str) -> datetime | None:
