@@ -231,7 +231,8 @@ spec:
                       - StageFailed
                       - ApprovalPending
                       type: string
-                      description: 'The trigger. Default: that of the stages it needs, or BuildFailed for retryBuild.'
+                      description: 'The trigger. Default: that of the stages it needs, Published for install, or BuildFailed
+                        for retryBuild.'
                     after:
                       maxLength: 32
                       type: string
@@ -294,7 +295,7 @@ spec:
                       - Set
                       - Snapshot
                       type: string
-                      description: 'What gets one run. Default: Release, or Architecture for BinaryAccepted and retryBuild.'
+                      description: 'What gets one run. Default: Release, or Architecture for BinaryAccepted, install and retryBuild.'
                     order:
                       enum:
                       - Versions
@@ -304,7 +305,7 @@ spec:
                       type: string
                       description: 'Versions: one at a time, lowest first, never below one that started. Latest: also skip
                         those overtaken. Replace: also cancel an older one''s running Job. Any: no order. Default: Versions
-                        for job and promote on success triggers, else Any.'
+                        for install, job and promote on success triggers, else Any.'
                     soak:
                       maxLength: 32
                       type: string
@@ -361,6 +362,100 @@ spec:
                       - Live
                       type: string
                       description: Overrides the subscription's mode.
+                    install:
+                      properties:
+                        image:
+                          description: 'An image with apt, in which the release''s binaries are installed as root. Default:
+                            ubuntu:$(PPAFLOW_SERIES).'
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        upgradeFrom:
+                          maxLength: 512
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'does not name a PPA: write it as ppa:owner/name, such as ppa:acme/nightly, or paste
+                              the PPA''s Launchpad URL'
+                            rule: 'self.matches(r''(?i)^\s*(?:(?:ppa: *)?~?([a-z0-9][a-z0-9+.-]*)/(?:[+]archive/)?(?:ubuntu/)?([a-z0-9][a-z0-9+.-]*)/?|ppa:
+                              *~?([a-z0-9][a-z0-9+.-]*)()/?|(?:(?:https?://)?(?:[a-z]+[.])*launchpad[.]net)?(?:/devel|/1[.]0)?/(?:~|%7e)([a-z0-9](?:[a-z0-9+.-]|%2b)*)/(?:[+]|%2b)archive/(?:ubuntu/)?([a-z0-9](?:[a-z0-9+.-]|%2b)*)(?:/|/(?:[+]|%2b)[^
+                              ]*|/?[?#][^ ]*)?|(?:https?://)?(?:private-)?ppa[.]launchpad(?:content)?[.]net/([a-z0-9](?:[a-z0-9+.-]|%2b)*)/([a-z0-9](?:[a-z0-9+.-]|%2b)*)(?:/|/ubuntu(?:[/?#][^
+                              ]*)?)?)\s*$'')'
+                          description: A PPA whose version is installed first, if it has an older one.
+                        run:
+                          maxLength: 32000
+                          type: string
+                          description: A shell command to run once they are installed.
+                        skip:
+                          description: Globs of binary packages not to install, unless another depends on them.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 1000
+                          type: array
+                        env:
+                          description: The container's, such as http_proxy.
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 200
+                          type: array
+                        resources:
+                          description: The container's.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        nodeSelector:
+                          additionalProperties:
+                            type: string
+                          description: The Pod's. kubernetes.io/arch defaults to the run's architecture.
+                          type: object
+                        tolerations:
+                          description: The Pod's.
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 200
+                          type: array
+                        metadata:
+                          properties:
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                              description: Added to the Job.
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
+                              description: Added to the Job.
+                          type: object
+                          description: The Job's labels and annotations. ppaflow chooses its name.
+                        spec:
+                          description: Part of a JobSpec, for anything else. ppaflow completes the container named install.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        startTimeout:
+                          description: 'The run fails if no Pod has started after this long. Default: 1h.'
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'is not a duration: write a number and a unit (s, m, h or d), such as 90s, 1h30m or 30d'
+                            rule: "self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$')"
+                          - message: must be 1s at least
+                            rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || duration(self.trim().replace('d',\
+                              \ 'h')) >= duration('1s')"
+                        timeout:
+                          description: 'The run fails if its Pod is not done after this long. Default: 1h.'
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'is not a duration: write a number and a unit (s, m, h or d), such as 90s, 1h30m or 30d'
+                            rule: "self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$')"
+                          - message: must be 1s at least
+                            rule: "!self.matches(r'^ *([0-9]{1,6}([.][0-9]{1,9})?(ns|us|\xB5s|ms|s|m|h|d)){1,4} *$') || duration(self.trim().replace('d',\
+                              \ 'h')) >= duration('1s')"
+                      type: object
+                      description: Install the release with apt, in a Job.
                     job:
                       properties:
                         metadata:
@@ -519,11 +614,12 @@ spec:
                   - name
                   type: object
                   x-kubernetes-validations:
-                  - message: give the stage exactly one of job, notify, promote and retryBuild
-                    rule: '(has(self.job) ? 1 : 0) + (has(self.notify) ? 1 : 0) + (has(self.promote) ? 1 : 0) + (has(self.retryBuild)
-                      ? 1 : 0) == 1'
+                  - message: give the stage exactly one of install, job, notify, promote and retryBuild
+                    rule: '(has(self.install) ? 1 : 0) + (has(self.job) ? 1 : 0) + (has(self.notify) ? 1 : 0) + (has(self.promote)
+                      ? 1 : 0) + (has(self.retryBuild) ? 1 : 0) == 1'
                   - message: give the stage a when, such as Published, or the stages that it needs
-                    rule: has(self.when) || has(self.retryBuild) || (has(self.needs) && size(self.needs) > 0)
+                    rule: has(self.when) || has(self.install) || has(self.retryBuild) || (has(self.needs) && size(self.needs)
+                      > 0)
                 maxItems: 100
                 type: array
                 x-kubernetes-list-map-keys:

@@ -120,8 +120,8 @@ def test_both_refuse(cluster, spec, message):
 
 ACROSS_FIELDS = [
     (subscription({"webhook": {}}), "give the webhook a secretRef or set managed: true"),
-    (subscription(stage()), "exactly one of job, notify, promote and retryBuild"),
-    (subscription(stage(promote={}, retryBuild={})), "exactly one of job, notify, promote and retryBuild"),
+    (subscription(stage()), "exactly one of install, job, notify, promote and retryBuild"),
+    (subscription(stage(promote={}, retryBuild={})), "exactly one of install, job, notify, promote and retryBuild"),
     (subscription({"stages": [{"name": "one", "needs": [], "promote": {}}]}), "give the stage a when"),
     (subscription({"stages": [RETRY, RETRY]}), "Duplicate value"),
     (subscription({}, name="a" * 64), "shorten the name to 63 characters"),

@@ -11,10 +11,13 @@ from pydantic_core import ErrorDetails
 
 from ppaflow.api.base import GROUP
 from ppaflow.api.crds import KINDS
+from ppaflow.api.stage import InstallAction
 from ppaflow.api.subscription import PPASubscription, SubscriptionSpec
+from ppaflow.base.errors import Stall
 from ppaflow.base.names import MAX_NAME, slug
 from ppaflow.model.series import SeriesTable
 from ppaflow.rules.compiler import BadSpec, compile_pipeline
+from ppaflow.rules.install import job_spec
 from ppaflow_cli.inputs import duration_hint, suggestion
 from ppaflow_cli.linting.kubernetes_types import DNS_LABEL, check_job, check_labels, check_type
 from ppaflow_cli.linting.manifests import Document, Finding, Path
@@ -70,11 +73,23 @@ def check_meaning(document: Document, spec: SubscriptionSpec, series: SeriesTabl
         message = re.sub(r"^(Stage \S+, .*?|[\w.]+): ", "", bad.message)
         findings.append(document.finding(("spec", *bad.path), message))
     for index, stage in enumerate(spec.stages):
+        path, written = ("spec", "stages", index), document.value["spec"]["stages"][index]
         if stage.job:
-            findings += check_job(
-                document, ("spec", "stages", index, "job"), document.value["spec"]["stages"][index]["job"]
-            )
+            findings += check_job(document, (*path, "job"), written["job"])
+        if stage.install:
+            findings += _check_install(document, (*path, "install"), stage.install)
     return findings
+
+
+def _check_install(document: Document, path: Path, install: InstallAction) -> list[Finding]:
+    written = install.dump()
+    types = {"env": "List[V1EnvVar]", "resources": "V1ResourceRequirements", "tolerations": "List[V1Toleration]"}
+    malformed = [each for name in types for each in check_type(document, (*path, name), written[name], types[name])]
+    try:
+        return malformed or check_job(document, path, written | {"spec": job_spec(install)})
+    except Stall:
+        # The compiler says why.
+        return []
 
 
 def names_series(spec: SubscriptionSpec) -> bool:

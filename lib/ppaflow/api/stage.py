@@ -95,6 +95,33 @@ class JobAction(Written):
     """The run fails if no Pod has started after this long."""
 
 
+class InstallAction(Written):
+    image: str = Field("ubuntu:$(PPAFLOW_SERIES)", min_length=1, max_length=1024)
+    """An image with apt, in which the release's binaries are installed as root."""
+    upgrade_from: ArchiveName | None = None
+    """A PPA whose version is installed first, if it has an older one."""
+    run: str | None = Field(None, max_length=32_000)
+    """A shell command to run once they are installed."""
+    skip: Patterns = ()
+    """Globs of binary packages not to install, unless another depends on them."""
+    env: tuple[Anything, ...] = Field((), max_length=200)
+    """The container's, such as http_proxy."""
+    resources: Anything = Field(default_factory=dict)
+    """The container's."""
+    node_selector: dict[str, str] = Field(default_factory=dict)
+    """The Pod's. kubernetes.io/arch defaults to the run's architecture."""
+    tolerations: tuple[Anything, ...] = Field((), max_length=200)
+    """The Pod's."""
+    metadata: JobMetadata | None = None
+    """The Job's labels and annotations. ppaflow chooses its name."""
+    spec: Anything = Field(default_factory=dict)
+    """Part of a JobSpec, for anything else. ppaflow completes the container named install."""
+    start_timeout: Interval = "1h"
+    """The run fails if no Pod has started after this long."""
+    timeout: Interval = "1h"
+    """The run fails if its Pod is not done after this long."""
+
+
 class PromoteAction(Written):
     archive: ArchiveName | None = None
     """The PPA to copy to. Default: the subscription's own."""
@@ -121,7 +148,7 @@ class RetryBuildAction(Written):
     """How long after the failure."""
 
 
-ACTIONS = ("job", "notify", "promote", "retryBuild")
+ACTIONS = ("install", "job", "notify", "promote", "retryBuild")
 
 
 class Stage(Written):
@@ -132,7 +159,8 @@ class Stage(Written):
                 f"give the stage exactly one of {', '.join(ACTIONS[:-1])} and {ACTIONS[-1]}",
             ),
             (
-                "has(self.when) || has(self.retryBuild) || (has(self.needs) && size(self.needs) > 0)",
+                "has(self.when) || has(self.install) || has(self.retryBuild)"
+                " || (has(self.needs) && size(self.needs) > 0)",
                 "give the stage a when, such as Published, or the stages that it needs",
             ),
         )
@@ -141,7 +169,7 @@ class Stage(Written):
     name: StageName
     """Unique in the subscription. A renamed stage is a new stage."""
     when: Trigger | None = None
-    """The trigger. Default: that of the stages it needs, or BuildFailed for retryBuild."""
+    """The trigger. Default: that of the stages it needs, Published for install, or BuildFailed for retryBuild."""
     after: Interval | None = None
     """For Stalled: how long after acceptance a release must be Published."""
     needs: tuple[StageName, ...] = Field((), max_length=MAX_STAGES)
@@ -149,11 +177,11 @@ class Stage(Written):
     match: Match | None = None
     """Narrows the subscription's match."""
     per: Per | None = None
-    """What gets one run. Default: Release, or Architecture for BinaryAccepted and retryBuild."""
+    """What gets one run. Default: Release, or Architecture for BinaryAccepted, install and retryBuild."""
     order: Order | None = None
     """Versions: one at a time, lowest first, never below one that started. Latest: also skip those overtaken.
     Replace: also cancel an older one's running Job. Any: no order.
-    Default: Versions for job and promote on success triggers, else Any."""
+    Default: Versions for install, job and promote on success triggers, else Any."""
     soak: Duration | None = None
     """How long a run waits after its needs have succeeded, or else after its trigger."""
     freeze: Freeze | None = None
@@ -164,6 +192,8 @@ class Stage(Written):
     """Manual: each run waits until a person approves it."""
     mode: Mode | None = None
     """Overrides the subscription's mode."""
+    install: InstallAction | None = None
+    """Install the release with apt, in a Job."""
     job: JobAction | None = None
     """Run a Job."""
     notify: NotifyAction | None = None
@@ -187,7 +217,7 @@ class Stage(Written):
         """What the action does. Its time limits, and how it is spelt, do not count."""
         action = getattr(self, to_snake(self.actions[0])) if self.actions else None
         fields = action.model_dump(exclude_defaults=True, exclude={"timeout", "start_timeout"}) if action else {}
-        for name in fields.keys() & {"archive", "from"}:
+        for name in fields.keys() & {"archive", "from", "upgradeFrom"}:
             fields[name] = str(Archive.parse(fields[name]))
         if "assume" in fields:
             fields["assume"] = sorted(set(fields["assume"]))

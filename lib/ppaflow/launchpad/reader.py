@@ -1,14 +1,17 @@
 """One archive, read with one token."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from operator import itemgetter
+from typing import TypeVar, cast
 
 from debian import deb822
 
 from ppaflow.api.base import Json
 from ppaflow.api.marks import Counters
-from ppaflow.base.errors import Stall
+from ppaflow.base.errors import Retry, Stall
 from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.downloads import Unreadable, download
 from ppaflow.launchpad.listing import FULL_PAGE, SMALL_PAGE, Listing, Row
@@ -31,6 +34,7 @@ SUMMARIES_PER_REQUEST = 50
 DELETED_SUFFIX = "-deletedppa"
 """Launchpad renames a PPA once it has deleted it."""
 
+T = TypeVar("T")
 Info = Callable[[], Awaitable[ArchiveInfo]]
 
 
@@ -79,6 +83,34 @@ class Reader:
         causes = f"It may also have been deleted, or belong to a private team, in which case {hidden}."
         raise Stall("ArchiveNotFound", f"Launchpad has no {self.archive}. Check the owner and the name. {causes}")
 
+    async def remembered(self, what: str, read: Callable[[], Awaitable[T]]) -> T:
+        """For a few minutes. For answers that seldom change, and that every run would ask for."""
+        answers, key = self.client.answers, (self.token, what)
+        if (answer := answers.get(key)) is None:
+            answer = answers[key] = await read()
+        return cast(T, answer)
+
+    async def remembered_info(self) -> ArchiveInfo:
+        return await self.remembered(self.archive.path, self.info)
+
+    async def dependencies(self) -> list[Archive]:
+        """The PPAs that it names as dependencies. A row for Ubuntu itself only widens what its builds may use."""
+        path = f"{self.archive.path}/dependencies"
+        links = await self.remembered(path, self.listing(path, None, itemgetter("dependency_link"), FULL_PAGE, {}).all)
+        return [Archive.parse("/~" + link.rpartition("/~")[2]) for link in links if link and "/~" in link]
+
+    async def signing_key(self, info: ArchiveInfo) -> str:
+        """Armoured. Launchpad asks its keyserver each time, which may not have a new key yet."""
+
+        async def read() -> str:
+            with suppress(Missing):
+                key = (await self.get(self.archive.path, {"ws.op": "getSigningKeyData"})).body
+                if isinstance(key, str) and "BEGIN PGP PUBLIC KEY BLOCK" in key:
+                    return key
+            raise Retry("NoSigningKey", f"Launchpad cannot give the signing key of {self.archive} yet.")
+
+        return await self.remembered(f"{self.archive.path} key {info.signing_key}", read)
+
     async def repository(self, info: Info) -> Repository:
         """Launchpad lets no PPA that has had a source change between public and private."""
         apt, key, now = self.client.apt, (self.token, self.archive), self.client.clock()
@@ -123,7 +155,7 @@ class Reader:
                 raise Stall("ArchiveDisabled", f"{self.archive} is disabled or deleted, so Launchpad hides it.")
             given = "Give credentials that may read it." if self.token is ANONYMOUS else "The token may not read it."
             raise Stall("ArchiveRedacted", f"{self.archive} is private, and Launchpad redacts it. {given}")
-        return ArchiveInfo(entry["private"], entry["publish"], bool(entry.get("signing_key_fingerprint")))
+        return ArchiveInfo(entry["private"], entry["publish"], entry.get("signing_key_fingerprint"))
 
     def sources(self, size: int = FULL_PAGE, **filters: object) -> Listing[SourceRow]:
         listing = self.listing(self.archive.path, "getPublishedSources", SourceRow.parse, size, filters)

@@ -109,7 +109,12 @@ def _key(entry: Json, series: str) -> ReleaseKey:
 class ArchiveInfo(NamedTuple):
     private: bool
     publishes: bool
-    has_signing_key: bool
+    signing_key: str | None
+    """Its fingerprint."""
+
+    @property
+    def has_signing_key(self) -> bool:
+        return bool(self.signing_key)
 
 
 class SourceRow(NamedTuple):

@@ -23,6 +23,9 @@ class ActionTraits(NamedTuple):
 
 
 ACTION_TRAITS = {
+    "install": ActionTraits(
+        is_ordered=True, is_job=True, trigger=Trigger.PUBLISHED, pers=(Per.ARCHITECTURE, Per.RELEASE)
+    ),
     "job": ActionTraits(is_ordered=True, is_job=True),
     "notify": ActionTraits(),
     "promote": ActionTraits(is_ordered=True, needs_credentials=True, ships=True),

@@ -14,6 +14,7 @@ from ppaflow.model.series import SeriesTable
 from ppaflow.rules import placeholders
 from ppaflow.rules.actions import ACTION_TRAITS
 from ppaflow.rules.calendar import BadFreeze, Calendar
+from ppaflow.rules.install import job_spec
 from ppaflow.rules.match import is_literal, normalise
 from ppaflow.rules.pipeline import SUPPORTED, Pipeline, Selector, Step
 from ppaflow.rules.schemes import suffix_fault
@@ -81,7 +82,7 @@ class _StageCompiler:
         if len(actions := self.stage.actions) != 1:
             raise self.bad((actions or ["name"])[-1], f"give the stage exactly one of {', '.join(ACTIONS)}.")
         self.action, self.traits = actions[0], ACTION_TRAITS[actions[0]]
-        self.inherits = bool(self.needs) and not (self.stage.when or self.traits.trigger)
+        self.inherits = bool(self.needs) and not (self.stage.when or self.traits.retries)
 
     def bad(self, field: str, problem: str, reason: str = "InvalidStage") -> BadSpec:
         return _bad_stage(self.pipeline.spec, self.index, field, problem, reason)
@@ -105,6 +106,7 @@ class _StageCompiler:
         if selector.family is Family.RUN and self.needs and is_grouped:
             raise self.bad("needs", f"grouped stages on {trigger} gather their own failures, so none can need another.")
         self.check_placeholders(selector)
+        self.check_install()
         ordered = self.traits.is_ordered and selector.family is Family.SUCCESS
         return Step(
             stage,
@@ -123,12 +125,28 @@ class _StageCompiler:
         try:
             if job := self.stage.job:
                 placeholders.check_job(job.spec, per, ("job", "spec"))
+            if install := self.stage.install:
+                placeholders.check_job_field(install.image, per, ("install", "image"))
+                for key, value in install.node_selector.items():
+                    placeholders.check_job_field(value, per, ("install", "nodeSelector", key))
+                placeholders.check(install.run, per, at=("install", "run"))
+                placeholders.check_job(install.spec, per, ("install", "spec"))
             if notify := self.stage.notify:
                 placeholders.check(notify.dump().get("body"), per, at=("notify", "body"))
         except placeholders.BadPlaceholder as bad:
             field = one_line(".".join(map(str, bad.path)))
             message = f"Stage {self.stage.name}, {field}: {bad.message}"
             raise BadSpec(bad.reason, message, "stages", self.index, *bad.path) from None
+
+    def check_install(self) -> None:
+        if not (install := self.stage.install):
+            return
+        if install.upgrade_from and Archive.parse(install.upgrade_from) == self.pipeline.archive:
+            raise self.bad("install.upgradeFrom", "a PPA lists only its newest version, so name another PPA.")
+        try:
+            job_spec(install)
+        except Stall as stall:
+            raise self.bad("install.spec", stall.message, stall.reason) from None
 
     def soak(self) -> timedelta:
         soak = parse_duration(self.stage.soak or "0s")

@@ -63,6 +63,10 @@ class BadPlaceholder(Stall):
         self.path = path
 
 
+def node_arch(architecture: str) -> str:
+    return _NODE_ARCHS.get(architecture, architecture)
+
+
 def variables(context: Json) -> dict[str, str]:
     """All of VARIABLES. One that the run lacks is empty."""
     keys = ("archive", "package", "version", "series", "architecture", "trigger", "stage")
@@ -71,7 +75,7 @@ def variables(context: Json) -> dict[str, str]:
     return values | {
         "PPAFLOW_VERSION_TAG": version and version_tag(version),
         "PPAFLOW_SERIES_VERSION": context.get("seriesVersion") or "",
-        "PPAFLOW_NODE_ARCH": _NODE_ARCHS.get(architecture, architecture),
+        "PPAFLOW_NODE_ARCH": node_arch(architecture),
         "PPAFLOW_IDEMPOTENCY_KEY": context.get("idempotencyKey") or "",
         "PPAFLOW_CONTEXT": _bounded(context),
     }

@@ -26,6 +26,7 @@ from ppaflow_operator.services import Services
 from ppaflow_operator.webhook.routes import RouteTable
 
 SERIES_PATIENCE = 0.3
+FIRST_PATIENCE = 2
 MAX_SECRET = 200
 """Launchpad's own limit."""
 
@@ -90,22 +91,25 @@ async def _token(services: Services, subscription: PPASubscription, setup: Setup
     setup.token = await read_token(services, subscription)
 
 
-def _names_series(spec: SubscriptionSpec) -> bool:
+def _needs_series(spec: SubscriptionSpec) -> bool:
     matches = (spec.match, *(stage.match for stage in spec.stages))
-    return any(match and match.series for match in matches) or any(s.promote or s.per for s in spec.stages)
+    if any(match and match.series for match in matches) or any(s.promote or s.per for s in spec.stages):
+        return True
+    return "PPAFLOW_SERIES_VERSION" in spec.model_dump_json(include={"stages"})
 
 
 async def _stages(services: Services, subscription: PPASubscription, setup: Setup, before: Setup) -> None:
     spec = subscription.spec
-    if _names_series(spec):
+    # Any Job may read its series' number, but one that is not known to is not held up for it.
+    if (is_needed := _needs_series(spec)) or any(stage.job or stage.install for stage in spec.stages):
         reading = asyncio.create_task(services.launchpad.series())
         reading.add_done_callback(lambda task: task.cancelled() or task.exception())
         try:
             # With a list at hand, nothing waits long for a newer one.
-            patience = SERIES_PATIENCE if setup.series.by_name else None
+            patience = SERIES_PATIENCE if setup.series.by_name else None if is_needed else FIRST_PATIENCE
             setup.series = await asyncio.wait_for(asyncio.shield(reading), patience)
         except (Unavailable, TimeoutError):
-            if not setup.series.by_name:
+            if is_needed and not setup.series.by_name:
                 raise
     try:
         pipeline = compile_pipeline(spec, setup.series)

@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 
 from ppaflow.api.base import Json
 from ppaflow.api.reasons import Reason
-from ppaflow.api.run import JobLink, RunPhase
+from ppaflow.api.run import JobLink, RunPhase, StageRun
+from ppaflow.api.stage import JobAction
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.base.clock import parse_duration
 from ppaflow.base.errors import Retry, Stall
@@ -19,6 +20,7 @@ from ppaflow.store.cache import NO_MANAGED_FIELDS
 from ppaflow_operator.actions.job import cancel
 from ppaflow_operator.actions.job.manifest import STARTED, ending, has_started, is_outdated, is_owned_by, manifest
 from ppaflow_operator.actions.job.obstacles import Obstacle, find_obstacle, had_pod_start
+from ppaflow_operator.actions.job.outcome import outcome
 from ppaflow_operator.actions.protocol import Attempt, Start
 from ppaflow_operator.services import Services
 
@@ -33,9 +35,12 @@ _STARTED = ("JobStarted", "The Job was started.")
 
 
 async def check(services: Services, subscription: PPASubscription, step: Step, changed: bool) -> None:
-    if not (changed and step.stage.job):
-        return
-    job = manifest(step.stage.job, object_name(step.name, "dry run"), subscription.name, step.name, _SAMPLE)
+    if changed and step.stage.job:
+        await rehearse(services, subscription, step, step.stage.job)
+
+
+async def rehearse(services: Services, subscription: PPASubscription, step: Step, template: JobAction) -> None:
+    job = manifest(template, object_name(step.name, "dry run"), subscription.name, step.name, _SAMPLE)
     try:
         warnings = await services.kube.rehearse(JOBS, subscription.namespace, job)
     except Refused as refusal:
@@ -52,11 +57,19 @@ async def check(services: Services, subscription: PPASubscription, step: Step, c
 
 
 async def start(attempt: Attempt, start: Start) -> None:
-    if not (template := start.step.stage.job):
-        return None
+    if start.step.stage.job:
+        await start_from(start.step.stage.job, attempt, start)
+
+
+def is_made(run: StageRun) -> bool:
+    """It has its Job, and only that one's start was cut short."""
+    return run.phase is RunPhase.RUNNING and bool(run.status.job)
+
+
+async def start_from(template: JobAction, attempt: Attempt, start: Start) -> None:
     run, kube = attempt.run, attempt.services.kube
     timeout = parse_duration(template.start_timeout)
-    if run.phase is RunPhase.RUNNING and run.status.job:
+    if is_made(run) and run.status.job:
         await attempt.begin(start, *_STARTED, deadline=attempt.now + timeout)
         return await _unsuspend(attempt, {"metadata": {"uid": run.status.job.uid}})
     deadline = start.status.deadline or attempt.now + timeout
@@ -136,15 +149,21 @@ async def resolve(attempt: Attempt) -> None:
         message = f"Its Job was deleted before its outcome was known. To run it again: {rerun}"
         return await attempt.finish(RunPhase.LOST, "JobVanished", message)
     if end := ending(job):
-        if end["type"] == "Complete":
-            return await attempt.finish(RunPhase.SUCCEEDED, "JobComplete", "The Job succeeded.")
-        cause = one_line(end.get("message") or end.get("reason") or "")
-        logs = f"kubectl logs job/{run.name} -n {run.namespace}"
-        return await attempt.finish(RunPhase.FAILED, "JobFailed", f"{cause}. See: {logs}")
+        return await _record(attempt, job, end)
     if not has_started(job) and run.status.reason != "JobRefused":
         return await _reconsider(attempt, job)
     await _unsuspend(attempt, job)
     return await _look_in(attempt, job)
+
+
+async def _record(attempt: Attempt, job: Json, end: Json) -> None:
+    run = attempt.run
+    summary, exit_code, words = await outcome(attempt.services.kube, job, end)
+    results = {"exit_code": exit_code, "termination_message": words}
+    if end["type"] == "Complete":
+        return await attempt.finish(RunPhase.SUCCEEDED, "JobComplete", summary, **results)
+    message = f"{summary} See: kubectl logs job/{run.name} -n {run.namespace}"
+    return await attempt.finish(RunPhase.FAILED, "JobFailed", message, **results)
 
 
 async def _look_in(attempt: Attempt, job: Json) -> None:

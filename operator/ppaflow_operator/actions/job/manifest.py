@@ -75,6 +75,8 @@ def manifest(template: JobAction, name: str, subscription: str, stage: str, cont
         pod = spec["template"]["spec"]
         _fill_in_defaults(spec, pod)
         for container in (*pod["containers"], *(pod.get("initContainers") or ())):
+            if container.get("terminationMessagePolicy") is None:
+                container["terminationMessagePolicy"] = "FallbackToLogsOnError"
             # Ours go first, so that the template's own may refer to them.
             taken = {variable["name"] for variable in ours_first}
             container["env"] = ours_first + [each for each in container.get("env") or () if each["name"] not in taken]
