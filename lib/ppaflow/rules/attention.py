@@ -1,10 +1,96 @@
-"""What in a package's history is still of concern: the basis of alerts, and of what stays in memory."""
+"""What in a package's history is still of concern: the basis of status, alerts, and what stays in memory."""
 
-from ppaflow.api.release import Release
-from ppaflow.api.run import RunPhase, StageRun
-from ppaflow.model.states import ACTIVE
+from collections.abc import Collection, Iterable, Mapping
+from enum import StrEnum
+
+from ppaflow.api.reasons import Reason
+from ppaflow.api.release import PackageRelease, Release, ReleaseKey
+from ppaflow.api.run import RunPhase, StageRun, Waivable
+from ppaflow.model.states import ACTIVE, SUPERSEDED
 from ppaflow.rules.facts import History
 from ppaflow.rules.progress import successors
+
+
+class State(StrEnum):
+    """A run in one word, for people. The first calls for the most attention."""
+
+    FAILED = "Failed"
+    LOST = "Lost"
+    APPROVE = "Approve?"
+    HELD = "Held"
+    """Waiting alone is not likely to end it."""
+    BLOCKED = "Blocked"
+    """By the failure of a stage that it needs."""
+    SUSPENDED = "Suspended"
+    FROZEN = "Frozen"
+    SOAKING = "Soaking"
+    RUNNING = "Running"
+    QUEUED = "Queued"
+    WAITING = "Waiting"
+    CANCELLED = "Cancelled"
+    SUCCEEDED = "Succeeded"
+    SHADOWED = "Shadowed"
+    SKIPPED = "Skipped"
+
+    @classmethod
+    def of(cls, run: StageRun) -> "State":
+        reason = run.status.reason or ""
+        if run.phase is not RunPhase.WAITING:
+            return cls.CANCELLED if reason == Reason.CANCELLED else cls(run.phase)
+        # The operator has yet to act on the decision.
+        if run.spec.cancellation or (run.spec.approval and reason == Reason.AWAITING_APPROVAL):
+            return cls.WAITING
+        return _WAITING.get(reason, cls.WAITING)
+
+
+_WAITING: dict[str, State] = {
+    Reason.AWAITING_APPROVAL: State.APPROVE,
+    **dict.fromkeys((Reason.UNINSTALLABLE, Reason.INDEX_UNREADABLE), State.HELD),
+    **dict.fromkeys(("NeedMissing", "NeedShadowed", "NotLive", "JobRefused"), State.HELD),
+    **dict.fromkeys((Reason.WAITING_FOR_SLOT, "WaitingForTurn", "Queued"), State.QUEUED),
+    Waivable.NEED_FAILED: State.BLOCKED,
+    Waivable.SOAKING: State.SOAKING,
+    Waivable.FROZEN: State.FROZEN,
+    "Suspended": State.SUSPENDED,
+}
+_RANKS = {state: rank for rank, state in enumerate(State)}
+
+
+def worst(runs: Iterable[StageRun]) -> StageRun:
+    return min(runs, key=lambda run: _RANKS[State.of(run)])
+
+
+def subjects(run: StageRun) -> tuple[ReleaseKey, ...]:
+    """The releases that it is about."""
+    package, version, series = run.spec.package, run.spec.version, run.spec.series
+    return (ReleaseKey(package, version, series),) if package and version and series else run.members
+
+
+def stands(
+    failed: StageRun,
+    stage_runs: Iterable[StageRun],
+    current: Collection[ReleaseKey],
+    releases: Mapping[ReleaseKey, PackageRelease],
+) -> bool:
+    """Whether a failure is still worth a rerun.
+
+    It is not once its version has been replaced. But a run that began for a replaced version, as after a soak or an
+    approval, was meant to: that one stands until the stage starts for the package again.
+    """
+    members, began = subjects(failed), failed.status.started_at or failed.status.finished_at
+    later = (
+        subjects(run)
+        for run in stage_runs
+        if began and (run.status.started_at or began) > began and run.spec.architecture == failed.spec.architecture
+    )
+    if not members:
+        return next(later, None) is None
+    if all(key in current for key in members):
+        return not any(set(theirs).issuperset(members) for theirs in later)
+    sources = [releases[key].status.source for key in members if key in releases]
+    was_meant = any(each.status == SUPERSEDED and began and (each.removed_at or began) < began for each in sources)
+    places = {(key.package, key.series) for key in members}
+    return was_meant and not any((key.package, key.series) in places for theirs in later for key in theirs)
 
 
 def current_releases(history: History) -> list[Release]:

@@ -1,13 +1,16 @@
-"""Why a stage has no run for a release, by the functions that the operator decides with."""
+"""What each stage has made of a release and why, by the functions that the operator decides with."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import NamedTuple
 
 from ppaflow.api.base import Json
 from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Release, ReleaseKey
-from ppaflow.api.run import RunKey, StageRun
+from ppaflow.api.run import RunKey, RunPhase, StageRun, Waivable
 from ppaflow.api.stage import Per
+from ppaflow.base.text import listing, one_line
+from ppaflow.rules.attention import State
 from ppaflow.rules.facts import Facts, Verdict, queued
 from ppaflow.rules.group_runs import is_past
 from ppaflow.rules.occurrences import keys_for, release_occurrence, run_of
@@ -16,6 +19,7 @@ from ppaflow.rules.retention import is_below
 from ppaflow.rules.triggers import Family
 
 NO_RUN = "no run"
+AWAITS_APPROVAL = "It awaits approval."
 _NOTHING_TO_REPORT = {
     Family.UPLOAD: "No delivery has reported such an upload of this version.",
     Family.RUN: "No run of this version has given it cause.",
@@ -66,18 +70,79 @@ class Decision(NamedTuple):
     reason: str
     message: str
     run: str | None = None
+    state: str = NO_RUN
+    until: datetime | None = None
+    exit_code: int | None = None
+    last_words: str | None = None
+    """A failed Job's."""
+    remedies: tuple[str, ...] = ()
+    """What a person can do, as arguments for ppaflow. The likeliest comes first."""
 
     @classmethod
-    def of(cls, run: StageRun) -> "Decision":
+    def of(cls, run: StageRun, is_named: bool = False) -> "Decision":
+        """`is_named`: the reader already knows which snapshot it is."""
         status = run.status
-        reason, message = status.reason or "Requested", status.message or "The operator has not looked at it yet."
-        asked = f" {run.spec.requested_by} asked for it." if run.spec.requested_by else ""
-        again = f" To repeat it: ppaflow rerun {run.name} -n {run.namespace}" if run.phase.failed else ""
-        which = f"{run.key.subject.capitalize()}: " if run.key.per is Per.SNAPSHOT else ""
-        return cls(run.spec.stage, run.spec.architecture, run.phase, reason, which + message + asked + again, run.name)
+        which = f"{run.key.subject.capitalize()}: " if not is_named and run.key.per is Per.SNAPSHOT else ""
+        return cls(
+            run.spec.stage,
+            run.spec.architecture,
+            run.phase,
+            status.reason or "Requested",
+            which + " ".join(_sentences(run)),
+            run.name,
+            State.of(run),
+            status.held_until if run.phase is RunPhase.WAITING else None,
+            status.exit_code,
+            status.termination_message if run.phase.failed else None,
+            tuple(_remedies(run)),
+        )
 
     def dump(self) -> Json:
-        return self._asdict() | {"phase": self.phase if self.run else None}
+        return {
+            **{name: getattr(self, name) for name in ("stage", "architecture", "phase", "reason", "message", "run")},
+            **({} if self.run else {"phase": None}),
+            "heldUntil": self.until,
+            "exitCode": self.exit_code,
+            "terminationMessage": self.last_words,
+        }
+
+
+def _sentences(run: StageRun) -> Iterator[str]:
+    """The operator's message, and what people have decided that it does not tell."""
+    spec, status = run.spec, run.status
+    message = status.message or "The operator has not looked at it yet."
+    if State.of(run) is State.APPROVE:
+        # The operator's message has the command, which is among the remedies.
+        if lapse := status.lapsed_approval:
+            yield f"The approval by {one_line(lapse.by)} has lapsed, since {lapse.cause}."
+        message = AWAITS_APPROVAL
+    yield message
+    if spec.requested_by:
+        yield f"{one_line(spec.requested_by)} asked for it."
+    if spec.approval and spec.approval.approved:
+        yield _signed(f"{spec.approval.by} approved it", spec.approval.reason)
+    for waiver in spec.waivers or ():
+        yield _signed(f"{waiver.by} waived {listing(waiver.passes)}", waiver.reason)
+    if spec.cancellation and status.reason not in (Reason.CANCELLED, Reason.CANCELLING):
+        yield _signed(f"{spec.cancellation.by} asked to cancel it", spec.cancellation.reason)
+
+
+def _signed(deed: str, reason: str | None) -> str:
+    return f"{one_line(deed)}: {one_line(reason).rstrip('.')}." if reason else f"{one_line(deed)}."
+
+
+def _remedies(run: StageRun) -> Iterator[str]:
+    state = State.of(run)
+    if run.phase.failed or state is State.CANCELLED:
+        yield f"rerun {run.name}"
+    if run.phase.final or run.spec.cancellation:
+        return
+    if state is State.APPROVE:
+        yield f"approve {run.name}"
+    elif run.phase is RunPhase.WAITING and run.status.reason in list(Waivable):
+        yield f"waive {run.name} --reason ''"
+    elif state in (State.HELD, State.QUEUED) or run.status.job:
+        yield f"cancel {run.name}"
 
 
 def runs_for(facts: Facts, key: ReleaseKey) -> list[StageRun]:
