@@ -21,7 +21,8 @@ def test_alerts_fire_when_they_should_and_not_before():
 
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule["alert"])
 def test_an_alert_has_both_cases_and_a_runbook_section(rule):
-    checks = [check for case in yaml.safe_load(CASES.read_text())["tests"] for check in case["alert_rule_test"]]
+    cases = yaml.load(CASES.read_text(), yaml.CSafeLoader)["tests"]
+    checks = [check for case in cases for check in case["alert_rule_test"]]
     assert {"exp_alerts" in check for check in checks if check["alertname"] == rule["alert"]} == {True, False}
     assert f"\n### {rule['alert']}\n" in (ROOT / "docs/runbook.md").read_text()
 
