@@ -4,6 +4,7 @@ import gc
 import os
 import pkgutil
 import sys
+from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
@@ -13,7 +14,9 @@ def import_everything():
     gc.disable()
     for package in map(import_module, ("ppaflow", "ppaflow_cli")):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            import_module(module.name)
+            # A broken module should fail only the commands that import it.
+            with suppress(Exception):
+                import_module(module.name)
     import_module("ppaflow_sandbox.launchpad.server")
     # Or each child's first collection would copy all the memory.
     gc.freeze()
