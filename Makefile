@@ -15,8 +15,8 @@ unexport PYTHONDONTWRITEBYTECODE
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/make \1\t\2/p' $(MAKEFILE_LIST) | expand -t 17
 
-demo: $(VENV) ## Watch ppaflow work; PPA=ppa:owner/name follows a real PPA in Shadow mode
-	@$(BIN)/ppaflow sandbox demo $(if $(value PPA),--ppa "$$PPA")
+demo: $(VENV) ## Watch a release reach stable; KEEP=1 stays up, with the board; PPA=ppa:owner/name follows a real PPA
+	@$(BIN)/ppaflow sandbox demo $(if $(value PPA),--ppa "$$PPA") $(if $(filter-out 0,$(KEEP)),--keep)
 
 check: $(VENV) ## Lint, and meanwhile run the tests that need no cluster; ARGS go to pytest
 	@$(MAKE) --no-print-directory --jobs=2 --output-sync=target lint test-quick

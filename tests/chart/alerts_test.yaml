@@ -196,3 +196,18 @@ tests:
             exp_annotations:
               summary: Stage smoke of r/a has a Lost run.
               runbook_url: docs/runbook.md#ppaflowstagefailed
+
+  - name: a promotion that stays uninstallable needs a person, and a soak does not
+    interval: 4m
+    input_series:
+      - {series: 'ppaflow_runs_waiting{namespace="ppaflow", subscription_namespace="r", subscription="a", stage="ship", reason="Uninstallable"}', values: 1x200}
+      - {series: 'ppaflow_runs_waiting{namespace="ppaflow", subscription_namespace="r", subscription="a", stage="ship", reason="Soaking"}', values: 1x200}
+    alert_rule_test:
+      - {alertname: PPAFlowRunsHeld, eval_time: 11h}
+      - alertname: PPAFlowRunsHeld
+        eval_time: 12h10m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ppaflow, subscription_namespace: r, subscription: a, stage: ship, reason: Uninstallable}
+            exp_annotations:
+              summary: "Stage ship of r/a has long been held: Uninstallable."
+              runbook_url: docs/runbook.md#ppaflowrunsheld

@@ -58,6 +58,14 @@ def approval(name):
     return {"approval": {"by": user(name), "approved": True}}
 
 
+def waivers(*names):
+    return {"waivers": [{"by": user(name), "reason": "urgent", "passes": ["Soaking"]} for name in names]}
+
+
+def cancellation(name):
+    return {"cancellation": {"by": user(name)}}
+
+
 def refusal(action, *arguments, **options):
     """The message of the 403, or None if the action was allowed."""
     try:
@@ -148,6 +156,9 @@ def test_default_values_give_pods_that_the_restricted_level_admits(plane):
         ("editor", new("StageRun", requestedBy=user("editor"), **approval("editor")), "role ppaflow-approver"),
         ("owner", new("StageRun", requestedBy=user("owner"), **approval("approver")), "approval.by must be your own"),
         ("owner", new("StageRun", requestedBy=user("owner"), **approval("owner")), None),
+        ("editor", new("StageRun", requestedBy=user("editor"), **waivers("editor")), "role ppaflow-approver"),
+        ("owner", new("StageRun", requestedBy=user("owner"), **waivers("approver")), "by your own user name"),
+        ("owner", new("StageRun", requestedBy=user("owner"), **waivers("owner")), None),
     ],
     ids=lambda each: each["kind"] if isinstance(each, dict) else each,
 )
@@ -156,6 +167,7 @@ def test_who_may_create_what(clients, who, body, expected):
 
 
 NOTE = {"metadata": {"annotations": {"note": "x"}}}
+RUNS_JOB = {"phase": "Running", "job": {"name": "j", "uid": "1"}}
 DONE = {"metadata": {"labels": {"ppaflow.dev/done": "true"}}}
 OWNER = {"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "gone", "uid": "0"}]}}
 
@@ -172,6 +184,19 @@ OWNER = {"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "n
         ("approver", new("StageRun", **approval("owner")), {"spec": {"approval": None}}, "your own"),
         ("approver", new("StageRun", status={"phase": "Succeeded"}), {"spec": approval("approver")}, "only a Waiting"),
         ("approver", new("StageRun"), {"status": {"phase": "Succeeded"}}, "a run's status"),
+        ("approver", new("StageRun"), {"spec": waivers("approver")}, None),
+        ("editor", new("StageRun"), {"spec": waivers("editor")}, "cannot patch"),
+        ("approver", new("StageRun"), {"spec": waivers("owner")}, "by your own user name"),
+        ("approver", new("StageRun"), {"spec": waivers("owner", "approver")}, "add one new waiver"),
+        ("approver", new("StageRun", **waivers("owner")), {"spec": waivers("owner", "approver")}, None),
+        ("approver", new("StageRun", **waivers("owner")), {"spec": waivers("approver")}, "add one new waiver"),
+        ("approver", new("StageRun", **waivers("owner")), {"spec": waivers("editor", "approver")}, "add one new"),
+        ("approver", new("StageRun", **waivers("owner")), {"spec": approval("approver")}, None),
+        ("approver", new("StageRun", status={"phase": "Running"}), {"spec": waivers("approver")}, "only a Waiting"),
+        ("approver", new("StageRun"), {"spec": cancellation("approver")}, None),
+        ("approver", new("StageRun"), {"spec": cancellation("owner")}, "cancellation.by must be your own"),
+        ("approver", new("StageRun", status=RUNS_JOB), {"spec": cancellation("approver")}, None),
+        ("approver", new("StageRun", status={"phase": "Running"}), {"spec": cancellation("approver")}, "running Job"),
         ("approver", new("StageRun"), NOTE, "the right to delete"),
         ("approver", new("StageRun"), OWNER, "the right to delete"),
         ("admin", new("StageRun", **approval("owner")), NOTE, None),

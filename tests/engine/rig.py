@@ -16,12 +16,14 @@ from ppaflow.base.backoff import backoff
 from ppaflow.kube import JOBS
 from ppaflow.launchpad.payloads import journal_entry
 from ppaflow.model.archive import Archive
+from ppaflow_operator.manager.dispatcher import CANCELLED_RUNS
 from ppaflow_operator.manager.watches import RUNS_FOR_PEOPLE, SELECTORS
 from ppaflow_operator.subscription.controller import Controller
 from ppaflow_sandbox.jobs import ended
 from ppaflow_sandbox.subscription import condition
 
 NAMESPACE = "release"
+FIELDS = {path[1:] for path in StageRun.selectable}
 
 
 def key(package, version="1.0"):
@@ -37,10 +39,11 @@ class Rig(World):
         self._ids = count(1)
         self._shown = set()
 
-    async def restart(self):
+    async def restart(self, first_sweep=None):
         if self.controller:
             await self.controller.drop_engine()
-        self.controller = Controller(self.dispatcher.services, self.dispatcher.routes, NAMESPACE, "sub", self.now)
+        dispatcher = self.dispatcher
+        self.controller = Controller(dispatcher.services, dispatcher.routes, NAMESPACE, "sub", first_sweep or self.now)
         self._shown.clear()
         for (resource, _, _), body in self.kube.objects.items():
             self.watch(("ADDED", resource, body))
@@ -50,10 +53,12 @@ class Rig(World):
         if resource not in SELECTORS:
             return
         fields = RUNS_FOR_PEOPLE if resource == StageRun.resource else ""
-        tests = has_labels(SELECTORS[resource]), has_fields(fields, {"status.phase", "status.reason"})
+        tests = has_labels(SELECTORS[resource]), has_fields(fields, FIELDS)
         is_selected = how != "DELETED" and all(test(body) for test in tests)
         uid = body["metadata"]["uid"]
-        if is_selected or uid in self._shown:
+        if resource == StageRun.resource and has_fields(CANCELLED_RUNS, FIELDS)(body):
+            self.controller.inbox.put(resource, copy.deepcopy(body))
+        elif is_selected or uid in self._shown:
             (self._shown.add if is_selected else self._shown.remove)(uid)
             self.controller.inbox.put(resource, copy.deepcopy(body), gone=not is_selected)
 

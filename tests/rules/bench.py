@@ -4,13 +4,14 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
 from ppaflow.api.release import Build, Release, ReleaseKey, Source
-from ppaflow.api.run import Approval, RunKey, RunPhase
+from ppaflow.api.run import Approval, RunKey, RunPhase, Waiver
 from ppaflow.api.subscription import SubscriptionSpec
 from ppaflow.base.names import DONE_LABEL
 from ppaflow.model.series import Series, SeriesTable
 from ppaflow.model.states import BUILD_STATES, Outcome
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.facts import Facts, History, listing_of
+from ppaflow.rules.gates.waivers import waivable
 from ppaflow.rules.plan import decide, new_run, repeat_name
 from ppaflow.rules.progress import attempt_of
 from ppaflow.rules.state import State, with_horizons
@@ -155,6 +156,13 @@ class Bench:
     def approve(self, stage=None, approved=True, **spec):
         (run,) = (each for each in self.runs(stage, **spec) if each.phase is RunPhase.WAITING)
         self.store(run.but(spec=run.spec.but(approval=Approval(by="ada", approved=approved))))
+        return self.see()
+
+    def waive(self, stage=None, *passes, **spec):
+        """By default, what holds it."""
+        (run,) = (each for each in self.runs(stage, **spec) if each.phase is RunPhase.WAITING)
+        waiver = Waiver(by="ada", reason="urgent", passes=passes or [waivable(run)])
+        self.store(run.but(spec=run.spec.but(waivers=(*(run.spec.waivers or ()), waiver))))
         return self.see()
 
     def request(self, *key, trigger=None, **more):

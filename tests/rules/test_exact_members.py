@@ -43,9 +43,9 @@ def test_a_rebuilt_set_goes_whole_once_every_rebuild_has_passed():
 def test_a_first_release_waits_for_the_series_that_are_named():
     bench = Bench(stage("ship", per="Set"), match={"packages": ["aa", "bb"], "series": ["jammy", "noble"]})
     bench.see(upload(series="jammy"), upload("bb", series="jammy")).see(upload())
-    assert not bench.runs()
+    assert not bench.started
     assert [each.message for each in bench.plan.waiting] == ["Waiting for 1.0 of bb in noble."]
-    assert len(bench.see(upload("bb")).run().members) == 4
+    assert [len(members) for members in shipped(bench.see(upload("bb")))] == [4]
 
 
 @pytest.mark.parametrize("series", [["*"], ["2*"], ["!focal"]])
@@ -108,7 +108,7 @@ def test_a_scheme_that_is_not_understood_waits_until_its_suffix_is_given():
     ]
     match = {"series": ["focal", "jammy"]}
     bench = Bench(stage(per="Version"), match=match).see(*uploads)
-    assert not bench.runs()
+    assert not bench.started
     assert shipped(bench.edit(stage(per="Version"), match=match, seriesSuffix="~mine*").see(), "smoke") == [
         keys(*uploads)
     ]
@@ -117,7 +117,7 @@ def test_a_scheme_that_is_not_understood_waits_until_its_suffix_is_given():
 @pytest.mark.parametrize("how", ["deleted", "excluded"])
 def test_a_group_that_waits_for_a_series_can_be_freed(how):
     bench = Bench(stage(per="Version")).see(old(), old(series="jammy"), upload()).wait(minutes=5)
-    assert not bench.runs()
+    assert not bench.started
     if how == "deleted":
         bench.see(old(series="jammy", status="Deleted"))
     else:
@@ -280,7 +280,7 @@ def test_a_run_says_when_an_added_need_will_never_run_and_a_backfill_frees_it():
 def test_a_version_that_was_superseded_unseen_was_still_accepted():
     bench = Bench(stage("note", "SourceAccepted"), stage())
     bench.see(upload(status="Superseded"), upload(base="0.5", status="Deleted"), upload(base="2.0")).finish("note")
-    assert [run.spec.version[:3] for run in bench.runs("note") if run.status.started_at] == ["1.0", "2.0"]
+    assert [each.split()[2][:3] for each in bench.started if each.startswith("note")] == ["1.0", "2.0"]
     assert len(bench.runs("smoke")) == 1
 
 

@@ -147,3 +147,15 @@ groups:
         annotations:
           summary: Stage {{ $labels.stage }} of {{ $labels.subscription_namespace }}/{{ $labels.subscription }} has a {{ $labels.phase }} run.
           runbook_url: docs/runbook.md#ppaflowstagefailed
+
+      - alert: PPAFlowRunsHeld
+        # A soak, a freeze, a suspension and an approval are meant to last. These are not.
+        expr: |
+          max by (namespace, subscription_namespace, subscription, stage, reason) (
+            last_over_time(ppaflow_runs_waiting{namespace="ppaflow", reason=~"Uninstallable|WaitingForSlot"}[5m])
+          ) > 0
+        for: 12h
+        labels: {severity: warning}
+        annotations:
+          summary: "Stage {{ $labels.stage }} of {{ $labels.subscription_namespace }}/{{ $labels.subscription }} has long been held: {{ $labels.reason }}."
+          runbook_url: docs/runbook.md#ppaflowrunsheld

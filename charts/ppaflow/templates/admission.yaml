@@ -80,17 +80,42 @@ matchConditions:
 variables:
   - name: decides
     expression: "oldObject == null ? has(object.spec.approval) : object.spec.?approval != oldObject.spec.?approval"
+  - name: cancels
+    expression: has(object.spec.cancellation) && (oldObject == null || !has(oldObject.spec.cancellation))
+  - name: waivers
+    expression: object.spec.?waivers.orValue([])
+  - name: earlier
+    expression: "oldObject == null ? [] : oldObject.spec.?waivers.orValue([])"
+  - name: waives
+    expression: variables.waivers != variables.earlier
+  - name: phase
+    expression: "oldObject == null ? 'Waiting' : oldObject.?status.?phase.orValue('Waiting')"
 validations:
   - expression: "!variables.decides || object.spec.?approval.?by.orValue('') == request.userInfo.username"
     reason: Forbidden
     messageExpression: "'spec.approval.by must be your own user name, ' + request.userInfo.username"
   # Or whoever may ask for a rerun could create it already approved.
-  - expression: "!variables.decides || oldObject != null || authorizer.requestResource.check('patch').allowed()"
+  - expression: >-
+      !(variables.decides || variables.waives) || oldObject != null ||
+      authorizer.requestResource.check('patch').allowed()
     reason: Forbidden
-    message: approving needs the role ppaflow-approver
-  - expression: "!variables.decides || oldObject == null || oldObject.?status.?phase.orValue('Waiting') == 'Waiting'"
+    message: approving and waiving need the role ppaflow-approver
+  - expression: "!(variables.decides || variables.waives) || variables.phase == 'Waiting'"
     reason: Forbidden
-    message: only a Waiting run can be approved or rejected
+    message: only a Waiting run can be approved, rejected or waived
+  - expression: >-
+      !variables.waives || size(variables.waivers) == size(variables.earlier) + 1 &&
+      variables.waivers[size(variables.earlier)].by == request.userInfo.username &&
+      variables.waivers.filter(each, each != variables.waivers[size(variables.earlier)]) == variables.earlier
+    reason: Forbidden
+    messageExpression: "'add one new waiver at the end, by your own user name, ' + request.userInfo.username"
+  - expression: "!variables.cancels || object.spec.cancellation.by == request.userInfo.username"
+    reason: Forbidden
+    messageExpression: "'spec.cancellation.by must be your own user name, ' + request.userInfo.username"
+  - expression: >-
+      !variables.cancels || variables.phase == 'Waiting' || variables.phase == 'Running' && has(oldObject.status.job)
+    reason: Forbidden
+    message: only a Waiting run or a running Job can be cancelled
   # The CRD freezes the rest of the spec.
   - expression: oldObject == null || object.?status == oldObject.?status
     reason: Forbidden

@@ -25,3 +25,6 @@ class Reason(StrEnum):
     WAITING_FOR_PUBLICATION = "WaitingForPublication"
     WAITING_FOR_SLOT = "WaitingForSlot"
     WITHDRAWING = "Withdrawing"
+
+
+STOPPED_BY_HAND = (Reason.REJECTED, Reason.CANCELLED)

@@ -219,6 +219,8 @@ class RunStatus(Model):
     """job, install, notify, promote or retryBuild."""
     members: tuple[Member, ...] = ()
     """The releases that it covers."""
+    missing: tuple[str, ...] | None = None
+    """The expected series for which alone its group waits."""
     causes: tuple[str, ...] | None = None
     """The failed runs that a grouped StageFailed run is about."""
     shadow: bool | None = None

@@ -16,4 +16,6 @@ def brake(spec: SubscriptionSpec | None, stage: str, action: str | None) -> Hold
         return Hold(RunPhase.WAITING, "NotLive", f"The stage is in {found.mode or spec.mode} mode.")
     if spec.suspend:
         return Hold(RunPhase.WAITING, "Suspended", "The subscription is suspended.")
+    if found.suspend:
+        return Hold(RunPhase.WAITING, "Suspended", "The stage is suspended.")
     return None

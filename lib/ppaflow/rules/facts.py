@@ -11,6 +11,7 @@ from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.run import RunKey, RunPhase, StageRun
 from ppaflow.model.series import SeriesTable
 from ppaflow.rules.pipeline import Pipeline
+from ppaflow.rules.slots import Slots
 from ppaflow.rules.state import State
 
 _NOT_YET = datetime.max.replace(tzinfo=UTC)
@@ -40,6 +41,12 @@ class Verdict(NamedTuple):
     """What it is about was removed, so waiting will not help."""
     due: datetime | None = None
     """When time alone will make it hold."""
+    missing: tuple[str, ...] = ()
+    """The expected series for which alone a group waits."""
+    ready_at: datetime | None = None
+    """When that group's present members were ready."""
+    causes: tuple[str, ...] = ()
+    """The failed runs that a grouped StageFailed is about."""
 
     @property
     def holds(self) -> bool:
@@ -69,6 +76,10 @@ class Hold(NamedTuple):
     """Releases besides the run's own that it rests on."""
     needs_read: bool = True
     """A final hold counts only once Launchpad has just been asked."""
+    is_promised: bool = False
+    """`until` is worth telling people."""
+    cancels: tuple[StageRun, ...] = ()
+    """Running runs that are to make way for this one."""
 
 
 class History:
@@ -117,6 +128,8 @@ class Facts:
     """Stages that cannot start, with the reason and the message."""
     held: Mapping[str, Hold] = field(default_factory=dict)
     """Promotions that the check of their dependencies has held, by name."""
+    slots: Slots | None = None
+    """None if any number of Jobs may run."""
     planned: Collection[RunKey] = ()
     """Runs that the decision under way has taken up, which may not be stored yet."""
     memo: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from ppaflow.api.reasons import Reason
+from ppaflow.api.reasons import STOPPED_BY_HAND, Reason
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.stage import Per, Trigger
@@ -48,7 +48,7 @@ def group_around(facts: Facts, selector: Selector, run: StageRun) -> Group | Non
 
 def _has_answered(run: StageRun) -> bool:
     is_carried_out = run.phase in (RunPhase.RUNNING, RunPhase.SUCCEEDED, RunPhase.SHADOWED)
-    is_decided = is_carried_out or run.status.reason in (Reason.REJECTED, Reason.BEFORE_UPGRADE)
+    is_decided = is_carried_out or run.status.reason in (*STOPPED_BY_HAND, Reason.BEFORE_UPGRADE)
     return stands_for_members(run) and (is_decided or bool(run.spec.series))
 
 

@@ -29,10 +29,12 @@ def every_member(facts: Facts, selector: Selector, group: Group, superseded_ok: 
     late = [(key, verdict) for key, verdict in verdicts.items() if not verdict.holds]
     if gone := next((verdict for _, verdict in late if verdict.gone), None):
         return gone._replace(members=keys)
+    time = max((verdict.time for verdict in verdicts.values() if verdict.time), default=None)
     if group.missing:
-        return Verdict(
-            None, Reason.WAITING_FOR_MEMBERS, f"Waiting for {group.version} of {listing(group.missing)}.", keys
-        )
+        waiting = not_yet(Reason.WAITING_FOR_MEMBERS, f"Waiting for {group.version} of {listing(group.missing)}.")
+        is_rest_ready = not late and set(selector.packages_of(group.package)) <= {key.package for key in keys}
+        waiting = waiting._replace(missing=group.missing, ready_at=time) if is_rest_ready else waiting
+        return waiting._replace(members=keys)
     if late:
         more = f" and {len(late) - 1} more" if len(late) > 1 else ""
         return Verdict(None, Reason.WAITING_FOR_MEMBERS, f"Waiting for {late[0][0]}{more}. {late[0][1].message}", keys)
@@ -40,7 +42,6 @@ def every_member(facts: Facts, selector: Selector, group: Group, superseded_ok: 
         return NO_MEMBERS
     if own is not selector and not any(judge_member(facts, selector, key, superseded_ok).holds for key in keys):
         return Verdict(None, "NothingFailed", "Neither this version nor the one before it had failed.", keys)
-    time = max(verdict.time for verdict in verdicts.values() if verdict.time)
     return Verdict(time, selector.trigger, f"{selector.trigger} in {listing(key.series for key in keys)}.", keys)
 
 

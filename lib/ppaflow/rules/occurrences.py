@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Release, ReleaseKey
-from ppaflow.api.run import RunKey, StageRun
+from ppaflow.api.run import RunKey, RunPhase, StageRun
 from ppaflow.api.stage import Per, Trigger
 from ppaflow.rules import group_runs
 from ppaflow.rules.facts import Facts, Verdict, not_yet, remembered
@@ -90,6 +90,10 @@ def may_return(step: Step, run: StageRun) -> bool:
     return is_void and run.spec.trigger is step.selector.trigger
 
 
+def awaits_members(run: StageRun) -> bool:
+    return run.phase is RunPhase.WAITING and run.status.reason == Reason.WAITING_FOR_MEMBERS
+
+
 def evaluate(facts: Facts, step: Step, selector: Selector, key: RunKey, superseded_ok: bool = False) -> Verdict:
     """For a release, a build, or a group as it is now."""
     # Acceptance is not undone by a later version, which may come before anybody has looked.
@@ -148,7 +152,7 @@ def _unreported(facts: Facts, step: Step, group: Group) -> dict[ReleaseKey, date
 
 
 class Waiting(NamedTuple):
-    """A group that has no run, since some members are ready and others are not."""
+    """A group of which some members are ready and others are not."""
 
     key: RunKey
     message: str
@@ -161,7 +165,9 @@ def waiting_group(facts: Facts, stage: str, key: RunKey) -> Waiting | None:
     step = facts.pipeline.steps[stage]
     selector = step.selector
     group = group_for(facts, selector, key)
-    if not group or selector.trigger is Trigger.RECOVERED or run_of(facts, step, key):
+    if not group or selector.trigger is Trigger.RECOVERED:
+        return None
+    if (run := run_of(facts, step, key)) and not awaits_members(run):
         return None
     verdict = evaluate(facts, step, selector, key)
     if verdict.reason != Reason.WAITING_FOR_MEMBERS:
@@ -185,7 +191,7 @@ def _stalled_in_group(facts: Facts, step: Step, release: Release, deadline: date
         for key in keys_for(facts, other, release):
             found = waiting_group(facts, other.name, key)
             if found and release.key in found.ready and not any(map(stalls_itself, found.late)):
-                message = f"Stage {other.name} has no run for it. {found.message}"
+                message = f"Stage {other.name} cannot run for it. {found.message}"
                 if facts.now < deadline:
                     return not_yet("NotStalled", message)._replace(due=deadline)
                 return Verdict(deadline, Reason.WAITING_FOR_MEMBERS, message)

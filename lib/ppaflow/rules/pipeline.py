@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from ppaflow.api.base import Model
@@ -153,6 +153,14 @@ class Pipeline:
         for name in names:
             names.extend(set(self.steps[name].stage.needs) - set(names))
         return names
+
+    def earliest_starts(self, triggered_at: datetime) -> dict[str, datetime]:
+        """Of each stage, by soaks and freezes alone."""
+        starts: dict[str, datetime] = {}
+        for name, step in self.steps.items():
+            soaked = max((starts[need] for need in step.stage.needs), default=triggered_at) + step.soak
+            starts[name] = (step.freeze and step.freeze.end(soaked)) or soaked
+        return starts
 
     def is_joint(self, package: str | None) -> bool:
         """Whether it is decided together with others, as part of a set or a snapshot."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from ppaflow.rules import gates, group_runs
 from ppaflow.rules.brakes import brake
 from ppaflow.rules.causes import cause_occurrences
 from ppaflow.rules.facts import Facts, Hold, Verdict, listing_of
-from ppaflow.rules.gates import approval, trigger
+from ppaflow.rules.gates import approval, freeze, trigger, waivers
 from ppaflow.rules.gates.candidate import Candidate
 from ppaflow.rules.groups import Group
 from ppaflow.rules.horizon import horizon_at
@@ -25,6 +25,7 @@ from ppaflow.rules.occurrences import (
     Notice,
     Occurrence,
     Waiting,
+    awaits_members,
     keys_for,
     may_return,
     notice_occurrences,
@@ -89,17 +90,18 @@ def decide(
     facts = facts.with_planned({run.key for run in waiting.values()})
     growing = _growing_groups(facts, plan, open_runs)
     admitted: dict[str, list[tuple[StageRun, Candidate]]] = {}
+    decided: set[str] = set()
     for run in waiting.values():
         if not run.spec.series and not run.spec.upload and run.spec.package in growing:
             continue
         if step := steps.get(run.spec.stage):
+            decided.add(run.name)
             if candidate := _admit(facts, plan, step, run):
                 admitted.setdefault(step.name, []).append((run, candidate))
         elif only is None:
             hold = Hold(RunPhase.SKIPPED, "NoSuchStage", f"The subscription has no stage {run.spec.stage}.")
             plan.changes.append(Change(run, _held(facts, run.status, hold)))
-    for some in admitted.values():
-        _take_turns(plan, some)
+    _start(facts, plan, [ready for some in admitted.values() for ready in _take_turns(plan, some)], decided)
     for run in open_runs:
         if run.phase is RunPhase.RUNNING and run.status.reason == Reason.INTERRUPTED and only is None:
             _resume(facts, plan, steps.get(run.spec.stage), run)
@@ -122,6 +124,9 @@ def _resume(facts: Facts, plan: Plan, step: Step | None, run: StageRun) -> None:
     message = f"The subscription no longer runs a Job for stage {run.spec.stage}."
     if step and not held:
         verdict = trigger.recheck(facts, step, run)
+        if (frozen := freeze.hold(Candidate(facts, step, run, verdict))) and frozen.until:
+            plan.wake_at(run.spec.package, frozen.until)
+            return
         keys = (*verdict.members, *run.members)
         if not _is_confirmed(facts, plan, step, run, keys) or verdict.reason == Reason.INDEX_UNREADABLE:
             return
@@ -139,7 +144,7 @@ def landings(status: RunStatus, archive: str) -> list[ReleaseKey]:
 
 
 def unanswered_keys(facts: Facts, steps: Iterable[Step], keys: Iterable[ReleaseKey]) -> Iterator[tuple[Step, RunKey]]:
-    """The runs that these releases could have and lack, each once."""
+    """The runs that these releases could have and lack, or whose groups are not whole, each once."""
     releases = list(filter(None, map(facts.release, keys)))
     for step in steps:
         # Every release leads to the same snapshot.
@@ -147,7 +152,7 @@ def unanswered_keys(facts: Facts, steps: Iterable[Step], keys: Iterable[ReleaseK
         some = list(selected)[: 1 if step.selector.per is Per.SNAPSHOT else None]
         for key in dict.fromkeys(key for release in some for key in keys_for(facts, step, release)):
             run = run_of(facts, step, key)
-            if run is None or may_return(step, run):
+            if run is None or may_return(step, run) or awaits_members(run):
                 yield step, key
 
 
@@ -165,13 +170,16 @@ def _occurrences(
         if is_waiting and (group := waiting_group(facts, step.name, key)):
             plan.waiting.append(group)
             plan.timed |= group.ready
+            is_pruned = any(each.pruned for each in map(facts.release, key.members) if each)
+            if found.verdict.missing and step.selector.live and not is_pruned:
+                # It gets a run that waits, for a person to waive should the series never come.
+                yield found._replace(verdict=found.verdict._replace(time=found.verdict.ready_at))
     for notice in notices:
         for step in steps:
             yield from notice_occurrences(facts, step, notice)
     for step in steps:
         if step.selector.family is Family.RUN:
-            for run in runs:
-                yield from cause_occurrences(facts, step, run)
+            yield from cause_occurrences(facts, step, runs)
 
 
 def _run_for(facts: Facts, namespace: str, found: Occurrence) -> StageRun | None:
@@ -180,7 +188,10 @@ def _run_for(facts: Facts, namespace: str, found: Occurrence) -> StageRun | None
         return None
     if latest := run_of(facts, found.step, found.key):
         return latest if may_return(found.step, latest) else None
-    return next_run(facts, namespace, found.step, found.key).but(status=RunStatus(triggered_at=time))
+    status = RunStatus(triggered_at=time)
+    if found.verdict.causes:
+        status = status.but(causes=found.verdict.causes, members=Member.each(found.verdict.members))
+    return next_run(facts, namespace, found.step, found.key).but(status=status)
 
 
 def next_run(facts: Facts, namespace: str, step: Step, key: RunKey) -> StageRun:
@@ -226,10 +237,11 @@ def _admit(facts: Facts, plan: Plan, step: Step, stored: StageRun) -> Candidate 
     """Returns the run, with the status that it is to have, if it awaits only its turn."""
     status = stored.status
     if stored.phase.final:
-        status = RunStatus(triggered_at=status.triggered_at, members=status.members, action_digest=status.action_digest)
+        kept = {"triggered_at", "members", "action_digest", "waived_at"}
+        status = RunStatus().but(**{name: getattr(status, name) for name in kept})
     if status.queued_at is None:
         status = status.but(queued_at=facts.now, shadow=not step.selector.live or None)
-    run = stored.but(status=status)
+    run = waivers.noted(facts, stored.but(status=status))
     if run.spec.requested_by and not stored.status.queued_at and not _is_confirmed(facts, plan, step, run, run.members):
         # A request may be for what has no record, and must be judged on all that Launchpad has.
         return None
@@ -241,7 +253,8 @@ def _admit(facts: Facts, plan: Plan, step: Step, stored: StageRun) -> Candidate 
     if not (run.members or run.spec.series or verdict.holds):
         # A request for a group takes its members when the group is whole.
         members = ()
-    status = status.but(action=step.action, members=Member.each(members))
+    about = {"members": Member.each(members), "missing": verdict.missing or None, "causes": verdict.causes or None}
+    status = run.status.but(action=step.action, **about)
     run = approval.reviewed(facts, step, stored.but(status=status))
     hold = gates.first_hold(gates.ADMIT, Candidate(facts, step, run, verdict))
     run = run.but(status=run.status.but(triggered_at=verdict.time or status.triggered_at))
@@ -253,7 +266,7 @@ def _admit(facts: Facts, plan: Plan, step: Step, stored: StageRun) -> Candidate 
 
 
 def _expiring(plan: Plan, candidate: Candidate, hold: Hold) -> Hold:
-    """Time under a brake does not count."""
+    """Time under a brake, a soak or a freeze does not count."""
     facts, step, run = candidate[:3]
     if not hold.expires or brake(facts.pipeline.spec, step.name, step.action):
         return hold
@@ -261,13 +274,15 @@ def _expiring(plan: Plan, candidate: Candidate, hold: Hold) -> Hold:
     went_live = next((new.since for new, old in pairwise(epochs) if not old.selector.live), None)
     asked = (run.status.pending_since or facts.now) if hold.reason == Reason.AWAITING_APPROVAL else None
     starts = (run.status.queued_at or facts.now, asked, facts.state.resumed_at, went_live)
-    expiry = max(filter(None, starts)) + facts.pipeline.retention
+    since, length = max(filter(None, starts)), facts.pipeline.retention + (timedelta() if asked else step.soak)
+    expiry = step.freeze.after(since, length) if step.freeze else since + length
     if facts.now >= expiry:
         return Hold(RunPhase.SKIPPED, "Expired", f"It waited for the whole retention period ({hold.reason}).")
     return hold._replace(until=expiry)
 
 
-def _take_turns(plan: Plan, admitted: list[tuple[StageRun, Candidate]]) -> None:
+def _take_turns(plan: Plan, admitted: list[tuple[StageRun, Candidate]]) -> Iterator[tuple[StageRun, Candidate]]:
+    """Gives those whose turn it is."""
     # Only runs that share a package can share a lane, and a set shares with them all.
     has_set = any(stored.spec.package is None for stored, _ in admitted)
     queues: dict[str | None, list[tuple[StageRun, Candidate]]] = {}
@@ -279,14 +294,26 @@ def _take_turns(plan: Plan, admitted: list[tuple[StageRun, Candidate]]) -> None:
         runs = [each.run for _, each in queue]
         ahead: list[StageRun] = []
         for index, (stored, candidate) in enumerate(queue):
-            facts, step, run, verdict = candidate[:4]
             hold = gates.first_hold(gates.TURN, candidate._replace(ahead=ahead, behind=runs[index + 1 :]))
             if not (hold and hold.phase.final):
-                ahead.append(run)
+                ahead.append(candidate.run)
             if hold:
                 _hold(plan, stored, candidate, hold)
-            elif _is_confirmed(facts, plan, step, run, (*verdict.members, *run.members)):
-                plan.changes.append(Change(stored, _held(facts, run.status, STARTING), verdict))
+            else:
+                yield stored, candidate
+
+
+def _start(facts: Facts, plan: Plan, ready: list[tuple[StageRun, Candidate]], decided: Collection[str]) -> None:
+    """As far as there are slots. One that waits for a slot is checked against Launchpad only when it gets one."""
+    jobs = [each.run for _, each in ready if each.step.traits.is_job]
+    placed = {run.name for run in (facts.slots.next(jobs, decided) if facts.slots else jobs)}
+    for stored, candidate in ready:
+        _, step, run, verdict = candidate[:4]
+        if step.traits.is_job and run.name not in placed:
+            message = f"Waiting for a slot, as maxConcurrentJobs is {facts.pipeline.spec.max_concurrent_jobs}."
+            _hold(plan, stored, candidate, Hold(RunPhase.WAITING, Reason.WAITING_FOR_SLOT, message))
+        elif _is_confirmed(facts, plan, step, run, (*verdict.members, *run.members)):
+            plan.changes.append(Change(stored, _held(facts, run.status, STARTING), verdict))
 
 
 def _rank(candidate: Candidate) -> tuple[object, ...]:
@@ -302,6 +329,7 @@ def _held(facts: Facts, status: RunStatus, hold: Hold) -> RunStatus:
         reason=str(hold.reason),
         message=hold.message,
         finished_at=facts.now if hold.phase.final else None,
+        held_until=hold.until if hold.is_promised else None,
         pending_since=status.pending_since or (facts.now if hold.reason == Reason.AWAITING_APPROVAL else None),
     )
 
@@ -313,5 +341,10 @@ def _hold(plan: Plan, stored: StageRun, candidate: Candidate, hold: Hold) -> Non
     grounds = (*hold.grounds, *verdict.members, *run.members)
     if hold.phase.final and hold.needs_read and not _is_confirmed(facts, plan, step, run, grounds):
         return
+    if hold.cancels and _is_confirmed(facts, plan, step, run, grounds):
+        stop = {"reason": Reason.CANCELLING, "message": f"The run of {run.key.subject} takes its place."}
+        running = (other for other in hold.cancels if other.phase is RunPhase.RUNNING and other.name not in facts.busy)
+        asked = {change.run.name for change in plan.changes}
+        plan.changes += [Change(other, other.status.but(**stop)) for other in running if other.name not in asked]
     if (status := _held(facts, run.status, hold)) != stored.status:
         plan.changes.append(Change(stored, status))

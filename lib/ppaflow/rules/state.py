@@ -32,6 +32,7 @@ class State(Model):
     upload_floor: int = 0
     deleted_at: datetime | None = None
     suspended: bool = False
+    suspended_stages: tuple[str, ...] | None = None
     resumed_at: datetime | None = None
     """A waiting run's retention period starts again from here."""
     exact_groups: bool = False
@@ -51,9 +52,14 @@ def with_horizons(state: State, pipeline: Pipeline, seen_at: datetime) -> State:
             since = max(seen_at, epochs[0].since if epochs else state.started_at)
             epochs = (Epoch(selector=step.selector, since=since), *epochs[: MAX_EPOCHS - 1])
         horizons[name] = epochs
-    resumed_at = seen_at if state.suspended and not pipeline.spec.suspend else state.resumed_at
+    suspended = tuple(name for name, step in pipeline.steps.items() if step.stage.suspend)
+    has_resumed = (state.suspended and not pipeline.spec.suspend) or set(state.suspended_stages or ()) - set(suspended)
     return state.but(
-        horizons=horizons, retention=pipeline.retention, suspended=pipeline.spec.suspend, resumed_at=resumed_at
+        horizons=horizons,
+        retention=pipeline.retention,
+        suspended=pipeline.spec.suspend,
+        suspended_stages=suspended or None,
+        resumed_at=seen_at if has_resumed else state.resumed_at,
     )
 
 

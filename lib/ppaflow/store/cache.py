@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 
 from ppaflow.api.base import Json, Meta
+from ppaflow.api.reasons import Reason
 from ppaflow.api.release import PackageRelease, Release, ReleaseKey, ReleasePhase, ReleaseSpec, ReleaseStatus
 from ppaflow.api.run import RunPhase, RunStatus, StageRun
 from ppaflow.base.clock import Clock, utc_now
 from ppaflow.base.errors import Stall
 from ppaflow.base.names import (
     DONE_LABEL,
+    NOT_DONE,
     PACKAGE_LABEL,
     STAGE_LABEL,
     SUBSCRIPTION_LABEL,
@@ -43,12 +45,14 @@ class Cache:
         self.unsaved: set[ReleaseKey] = set()
         """Releases that may have runs to create, or a record to write."""
         self.running: set[str] = set()
+        self.awaiting_slot: dict[str, StageRun] = {}
+        self._has_open_runs = False
         self.unreadable: dict[str | None, Stall] = {}
         """Packages with a record that cannot be read, about which nothing may be decided."""
+        self.doubtful: dict[str, str | None] = {}
+        """The packages of runs whose last write had no clear answer."""
         self.observed_at: dict[str | None, float] = {}
         self._runs: dict[str, StageRun] = {}
-        self._doubtful: dict[str, str | None] = {}
-        """The packages of runs whose last write had no clear answer."""
         self._without_status: dict[str, Meta] = {}
         self._used: dict[str | None, datetime] = {}
 
@@ -62,9 +66,15 @@ class Cache:
         missing = list(wanted.keys() - self.histories.keys())
         for start in range(0, len(missing), PACKAGES_PER_REQUEST):
             await self._load(set(missing[start : start + PACKAGES_PER_REQUEST]))
-        for name in [name for name, package in self._doubtful.items() if package in wanted]:
+        for name in [name for name, package in self.doubtful.items() if package in wanted]:
             await self.refresh(name)
         self._used.update(wanted)
+
+    async def load_open_runs(self) -> None:
+        """Of every package. Once is enough, since what has an open run stays loaded."""
+        if not self._has_open_runs:
+            await self.take_runs(await self.records.unparsed(StageRun, NOT_DONE))
+            self._has_open_runs = True
 
     async def _load(self, packages: set[str | None]) -> None:
         records, labels = self._records, package_selector(packages)
@@ -121,7 +131,7 @@ class Cache:
 
     async def refresh(self, name: str) -> StageRun | None:
         body = await self.records.kube.get(StageRun.resource, self.records.namespace, name)
-        self._doubtful.pop(name, None)
+        self.doubtful.pop(name, None)
         if body:
             await self.take_runs([body])
         else:
@@ -138,7 +148,7 @@ class Cache:
             await self.refresh(run.name)
             raise Conflict(error.reason, error.message) from None
         except Unreachable:
-            self._doubtful[run.name] = run.spec.package
+            self.doubtful[run.name] = run.spec.package
             raise
 
     async def save_release(self, key: ReleaseKey, status: ReleaseStatus, done: bool) -> PackageRelease:
@@ -168,6 +178,7 @@ class Cache:
 
     def forget_run(self, name: str) -> None:
         self.running.discard(name)
+        self.awaiting_slot.pop(name, None)
         if run := self._runs.pop(name, None):
             self.histories[run.spec.package].drop_run(name)
 
@@ -225,6 +236,10 @@ class Cache:
             self.forget_run(run.name)
         self._runs[run.name] = run
         (self.running.add if run.phase is RunPhase.RUNNING else self.running.discard)(run.name)
+        if run.status.reason == Reason.WAITING_FOR_SLOT:
+            self.awaiting_slot[run.name] = run
+        else:
+            self.awaiting_slot.pop(run.name, None)
         self.histories[run.spec.package].add_run(run)
         return run
 

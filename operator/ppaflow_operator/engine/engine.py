@@ -67,10 +67,12 @@ class Engine:
         await self._relist()
         await self._take_in_runs()
         await self._until_stuck(self._follow_actions())
+        self.executor.slots.offer()
         self._rechecker.start()
         self.sweeper.start(self._limits()[Kind.SWEEP])
         await self._until_stuck(self._start_passes())
         await self._until_stuck(self.executor.quick)
+        self.executor.slots.offer()
         await self._record()
         if pipeline:
             await self.sweeper.finish(self._is_being_read)
@@ -155,6 +157,9 @@ class Engine:
             raise
         for package in packages:
             self._queue.add(Item(Kind.DECIDE, package))
+        for run in filter(None, (cache.run(item.what) for item in seen)):
+            if run.spec.cancellation and run.phase is RunPhase.RUNNING:
+                self.executor.look_in(run.name)
 
     def _follow_actions(self) -> Collection[asyncio.Task[None]]:
         queue, executor, now = self._queue, self.executor, self.scope.services.clock()

@@ -22,6 +22,7 @@ from ppaflow_operator.actions.protocol import Attempt, Start
 from ppaflow_operator.engine.inbox import UNSTARTED_JOB_GRACE, JobNews
 from ppaflow_operator.engine.queue import Item, Kind
 from ppaflow_operator.engine.scope import Config, Scope
+from ppaflow_operator.engine.slots import SlotCounter
 from ppaflow_operator.metrics import RUNS_FINISHED
 from ppaflow_operator.services import WRITES_IN_FLIGHT, in_parallel
 
@@ -36,12 +37,13 @@ class Executor:
         """Held from a decision until its runs are written."""
         self.busy: dict[str, asyncio.Task[None]] = {}
         """The actions under way, by run."""
+        self.slots = SlotCounter(scope, self.busy, self.occupied)
         self.quick: set[asyncio.Task[None]] = set()
         """Those of them that wait only for the API server."""
         self.stuck: set[asyncio.Task[None]] = set()
         self.writes = 0
         # By stage, so that one whose Jobs cannot be made holds up no other.
-        self._slots: dict[object, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(WRITES_IN_FLIGHT))
+        self._writers: dict[object, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(WRITES_IN_FLIGHT))
 
     def occupied(self) -> set[str]:
         """Runs that are not to be decided: their action is under way, or has failed and is backing off."""
@@ -61,10 +63,12 @@ class Executor:
         async def record(change: Change) -> None:
             run, status, start = change
             try:
-                if not start or not run.metadata.uid or run.phase.final:
+                if not start or _must_be_stored(run, status):
                     saved = await self._save(run, status)
                     if not start and (not run.metadata.uid or _differs(run.status, status)):
                         changed.add(run.spec.package)
+                    if saved.phase is RunPhase.RUNNING:
+                        self.look_in(saved.name)
                     change = change._replace(run=saved)
             except Problem as problem:
                 failed.append((change, problem))
@@ -110,6 +114,9 @@ class Executor:
 
         await in_parallel(map(close, [*runs, *restored]))
         return failed
+
+    def look_in(self, name: str) -> None:
+        self._queue.add(Item(Kind.CHECK, None, name), at=self._scope.services.clock())
 
     def follow(self, item: Item, news: JobNews | None) -> None:
         """Finds out how a run's action stands, and sees to its Job."""
@@ -158,10 +165,10 @@ class Executor:
 
         self._spawn(Item(Kind.CHECK, None, run.name), None, work, None if ACTIONS[step.action].is_slow else step.name)
 
-    def _spawn(self, item: Item, value: object, work: Callable[[], Awaitable[None]], slots: str | None) -> None:
+    def _spawn(self, item: Item, value: object, work: Callable[[], Awaitable[None]], writers: str | None) -> None:
         async def guarded() -> None:
             try:
-                async with self._slots[slots] if slots else nullcontext():
+                async with self._writers[writers] if writers else nullcontext():
                     await work()
             except Exception as error:
                 self._scope.fail(item, error, value)
@@ -176,7 +183,7 @@ class Executor:
             self.writes += 1
 
         task = self.busy[item.what] = self._scope.spawn(guarded(), release)
-        if slots:
+        if writers:
             self.quick.add(task)
 
     async def _perform(self, attempt: Attempt, act: Callable[[Attempt], Awaitable[None]]) -> None:
@@ -191,7 +198,9 @@ class Executor:
         run = attempt.run
         self._queue.drop(check)
         if run.phase is RunPhase.RUNNING:
-            self._queue.add(check, at=attempt.now + attempt.resolve_after)
+            # It may have been cancelled meanwhile.
+            is_changed = self._cache.run(run.name) is not run
+            self._queue.add(check, at=attempt.now + (timedelta() if is_changed else attempt.resolve_after))
         if run.status.reason != Reason.INTERRUPTED:
             self._queue.succeeded(check)
         if run.phase is not RunPhase.RUNNING or run.status.reason == Reason.INTERRUPTED:
@@ -214,6 +223,12 @@ class Executor:
                 RUNS_FINISHED.labels(status.action or "none", status.phase).inc()
             self._scope.services.events.add(saved, status.reason or "", status.message or "", status.phase.failed)
         return saved
+
+
+def _must_be_stored(run: StageRun, status: RunStatus) -> bool:
+    """Before its start. Slots are counted by the stored action, and failures are done once a stored run lists them."""
+    is_same = (run.status.action, run.status.causes) == (status.action, status.causes)
+    return not run.metadata.uid or run.phase.final or not is_same
 
 
 def _differs(old: RunStatus, new: RunStatus) -> bool:

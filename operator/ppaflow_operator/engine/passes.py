@@ -145,6 +145,7 @@ class Pass:
         """Decides and applies. Returns what the decision wants read, and the packages whose runs have changed."""
         scope, cache, config = self._scope, self._cache, self._config
         async with self._executor.lock:
+            await self._executor.slots.load()
             packages = await self._load(packages)
             if scope.has_outdated(config):
                 raise Conflict("Edited", "The subscription was edited meanwhile.")
@@ -159,6 +160,7 @@ class Pass:
                 busy,
                 config.blocked,
                 self._executor.held.holds(),
+                self._executor.slots.count(),
             )
             releases = [key for package in packages for key in cache.open_releases(package)]
             notices = [notice for notice in self._deliveries.notices if notice.package in packages]

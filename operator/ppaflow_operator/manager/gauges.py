@@ -8,6 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from ppaflow.api.release import ReleasePhase
+from ppaflow.api.run import RunPhase
 from ppaflow.api.subscription import SubscriptionStatus
 from ppaflow.base.clock import parse_duration
 from ppaflow.rules.attention import current_releases, unresolved_runs
@@ -22,7 +23,9 @@ _GAUGES = {
     "releases": ("Active releases that are not Published and that no newer version follows.", "phase"),
     "oldest_unpublished_release_timestamp_seconds": ("When the oldest of those that has not failed was accepted.",),
     "runs": ("Open runs, and failed ones that no later run made good.", "stage", "phase"),
-    "groups_waiting": ("Groups that have no run, since some members are ready and others are not.", "stage"),
+    "runs_waiting": ("Waiting runs, by what holds them.", "stage", "reason"),
+    "max_concurrent_jobs": ("The subscription's maxConcurrentJobs, if it has one.",),
+    "groups_waiting": ("Groups of which some members are ready and others are not.", "stage"),
 }
 _ENDED = (ReleasePhase.PUBLISHED, ReleasePhase.FAILED, ReleasePhase.REMOVED)
 _SUBSCRIPTION = ("subscription_namespace", "subscription")
@@ -88,7 +91,13 @@ def _work(controller: Controller) -> Iterator[Sample]:
     stages = {stage.name for stage in controller.subscription.spec.stages}
     for stage, count in Counter(each.key.stage for each in engine.scope.waiting).items():
         yield "groups_waiting", count, stage
-    runs = Counter((run.spec.stage, run.phase) for history in histories for run in unresolved_runs(history))
-    for (stage, run_phase), count in runs.items():
-        if stage in stages:
-            yield "runs", count, stage, run_phase
+    runs = [run for history in histories for run in unresolved_runs(history) if run.spec.stage in stages]
+    for (stage, run_phase), count in Counter((run.spec.stage, run.phase) for run in runs).items():
+        yield "runs", count, stage, run_phase
+    waiting = (run for run in runs if run.phase is RunPhase.WAITING)
+    for (stage, reason), count in Counter(
+        (run.spec.stage, run.status.reason or "Requested") for run in waiting
+    ).items():
+        yield "runs_waiting", count, stage, reason
+    if cap := controller.subscription.spec.max_concurrent_jobs:
+        yield "max_concurrent_jobs", cap

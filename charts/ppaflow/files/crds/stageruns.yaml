@@ -304,6 +304,11 @@ spec:
                   - series
                   type: object
                 type: array
+              missing:
+                items:
+                  type: string
+                type: array
+                description: The expected series for which alone its group waits.
               causes:
                 items:
                   type: string

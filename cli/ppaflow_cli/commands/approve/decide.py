@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
-from ppaflow.api.run import MAX_REASON, Approval, RunPhase, StageRun
+from ppaflow.api.base import Json
+from ppaflow.api.run import Approval, RunPhase, StageRun
 from ppaflow.api.stage import Stage
 from ppaflow.base.clock import utc_now
 from ppaflow.base.text import listing
-from ppaflow.kube import Conflict, merge_patch
+from ppaflow.kube import merge_patch
 from ppaflow.model.archive import Archive
 from ppaflow_cli.cluster import access
+from ppaflow_cli.cluster.amending import amend, reason_of
 from ppaflow_cli.cluster.choice import Candidate, Choice, check_unambiguous, choose, report
 from ppaflow_cli.cluster.flags import Where
 from ppaflow_cli.cluster.runs import awaits_approval
@@ -18,8 +20,7 @@ from ppaflow_cli.running import Exit, Stop
 
 
 async def approve(where: Where, choice: Choice, approved: bool, reason: str | None, output: Format) -> Exit:
-    if reason and len(reason) > MAX_REASON:
-        raise Stop(f"--reason takes {MAX_REASON} characters at most.")
+    reason = reason_of(reason)
     async with access.connect(where) as cluster:
         candidates, by_name = await choose(cluster, choice)
         if by_name:
@@ -28,7 +29,7 @@ async def approve(where: Where, choice: Choice, approved: bool, reason: str | No
             candidates = [each for each in candidates if awaits_approval(each.run)]
             check_unambiguous(candidates, choice, "awaits approval")
         user, now = await cluster.user(), utc_now().replace(microsecond=0)
-        approval = Approval(by=user, approved=approved, reason=(reason or "").strip() or None, at=now)
+        approval = Approval(by=user, approved=approved, reason=reason, at=now)
         runs = [await _decide(each, approval) for each in candidates]
     report(runs, "Approved" if approved else "Rejected", output)
     for candidate in candidates:
@@ -77,17 +78,14 @@ async def _decide(candidate: Candidate, approval: Approval) -> StageRun:
     followed, run = candidate
     stage = followed.stage(run.spec.stage)
     approval = approval.but(action_digest=stage.action_digest if stage and approval.approved else None)
-    while _differs(run, approval):
-        # Without the version, a rejection could be written onto a run that has just started.
-        decision = merge_patch(run.spec.approval.dump() if run.spec.approval else {}, approval.dump())
-        patch = {"metadata": {"resourceVersion": run.metadata.resource_version}, "spec": {"approval": decision}}
-        try:
-            return StageRun.model_validate(await followed.kube.patch(run.resource, run.namespace, run.name, patch))
-        except Conflict:
-            stored = await followed.kube.request("GET", StageRun.resource.path(followed.namespace, run.name))
-        run = StageRun.model_validate(stored)
-        _check_decidable(Candidate(followed, run), approval.approved)
-    return run
+
+    def change(latest: StageRun) -> Json | None:
+        if latest is not run:
+            _check_decidable(Candidate(followed, latest), approval.approved)
+        old = latest.spec.approval.dump() if latest.spec.approval else {}
+        return {"approval": merge_patch(old, approval.dump())} if _differs(latest, approval) else None
+
+    return await amend(candidate, change)
 
 
 def _differs(run: StageRun, new: Approval) -> bool:

@@ -9,10 +9,12 @@ from itertools import product
 from typing import NamedTuple
 
 from ppaflow.api.base import Json
+from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Release
 from ppaflow.api.run import RunKey, RunPhase, StageRun
 from ppaflow.api.stage import Per, Trigger
 from ppaflow.base.clock import stamp
+from ppaflow.base.text import listing
 from ppaflow.gather.past import Past
 from ppaflow.launchpad.client import Client
 from ppaflow.launchpad.session import Token
@@ -38,7 +40,7 @@ DIFFERENCES = ("Missing", "Unfounded", "Repeated", "Unrecorded")
 
 class Finding(NamedTuple):
     kind: str
-    """One of DIFFERENCES; or Ended or Unverifiable, which are limits of what Launchpad shows."""
+    """One of DIFFERENCES; Ended or Unverifiable, which are limits of what Launchpad shows; or Waived or Cancelled."""
     stage: str | None
     subject: str
     message: str
@@ -95,6 +97,7 @@ async def _audit(followed: Followed, client: Client, token: Token, since: dateti
         *_missing(followed, facts, once, past.now.values(), since),
         *(Finding(kind, r.spec.stage, r.key.subject, why) for r in recent for kind, why in _unfounded(facts, once, r)),
         *_repeated(runs, recent),
+        *(each for run in recent for each in _overruled(run)),
         *(each for release in new if release.key not in recorded for each in _unrecorded(followed, facts, release)),
     ]
     return Audit(followed, len(new), recent, list(dict.fromkeys(findings)))
@@ -173,6 +176,14 @@ def _repeated(runs: Sequence[StageRun], recent: Sequence[StageRun]) -> Iterator[
     for run in recent:
         if (number := times[run.key, run.members]) > 1:
             yield Finding("Repeated", run.spec.stage, run.key.subject, f"{number} runs, and nobody asked.")
+
+
+def _overruled(run: StageRun) -> Iterator[Finding]:
+    for waiver in run.spec.waivers or ():
+        message = f"{waiver.by} let it pass {listing(waiver.passes)}: {waiver.reason}"
+        yield Finding("Waived", run.spec.stage, run.key.subject, message)
+    if run.status.reason == Reason.CANCELLED:
+        yield Finding("Cancelled", run.spec.stage, run.key.subject, run.status.message or "")
 
 
 def _unrecorded(followed: Followed, facts: Facts, release: Release) -> Iterator[Finding]:

@@ -45,7 +45,7 @@ def replay(
     spec: SubscriptionSpec, series: SeriesTable, releases: Mapping[ReleaseKey, Release], since: datetime, now: datetime
 ) -> list[StageRun]:
     """The runs of this subscription had it been made at `since`, in Shadow mode, and missed nothing."""
-    stages = tuple(stage.but(mode=None) for stage in spec.stages)
+    stages = tuple(stage.but(mode=None, suspend=False) for stage in spec.stages)
     pipeline = compile_pipeline(spec.but(mode=Mode.SHADOW, stages=stages), series)
     state = first_state("replay", pipeline, since)
     waiting: set[ReleaseKey] = set()

@@ -39,8 +39,14 @@ class Preview(NamedTuple):
         steps = self.pipeline.steps.values()
         return [step.name for step in steps if step.selector.family in (Family.UPLOAD, Family.RUN)]
 
+    def not_before(self, run: StageRun) -> datetime | None:
+        """If soaks or freezes would have held it."""
+        is_held = any(step.soak or step.freeze for step in self.pipeline.steps.values())
+        start = self.pipeline.earliest_starts(_time(run))[run.spec.stage] if is_held else None
+        return start if start != _time(run) else None
+
     def dump(self) -> Json:
-        runs = [run.spec.but(subscription=self.name).dump() | _outcome(run) for run in self.runs]
+        runs = [run.spec.but(subscription=self.name).dump() | _outcome(run, self.not_before(run)) for run in self.runs]
         head = {"subscription": self.name, "archive": str(self.pipeline.archive), "releases": self.releases}
         return head | {"runs": runs, "notPreviewed": self.unknowable}
 
@@ -49,10 +55,11 @@ def _time(run: StageRun) -> datetime:
     return run.status.finished_at or run.status.triggered_at or utc_now()
 
 
-def _outcome(run: StageRun) -> Json:
+def _outcome(run: StageRun, not_before: datetime | None) -> Json:
     status = run.status
     return {
         "time": _time(run),
+        "notBefore": not_before,
         "action": status.action,
         "wouldRun": run.phase is RunPhase.SHADOWED,
         "members": [member.dump() for member in status.members],
@@ -93,7 +100,7 @@ def _show(screen: Screen, preview: Preview, since: datetime) -> None:
     screen.line(f"{preview.name}: {followed} since {moment(since)} UTC", style="bold")
     screen.line()
     if preview.runs:
-        rows = ([moment(_time(run)), run.spec.stage, _subject(run)] for run in preview.runs)
+        rows = ([moment(_time(run)), run.spec.stage, _subject(run, preview.not_before(run))] for run in preview.runs)
         screen.table(rows, ["TIME", "STAGE", "FOR"])
         screen.line()
     totals = Counter(run.spec.stage for run in preview.runs if run.phase is RunPhase.SHADOWED)
@@ -106,12 +113,13 @@ def _show(screen: Screen, preview: Preview, since: datetime) -> None:
     )
     screen.line()
     screen.line(
-        "This takes every run to succeed and be approved. Launchpad keeps no rejected upload, and no failure "
+        "This takes every run to succeed at once and be approved. Launchpad keeps no rejected upload, and no failure "
         "that was retried since."
     )
 
 
-def _subject(run: StageRun) -> str:
+def _subject(run: StageRun, not_before: datetime | None) -> str:
     series = "" if run.spec.series else f" ({listing(member.series for member in run.status.members)})"
     held = "" if run.phase is RunPhase.SHADOWED else f". {run.phase}: {run.status.message}"
-    return f"{run.key.subject}{series}{held}"
+    later = f", not before {moment(not_before)}" if not_before else ""
+    return f"{run.key.subject}{series}{held or later}"

@@ -3,7 +3,19 @@
 from collections.abc import Callable
 
 from ppaflow.rules.facts import Hold
-from ppaflow.rules.gates import approval, brakes, cancellation, delay, needs, order, published, request, trigger
+from ppaflow.rules.gates import (
+    approval,
+    brakes,
+    cancellation,
+    delay,
+    freeze,
+    needs,
+    order,
+    published,
+    request,
+    soak,
+    trigger,
+)
 from ppaflow.rules.gates.candidate import Candidate
 
 Gate = Callable[[Candidate], Hold | None]
@@ -17,6 +29,9 @@ ADMIT: tuple[Gate, ...] = (
     brakes.shadow,
     published.hold,
     order.outdated_snapshot,
+    brakes.suspended_stage,
+    soak.hold,
+    freeze.hold,
     approval.hold,
     brakes.hold,
     order.held_aside,

@@ -11,9 +11,20 @@ def shadow(candidate: Candidate) -> Hold | None:
     step = candidate.step
     if not candidate.run.status.shadow:
         return None
-    approved = " once approved" if step.stage.approval else ""
-    message = f"In Live mode, {step.action} would run{approved}. {candidate.verdict.message}"
+    stage = step.stage
+    gates = (
+        step.soak and f" after a soak of {stage.soak}",
+        stage.freeze and " outside freezes",
+        stage.approval and " once approved",
+    )
+    when = ",".join(each for each in gates if isinstance(each, str))
+    message = f"In Live mode, {step.action} would run{when}. {candidate.verdict.message}"
     return Hold(RunPhase.SHADOWED, "ShadowMode", message)
+
+
+def suspended_stage(candidate: Candidate) -> Hold | None:
+    """Nobody is asked to approve what would not start."""
+    return hold(candidate) if candidate.step.stage.suspend else None
 
 
 def hold(candidate: Candidate) -> Hold | None:

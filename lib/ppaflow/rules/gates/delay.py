@@ -4,12 +4,14 @@ from datetime import timedelta
 
 from ppaflow.api.run import RunPhase
 from ppaflow.base.clock import parse_duration
+from ppaflow.rules.causes import may_grow
 from ppaflow.rules.facts import Hold
 from ppaflow.rules.gates.candidate import Candidate
 from ppaflow.rules.triggers import Family
 
 GATHER_FAILURES = timedelta(seconds=8)
 """Leaves room for the recheck within the promised ten seconds."""
+LONGEST_GATHERING = timedelta(minutes=15)
 
 
 def hold(candidate: Candidate) -> Hold | None:
@@ -22,7 +24,10 @@ def hold(candidate: Candidate) -> Hold | None:
     elif retry := step.stage.retry_build:
         until = min(verdict.time or queued, queued) + parse_duration(retry.delay)
         reason, message = "RetryDelay", f"The build is retried {retry.delay} after it failed."
-    elif step.selector.family is Family.FAILURE and not run.spec.series:
+    elif verdict.causes and may_grow(facts, step, run, verdict):
+        until = queued + LONGEST_GATHERING
+        reason, message = "Gathering", "Waiting for the stage's other runs, to list all failures together."
+    elif verdict.causes or (step.selector.family is Family.FAILURE and not run.spec.series):
         until = queued + GATHER_FAILURES
         reason, message = "Gathering", "Waiting a few seconds for others, to list them together."
     else:

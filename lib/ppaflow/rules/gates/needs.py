@@ -1,11 +1,12 @@
 """`needs`: whether the runs that a run waits for have succeeded."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
-from ppaflow.api.reasons import Reason
+from ppaflow.api.reasons import STOPPED_BY_HAND, Reason
 from ppaflow.api.release import ReleaseKey
-from ppaflow.api.run import RunKey, RunPhase, StageRun
+from ppaflow.api.run import RunKey, RunPhase, StageRun, Waivable
 from ppaflow.api.stage import Per
 from ppaflow.rules.facts import Facts, Hold, queued, remembered
 from ppaflow.rules.gates.candidate import Candidate
@@ -29,13 +30,20 @@ def hold(candidate: Candidate) -> Hold | None:
     return _unmet(*candidate[:3])
 
 
+def met_at(facts: Facts, step: Step, run: StageRun) -> datetime | None:
+    """When the last of the runs that it needs ended."""
+    return max(
+        filter(None, (each.run and each.run.status.finished_at for each in needed(facts, step, run))), default=None
+    )
+
+
 def is_kept(facts: Facts, step: Step, run: StageRun) -> bool:
-    """Whether a later version leaves a group's run alone: it awaits only a person, or follows what has been shipped."""
-    if step.stage.approval and not _unmet(facts, step, run):
+    """Whether a later version leaves a group's run alone: it awaits only time or a person, or follows a shipment."""
+    if step.stage.waits_long and not _unmet(facts, step, run):
         return True
-    for need, _, before, _ in _needed(facts, step, run):
+    for need, _, before, _ in needed(facts, step, run):
         if before and need.selector.grouped and not before.phase.failed:
-            ships = need.superseded_ok or (need.traits.ships and not step.stage.approval)
+            ships = need.superseded_ok or (need.traits.ships and not step.stage.waits_long)
             waits = before.phase is RunPhase.WAITING
             if (ships and before.status.started_at) or (waits and is_kept(facts, need, before)):
                 return True
@@ -44,13 +52,17 @@ def is_kept(facts: Facts, step: Step, run: StageRun) -> bool:
 
 def _unmet(facts: Facts, step: Step, run: StageRun) -> Hold | None:
     is_snapshot = run.key.per is Per.SNAPSHOT
-    needs = (each for each in _needed(facts, step, run) if not (is_snapshot and _is_excused(facts, step, run, each)))
-    holds = (_hold(facts, run, each) for each in needs)
+    needs = (each for each in needed(facts, step, run) if not (is_snapshot and _is_excused(facts, step, run, each)))
+    holds = list(dict.fromkeys(filter(None, (_hold(facts, run, each) for each in needs))))
     # A skip settles it; a failure says more than a run that is merely late.
-    return max(filter(None, holds), key=lambda h: (h.phase.final, h.reason != Reason.WAITING_FOR_NEED), default=None)
+    worst = max(holds, key=lambda h: (h.phase.final, h.reason != Reason.WAITING_FOR_NEED), default=None)
+    # Whoever waives has to know of them all.
+    if worst and worst.reason == Waivable.NEED_FAILED and (more := sum(h.reason == worst.reason for h in holds) - 1):
+        return worst._replace(message=f"{worst.message} {more} more that it needs failed too.")
+    return worst
 
 
-def _needed(facts: Facts, step: Step, run: StageRun) -> Iterator[Needed]:
+def needed(facts: Facts, step: Step, run: StageRun) -> Iterator[Needed]:
     key = run.key
     members = group.members if (group := group_around(facts, step.selector, run)) else run.members
     for need in map(facts.pipeline.steps.__getitem__, step.stage.needs):
@@ -109,25 +121,25 @@ def _result(facts: Facts, runs: Iterable[tuple[StageRun, frozenset[ReleaseKey]]]
     return next((run for run in latest if run.phase is RunPhase.SUCCEEDED), None) or facts.last(latest)
 
 
-def _is_excused(facts: Facts, step: Step, run: StageRun, needed: Needed) -> bool:
+def _is_excused(facts: Facts, step: Step, run: StageRun, wanted: Needed) -> bool:
     """In a snapshot, a member from before the horizon counts as passed, unless it has a result that says otherwise."""
-    need, key, theirs, members = needed
+    need, key, theirs, members = wanted
     is_whole = need.selector.per is Per.SNAPSHOT and len(members) == len(run.spec.members or run.status.members)
     if is_whole or not is_past(facts, step, run, members):
         return False
     # Whatever the need's `per` was at the time.
     runs = (other for other, _ in runs_over(facts, need.name, members) if other.status.reason != Reason.REPLACED)
     results = {other.key[1:5]: other for other in sorted(runs, key=queued)}.values()
-    if any(each.phase.failed or not each.phase.final or each.status.reason == Reason.REJECTED for each in results):
+    if any(each.phase.failed or not each.phase.final or each.status.reason in STOPPED_BY_HAND for each in results):
         return False
     found = None if theirs else _occurrence(facts, need.name, key)
     return not (found and found.verdict.holds and not found.too_old)
 
 
-def _hold(facts: Facts, waiting: StageRun, needed: Needed) -> Hold | None:
-    need, key, run, _ = needed
+def _hold(facts: Facts, waiting: StageRun, wanted: Needed) -> Hold | None:
+    need, key, run, _ = wanted
     if run is None:
-        return _without_run(facts, needed)
+        return _without_run(facts, wanted)
     if run.phase is RunPhase.SUCCEEDED or (waiting.status.shadow and run.phase is RunPhase.SHADOWED):
         return None
     name = f"stage {key.stage} of {run.key.subject}"
@@ -137,14 +149,16 @@ def _hold(facts: Facts, waiting: StageRun, needed: Needed) -> Hold | None:
     if run.phase is RunPhase.SHADOWED:
         return Hold(RunPhase.WAITING, "NeedShadowed", f"It needs {name}, which was only shadowed.", expires=True)
     if run.phase.failed:
+        if (waived := waiting.waived(Waivable.NEED_FAILED)) and (run.status.finished_at or waived) <= waived:
+            return None
         message = f"It needs {name}, which is {run.phase}. Rerun {run.name}."
-        return Hold(RunPhase.WAITING, "NeedFailed", message, expires=True)
+        return Hold(RunPhase.WAITING, Waivable.NEED_FAILED, message, expires=True)
     # While that run is open, this one waits as long as it does, and is skipped with it.
     return Hold(RunPhase.WAITING, Reason.WAITING_FOR_NEED, f"Waiting for {name}.", expires=run.phase.final)
 
 
-def _without_run(facts: Facts, needed: Needed) -> Hold:
-    need, key, _, members = needed
+def _without_run(facts: Facts, wanted: Needed) -> Hold:
+    need, key, _, members = wanted
     name = f"stage {key.stage} of {key.subject}"
     if key in facts.planned:
         return Hold(RunPhase.WAITING, Reason.WAITING_FOR_NEED, f"Waiting for {name}.")

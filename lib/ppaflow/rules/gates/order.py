@@ -1,20 +1,23 @@
 """`order`: an older version never runs over a newer one. A lane is a stage, package, series and architecture."""
 
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 
+from ppaflow.api.reasons import Reason
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.stage import Order
 from ppaflow.model.states import DELETED
 from ppaflow.model.versions import compare
+from ppaflow.rules.actions import is_job
 from ppaflow.rules.facts import Facts, Hold, queued
 from ppaflow.rules.gates.candidate import Candidate
 
 
 def outdated_snapshot(candidate: Candidate) -> Hold | None:
-    """Each nightly leaves one that awaits approval, which is pointless once a later one has gone."""
+    """Each nightly leaves one that waits, which is pointless once a later one has gone."""
     facts, step, run = candidate[:3]
-    if run.spec.version or not run.spec.members or not step.stage.approval or run.spec.requested_by:
+    if run.spec.version or not run.spec.members or not step.stage.waits_long or run.spec.requested_by:
         return None
     for other, members in facts.history(None).runs_in(step.name) if step.order is not Order.ANY else ():
         is_later = other.phase is RunPhase.SUCCEEDED and (other.status.started_at or facts.now) > queued(run)
@@ -35,13 +38,23 @@ def hold(candidate: Candidate) -> Hold | None:
         return None
     if skip := _passed_over(candidate):
         return skip
-    if step.order is Order.LATEST and not run.spec.requested_by and (newer := _newer(facts, run, behind)):
+    if step.order is not Order.VERSIONS and not run.spec.requested_by and (newer := _newer(facts, run, behind)):
         return Hold(RunPhase.SKIPPED, "Overtaken", f"The run for {newer} is ready.", grounds=(newer,))
-    active = (other for other in _near(candidate) if _is_active(facts, other))
-    for other in (*active, *ahead):
-        if any(_rivals(run, [other])):
-            return Hold(RunPhase.WAITING, "WaitingForTurn", f"Waiting for the run of {other.key.subject}.")
-    return None
+    active = [other for other in _near(candidate) if _is_active(facts, other) and any(_rivals(run, [other]))]
+    if not (first := next((other for other in (*active, *ahead) if any(_rivals(run, [other]))), None)):
+        return None
+    waiting = Hold(RunPhase.WAITING, "WaitingForTurn", f"Waiting for the run of {first.key.subject}.")
+    if step.order is Order.REPLACE and (older := tuple(other for other in active if _gives_way(other, run))):
+        # One that is in an action's hands just now cannot be written.
+        return waiting._replace(cancels=older, until=facts.now + timedelta(seconds=1))
+    return waiting
+
+
+def _gives_way(other: StageRun, run: StageRun) -> bool:
+    """A run that a person asked for is left to finish."""
+    ranks = {rank for _, rank in _rivals(run, [other])}
+    is_older = min(ranks) < 0 and max(ranks) <= 0
+    return is_older and is_job(other) and not other.spec.requested_by and other.status.reason != Reason.CANCELLING
 
 
 def _passed_over(candidate: Candidate) -> Hold | None:

@@ -6,10 +6,11 @@ from ppaflow.api.stage import Per, Trigger
 from ppaflow.base.text import listing
 from ppaflow.model.states import DELETED
 from ppaflow.model.versions import compare
-from ppaflow.rules.causes import judge_cause
+from ppaflow.rules.causes import judge_causes
 from ppaflow.rules.facts import Facts, Hold, Verdict
 from ppaflow.rules.gates.candidate import Candidate
 from ppaflow.rules.gates.needs import is_kept
+from ppaflow.rules.gates.waivers import goes_without_series
 from ppaflow.rules.group_runs import group_around
 from ppaflow.rules.group_triggers import every_member
 from ppaflow.rules.groups import Group, group_of, newest, versions
@@ -35,7 +36,7 @@ def recheck(facts: Facts, step: Step, run: StageRun) -> Verdict:
     trigger = run.spec.trigger or step.selector.trigger
     family = TRAITS[trigger].family
     if family is Family.RUN:
-        return judge_cause(trigger, facts.history(run.spec.package).runs.get(run.spec.cause or ""))
+        return judge_causes(facts, step, run)
     if family is Family.UPLOAD:
         return Verdict(run.status.triggered_at or facts.now, trigger, f"Reported for upload {run.spec.upload}.")
     if (per := run.key.per) is None:
@@ -56,7 +57,11 @@ def recheck(facts: Facts, step: Step, run: StageRun) -> Verdict:
     if group and group.members and not group.deleted and (change := _change(facts, run, group)):
         return Verdict(None, Reason.REPLACED, f"Its members changed: {change}.", run.members, gone=True)
     exact = Group(run.spec.package, run.spec.version, run.members, frozenset(), group.missing if group else ())
-    return every_member(facts, selector, exact, superseded_ok or kept or trigger is Trigger.SOURCE_ACCEPTED)
+    superseded_ok = superseded_ok or kept or trigger is Trigger.SOURCE_ACCEPTED
+    verdict = every_member(facts, selector, exact, superseded_ok)
+    if verdict.missing and goes_without_series(facts, step, run):
+        return every_member(facts, selector, exact._replace(missing=()), superseded_ok)
+    return verdict
 
 
 def _own_uploads(facts: Facts, selector: Selector, run: StageRun) -> Group:

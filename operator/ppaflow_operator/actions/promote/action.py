@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from ppaflow.api.copy import Copy
 from ppaflow.api.reasons import Reason
-from ppaflow.api.run import RunPhase, StageRun
+from ppaflow.api.run import RunPhase, StageRun, Waivable
 from ppaflow.base.errors import Problem, Stall
 from ppaflow.kube import KUBE_ERRORS
 from ppaflow.launchpad.promotion.checks import Refused
@@ -105,7 +105,8 @@ async def _admit(attempt: Attempt, start: Start, copies: tuple[Copy, ...]) -> No
             judgement = await guard.check(copies, [each.copies for each in partners], in_flight)
             partners = [each for each in partners if any(copy.key in judgement.missing for copy in each.copies)]
             stale = [each for each in partners if attempt.now - each.tried_at > FRESH]
-            if not judgement.is_safe and (stale or not partners):
+            is_waived = attempt.run.but(status=start.status).waived(Waivable.UNINSTALLABLE)
+            if not judgement.is_safe and (stale or not (partners or is_waived)):
                 await hold(Reason.UNINSTALLABLE, judgement.message)
                 for each in stale:
                     attempt.held.release(each)
