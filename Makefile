@@ -43,6 +43,7 @@ judges: $(VENV) ## Compare the dependency check with dose-debcheck and apt on De
 bench: $(VENV) ## Measure speed and size beside a textbook kopf operator; ARGS names benchmarks
 	$(BIN)/python -m qa.bench $(ARGS)
 	$(if $(ARGS),,$(BIN)/ppaflow sandbox cluster --no-node -- $(BIN)/python -m qa.bench.cli)
+	$(if $(ARGS),,$(BIN)/python -m qa.bench.board)
 
 soak: $(VENV) ## Run for an hour, and show memory and disk
 	$(BIN)/python -m qa.bench soak

@@ -50,7 +50,8 @@ def test_a_second_apply_changes_nothing(kube, flags):
     chart = render(**EVERYTHING)
     kube.kubectl("apply", *flags, "--filename=-", stdin=yaml.dump_all(v for k, v in chart.items() if "Custom" in k[0]))
     kube.kubectl("wait", "crds", "--all", "--for=condition=Established")
-    examples = [yaml.safe_load(path.read_text()) for path in sorted((ROOT / "deploy/examples").iterdir())]
+    files = sorted((ROOT / "deploy/examples").glob("*.yaml"))
+    examples = [each for p in files for each in yaml.safe_load_all(p.read_text()) if each["kind"] == "PPASubscription"]
     assert changed_by_second_apply(kube, examples, *flags) == []
     assert changed_by_second_apply(kube, list(chart.values()), *flags) == []
 

@@ -1,10 +1,13 @@
 """The real apt and dpkg, on a root of their own that knows one repository."""
 
 import os
+import re
 import shutil
 import subprocess
 
 import pytest
+
+from ppaflow_sandbox.web import pool
 
 needs_apt = pytest.mark.skipif(not shutil.which("apt-get"), reason="needs apt")
 
@@ -15,7 +18,10 @@ class Apt:
             (root / directory).mkdir(parents=True)
         status = root / "var/lib/dpkg/status"
         status.touch()
-        (root / "sources.list").write_text(f"deb [trusted=yes] {repository} {series} main\n")
+        origin, owner, name = re.fullmatch(r"(.*)/ppa/(.*)/(.*)/ubuntu", repository).groups()
+        key = pool.request("GET", f"{origin}/devel/~{owner}/+archive/ubuntu/{name}?ws.op=getSigningKeyData").json()
+        (root / "key.asc").write_text(key)
+        (root / "sources.list").write_text(f"deb [signed-by={root}/key.asc] {repository} {series} main\n")
         settings = dict.fromkeys(("Dir", "Dir::State", "Dir::Cache", "Dir::Etc"), root)
         settings |= {"Dir::State::status": status, "APT::Architecture": "amd64", "APT::Sandbox::User": "root"}
         options = (f"--root={root}", f"--log={root}/dpkg.log", "--force-not-root", "--force-architecture")

@@ -153,7 +153,7 @@ def test_failing_handlers_of_failures_feed_neither_themselves_nor_each_other(sta
     eventually(lambda: phases(sub.runs()) == ["Failed"] * 5)
     swept(sub)
     assert sorted(run["spec"]["stage"] for run in sub.runs()) == ["mail", "mail", "page", "page", "work"]
-    assert sum("Stage work of hello 1.0 noble: It was answered 400." in text for text in chat.texts(5)) == 2
+    assert sum("failed stage `work`" in text and "answered 400" in text for text in chat.texts(5)) == 2
 
 
 def test_a_dependency_wait_is_named_and_then_stalls(stack, chat):

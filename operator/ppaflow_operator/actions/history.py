@@ -10,7 +10,7 @@ from ppaflow.api.stage import Per, Trigger
 from ppaflow.base.text import one_line
 from ppaflow.launchpad.promotion.plan import plan_copies
 from ppaflow.rules.facts import Facts
-from ppaflow.rules.gates.needs import _needed
+from ppaflow.rules.gates.needs import needed
 from ppaflow.rules.groups import scheme_of
 from ppaflow.rules.pipeline import Step
 from ppaflow.rules.triggers import Family
@@ -50,7 +50,7 @@ def _before(facts: Facts, step: Step, run: StageRun) -> list[StageRun]:
     if not step.stage.needs:
         return []
     all_needs = step.stage.but(needs=tuple(facts.pipeline.leading_to(step)[1:]))
-    found = (each.run for each in _needed(facts, replace(step, stage=all_needs), run))
+    found = (each.run for each in needed(facts, replace(step, stage=all_needs), run))
     return list({each.name: each for each in found if each}.values())
 
 

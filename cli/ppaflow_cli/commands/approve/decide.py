@@ -67,6 +67,8 @@ def _describe(stage: Stage, own: Archive) -> Iterator[str]:
     elif stage.job:
         containers = stage.job.spec.get("template", {}).get("spec", {}).get("containers", ())
         yield f"runs a Job in {listing(str(each.get('image')) for each in containers)}"
+    elif stage.install:
+        yield f"installs it in {stage.install.image}"
     elif stage.notify:
         yield f"sends a message to the URL in the Secret {stage.notify.url_secret_ref.name}"
     else:

@@ -32,9 +32,8 @@ def hold(candidate: Candidate) -> Hold | None:
 
 def met_at(facts: Facts, step: Step, run: StageRun) -> datetime | None:
     """When the last of the runs that it needs ended."""
-    return max(
-        filter(None, (each.run and each.run.status.finished_at for each in needed(facts, step, run))), default=None
-    )
+    runs = (each.run for each in needed(facts, step, run) if each.run)
+    return max(filter(None, (each.status.finished_at for each in runs)), default=None)
 
 
 def is_kept(facts: Facts, step: Step, run: StageRun) -> bool:
