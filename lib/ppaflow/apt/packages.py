@@ -9,6 +9,8 @@ from typing import NamedTuple, Self
 from debian.deb822 import PkgRelation
 from debian.debian_support import Version
 
+from ppaflow.model.versions import compare
+
 # python-debian warns of each relation that it cannot parse. A finding says so, where it matters.
 logging.getLogger("debian.deb822").setLevel(logging.ERROR)
 
@@ -28,15 +30,6 @@ _ORDERS = {"<<": (-1,), "<=": (-1, 0), "<": (-1, 0), "=": (0,), ">": (0, 1), ">=
 def fields_of(stanza: str) -> dict[str, str]:
     """Those that matter, by their names in lower case."""
     return {name.lower(): value.strip() for name, value in _FIELD.findall("\n" + stanza)}
-
-
-@lru_cache(maxsize=8192)
-def compare(left: str, right: str) -> int:
-    """-1, 0 or 1. Raises ValueError for what is no version."""
-    if left == right:
-        return 0
-    one, other = Version(left), Version(right)
-    return -1 if one < other else int(one > other)
 
 
 def is_version(text: str) -> bool:

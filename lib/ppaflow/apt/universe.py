@@ -11,7 +11,8 @@ from pysat.solvers import Minisat22
 
 from ppaflow.apt.changes import Change, Target
 from ppaflow.apt.errors import IndexUnknown
-from ppaflow.apt.packages import Choice, Package, Relation, compare, is_version
+from ppaflow.apt.packages import Choice, Package, Relation, is_version
+from ppaflow.model.versions import compare
 
 MAX_CONFLICTS = 200_000
 """Of the solver, for one package. Real ones need a handful."""

@@ -9,6 +9,7 @@ from debian.debian_support import version_compare
 
 @lru_cache(maxsize=8192)
 def compare(left: str, right: str) -> int:
+    """-1, 0 or 1."""
     try:
         return 0 if left == right else version_compare(left, right)
     except ValueError:
