@@ -19,12 +19,14 @@ from ppaflow_cli.inputs import suggestion
 from ppaflow_cli.running import Stop
 
 BRIEFLY = 5
+INDEX_SLOTS = 15
+"""One PPA gets ten of them, as many files as apt asks a server for at once."""
 CREDENTIALS_HINT = "--credentials FILE or PPAFLOW_CREDENTIALS. `ppaflow login -o credentials` makes them."
 
 
 @asynccontextmanager
 async def connect() -> AsyncIterator[Client]:
-    async with Client.connect(load_settings(LaunchpadSettings)) as client:
+    async with Client.connect(load_settings(LaunchpadSettings), index_slots=INDEX_SLOTS) as client:
         yield client
 
 
@@ -58,8 +60,8 @@ async def check_archive(reader: Reader) -> ArchiveInfo:
         with suppress(Problem):
             ppas = reader.listing(f"/~{archive.owner}/ppas", None, itemgetter("name"), FULL_PAGE, {})
             names = [name for name in await ppas.first_page() if DELETED_SUFFIX not in name]
-            near = suggestion(archive.name, names, prefix=f"ppa:{archive.owner}/")
-        raise Stop(f"Launchpad has no {archive}.{near}" if near else problem.message) from None
+            near = suggestion(archive.name, {*names} - {archive.name}, prefix=f"ppa:{archive.owner}/")
+        raise Stop(problem.message + near) from None
 
 
 async def absence_hint(reader: Reader, package: str, version: str | None) -> str:

@@ -181,4 +181,4 @@ async def test_a_mistyped_ppa_gets_its_owners_nearest():
     async with TestServer(app) as server:
         settings = launchpad_settings(f"http://127.0.0.1:{server.port}")
         result = await asyncio.to_thread(ppaflow, "wait", "ppa:acme/nightyl", "hello=1.0", **settings)
-    assert result.refusal() == "Launchpad has no ppa:acme/nightyl. Did you mean ppa:acme/nightly?"
+    assert re.fullmatch(r"Launchpad has no ppa:acme/nightyl\..* Did you mean ppa:acme/nightly\?", result.refusal())

@@ -65,7 +65,9 @@ class Client:
     A `lane` is a queue in the limiter: usually the archive that the request is about.
     """
 
-    def __init__(self, settings: LaunchpadSettings, clock: Clock, index_patience: float | None = None) -> None:
+    def __init__(
+        self, settings: LaunchpadSettings, clock: Clock, index_patience: float | None = None, index_slots: int = 0
+    ) -> None:
         seconds, slots, network = settings.launchpad_timeout, settings.launchpad_concurrency, Network()
         self.root = f"{settings.launchpad_url}devel"
         whole_file = aiohttp.ClientTimeout(DOWNLOAD_TIMEOUTS * seconds, sock_read=seconds)
@@ -74,8 +76,9 @@ class Client:
         self.clock = clock
         self._timeout = seconds
         self._limiter = Limiter(slots)
-        self._apt_http = network.for_reads(whole_file, self._limiter.most)
-        self.apt = AptIndexes(settings.apt_url, self._apt_http, Limiter(slots), index_patience)
+        apt_limiter = Limiter(index_slots or slots)
+        self._apt_http = network.for_reads(whole_file, apt_limiter.most)
+        self.apt = AptIndexes(settings.apt_url, self._apt_http, apt_limiter, index_patience)
         self._index_http = network.for_reads(
             aiohttp.ClientTimeout(sock_connect=seconds, sock_read=seconds), self._limiter.most
         )
@@ -90,10 +93,17 @@ class Client:
     @classmethod
     @asynccontextmanager
     async def connect(
-        cls, settings: LaunchpadSettings, clock: Clock = utc_now, index_patience: float | None = None
+        cls,
+        settings: LaunchpadSettings,
+        clock: Clock = utc_now,
+        index_patience: float | None = None,
+        index_slots: int = 0,
     ) -> AsyncIterator[Self]:
-        """After `index_patience` seconds, a file of the apt server is unreadable for now, while its fetch goes on."""
-        client = cls(settings, clock, index_patience)
+        """After `index_patience` seconds, a file of the apt server is unreadable for now, while its fetch goes on.
+
+        `index_slots` are for the apt server, which otherwise has as many as the API.
+        """
+        client = cls(settings, clock, index_patience, index_slots)
         async with client.http, client._apt_http, client._index_http, client._reading, client._writing:
             try:
                 yield client

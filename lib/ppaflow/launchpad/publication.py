@@ -91,7 +91,7 @@ async def with_publication(
             return release.but(obstacle=_publisher_obstacle(await info()))
         return release
 
-    releases = [await confirm(each) for each in releases]
+    releases = await asyncio.gather(*map(confirm, releases))
     partial = (each for each in releases if arch_all.may_be_missing(each, selectors))
     settled = await arch_all.settled(survey.reader, partial, info)
     return _updated(releases, await _reread(survey, settled, lambda each: bool(each.arch_all_builder)))
@@ -117,13 +117,11 @@ class _Index:
 
     async def confirm(self, release: Release, rows: Sequence[BinaryRow]) -> Release:
         by_build = current(rows)
-        obstacle = None
-        builds = []
-        for build in release.builds:
-            if build.published_at and not build.installable:
-                build, found = await self._confirm(release, build, by_build[build.id])
-                obstacle = obstacle or found
-            builds.append(build)
+        due = [build for build in release.builds if build.published_at and not build.installable]
+        found = await asyncio.gather(*(self._confirm(release, build, by_build[build.id]) for build in due))
+        confirmed = {build.id: build for build, _ in found}
+        builds = [confirmed.get(build.id, build) for build in release.builds]
+        obstacle = next((each for _, each in found if each), None)
         unknown = {row.status for row in rows} - ACTIVE - REMOVED
         if unknown:
             obstacle = Obstacle(reason="UnknownStatus", message=f"A binary has the unknown status {min(unknown)}.")
@@ -137,9 +135,12 @@ class _Index:
         used |= {served_architecture(release.key, each, build.architecture) for each in self._selectors}
         rows = [row for row in rows if row.status == PUBLISHED and not row.unindexed]
         placed = {row.name for row in rows if row.architecture in used}
+        rows = [row for row in rows if row.architecture in used or row.name not in placed]
+        listings = {row.architecture: self._listing(release.key.series, row.architecture) for row in rows}
+        await asyncio.gather(*listings.values(), return_exceptions=True)
         try:
-            for row in (row for row in rows if row.architecture in used or row.name not in placed):
-                if (row.name, row.version) not in await self._listing(release.key.series, row.architecture):
+            for row in rows:
+                if (row.name, row.version) not in await listings[row.architecture]:
                     return build, None
         except Unreadable as error:
             return build, None if isinstance(error, NoIndex) else Obstacle(reason=error.reason, message=error.message)
