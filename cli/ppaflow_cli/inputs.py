@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING
 from ppaflow.base import clock
 from ppaflow.base.errors import Stall
 from ppaflow.base.names import slug
+from ppaflow.model.architectures import architecture_fault
 from ppaflow.model.archive import Archive
+from ppaflow_cli.options import TEXT_FOR_A_FILE
 from ppaflow_cli.running import Stop
 
 if TYPE_CHECKING:
@@ -77,9 +79,8 @@ def words(values: Sequence[str] | None, most: int = MAX_WORDS) -> tuple[str, ...
 
 
 def architectures(values: Sequence[str] | None) -> tuple[str, ...]:
-    for word in words(values):
-        if debian := {"x86_64": "amd64", "x86-64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64el"}.get(word):
-            raise Stop(f"--arch: Launchpad has no {word}. Did you mean {debian}?")
+    for fault in filter(None, map(architecture_fault, words(values))):
+        raise Stop(f"--arch: {fault}")
     return words(values)
 
 
@@ -121,32 +122,38 @@ def since(text: str) -> datetime:
     return max(time, clock.utc_now() - clock.LONGEST)
 
 
-def read(file: str) -> bytes:
-    """`-` is the standard input."""
+def read(file: str, most: int = MAX_FILE, shown: str | None = None) -> bytes:
+    """`-` is the standard input. Messages call it `shown`."""
+    shown = shown or file[-200:]
     try:
         with open(0 if file == "-" else file, "rb", closefd=file != "-") as stream:
-            content = stream.read(MAX_FILE + 1)
+            content = stream.read(most + 1)
     except OSError as error:
         near = ""
         if isinstance(error, FileNotFoundError):
             with suppress(OSError):
                 near = suggestion(Path(file).name, os.listdir(Path(file).parent))
-        raise Stop(f"{file[-200:]}: {error.strerror}.{near}") from None
-    if len(content) > MAX_FILE:
-        raise Stop(f"{file} is over the limit of {MAX_FILE >> 20} MiB.")
+        raise Stop(f"{shown}: {error.strerror}.{near}") from None
+    if len(content) > most:
+        raise Stop(f"{shown} is over the limit of {most >> 20} MiB.")
     return content
 
 
 def token(file: str | None) -> "Token":
+    """Whatever was given may be the secret itself, so no message repeats it."""
+    from ppaflow.launchpad.credentials import has_secret
     from ppaflow.launchpad.session import ANONYMOUS, Token
 
-    if file and "access_secret" in file:
-        raise Stop("--credentials takes a file's name. Its text goes in PPAFLOW_CREDENTIALS.")
-    text = read(file).decode("utf-8-sig", "replace") if file else os.environ.get("PPAFLOW_CREDENTIALS", "")
+    if file and has_secret(file):
+        raise Stop(TEXT_FOR_A_FILE)
+    place = "--credentials" if file else "PPAFLOW_CREDENTIALS"
+    text = read(file, shown=place).decode("utf-8-sig", "replace") if file else os.environ.get(place, "")
+    if not file and os.path.isfile(text.strip()):
+        raise Stop("PPAFLOW_CREDENTIALS takes the file's text. Its name goes after --credentials.")
     try:
         return Token.parse(text) if file or text.strip() else ANONYMOUS
     except Stall as invalid:
-        raise Stop(f"{file or 'PPAFLOW_CREDENTIALS'}: {invalid.message}") from None
+        raise Stop(f"{place}: {invalid.message}") from None
 
 
 def manifest_metadata(own_name: str, namespace: str | None) -> str:

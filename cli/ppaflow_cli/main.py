@@ -10,7 +10,8 @@ import typer
 from ppaflow_cli import commands
 from ppaflow_cli.cluster.flags import flags_last
 from ppaflow_cli.commands import sandbox
-from ppaflow_cli.running import complain
+from ppaflow_cli.options import TEXT_FOR_A_FILE
+from ppaflow_cli.running import Exit, complain
 
 HELP_ORDER = (
     "version show wait promote rollback init login lint preview status board explain doctor audit "
@@ -36,6 +37,10 @@ def main() -> None:
     arguments = flags_last(sys.argv[1:]) or ["--help"]
     if arguments == ["--version"]:
         arguments = ["version"]
+    # Unquoted, the text falls apart into arguments, which a usage error would repeat.
+    if any(each.startswith("access_secret") for each in arguments):
+        complain(TEXT_FOR_A_FILE)
+        sys.exit(Exit.USAGE)
     try:
         sys.exit(app(arguments, prog_name="kubectl ppaflow" if is_plugin else "ppaflow", standalone_mode=False))
     except typer.TyperException as error:

@@ -1,10 +1,11 @@
 """Mistakes, and the forms in which people type and save things."""
 
+import base64
 from datetime import UTC, datetime
 
 import pytest
 
-from cli.command import PPAFLOW, ppaflow
+from cli.command import OWNER, PPAFLOW, ppaflow
 from ppaflow.model.series import Series, SeriesTable
 from ppaflow_cli import inputs
 from ppaflow_cli.cluster.flags import flags_last
@@ -57,6 +58,11 @@ def timeout(text):
         (inputs.since, "01/02/2026", "Write it as 2026-03-01"),
         (inputs.since, "2999-01-01", "in the future"),
         (inputs.architectures, ["x86_64"], "Did you mean amd64?"),
+        (inputs.architectures, ["amd64,amr64"], "Did you mean arm64?"),
+        (inputs.architectures, ["!aarch64"], "Did you mean arm64?"),
+        (inputs.architectures, ["linux/amd64"], "Did you mean amd64?"),
+        (inputs.architectures, ["ppc64le"], "Did you mean ppc64el?"),
+        (inputs.package, "hello=1.[0", "not a Debian version"),
         (inputs.read, __file__ + "x", "Did you mean test_inputs.py?"),
         (inputs.token, __file__, "not a launchpadlib credentials file"),
         (from_changes, __file__, "is not a .changes file"),
@@ -71,6 +77,8 @@ def test_a_mistake_gets_the_nearest_valid_form(parse, typed, advice):
 def test_usual_spellings():
     assert inputs.package(" Libsigc++-2.0==1:2.0~RC1 ") == ("libsigc++-2.0", "1:2.0~RC1")
     assert inputs.package("0ad") == ("0ad", None)
+    assert inputs.placed_package("hello=1.[0-4]*/Noble") == ("hello", "1.[0-4]*", "noble")
+    assert inputs.architectures(["amd64v4 loong64 arm* !i386"]) == ("amd64v4", "loong64", "arm*", "!i386")
     assert inputs.words(["Noble, jammy", "noble"]) == ("noble", "jammy")
     assert inputs.since("2026-03-01T12:00+02:00") == datetime(2026, 3, 1, 10, tzinfo=UTC)
     assert flags_last(["-n", "a", "--context=b", "status", "x"]) == ["status", "-n", "a", "--context=b", "x"]
@@ -111,6 +119,50 @@ def test_a_binary_changes_file_is_refused(tmp_path):
 )
 def test_which_series_are_awaited(target, series, expected):
     assert [each.series for each in Goal([target], series, (), Until.BUILT).in_each_series(SERIES)] == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        OWNER,
+        OWNER.replace("\n", "\r\n"),
+        OWNER.replace("= owner", '= "owner"').replace("= s3cret", "= 's3cret'  # since May"),
+        OWNER.replace("= owner", "= owner ; the bot").replace("secret = \n", 'secret = ""\n'),
+        base64.b64encode(OWNER.encode()).decode(),
+        base64.encodebytes(OWNER.encode("utf-8-sig")).decode(),
+    ],
+    ids=["plain", "windows", "quotes", "comment", "base64", "wrapped base64"],
+)
+def test_credentials_as_they_are_pasted(monkeypatch, tmp_path, text):
+    (tmp_path / "file").write_text(text)
+    monkeypatch.setenv("PPAFLOW_CREDENTIALS", text)
+    for token in (inputs.token(None), inputs.token(str(tmp_path / "file"))):
+        assert (*token.identity, token.credentials.consumer.secret) == ("ppaflow", "owner", "s3cret", "")
+
+
+@pytest.mark.parametrize(
+    ("option", "variable", "cause"),
+    [
+        (OWNER, "", "takes a file's name"),
+        (base64.b64encode(OWNER.encode()).decode(), "", "takes a file's name"),
+        ("s3cret", "", "--credentials: No such file"),
+        ("s3cret" * 100, "", "--credentials: File name too long"),
+        (None, __file__, "Its name goes after --credentials"),
+        (None, " ".join(OWNER.split()), "line breaks are lost"),
+        (None, OWNER.replace("\n", "\\n"), "line breaks are lost"),
+        (None, OWNER.replace("= owner", "="), "access_token is empty"),
+        (None, "s3cret", "not a launchpadlib credentials file"),
+    ],
+)
+def test_misplaced_credentials_are_never_repeated(monkeypatch, option, variable, cause):
+    monkeypatch.setenv("PPAFLOW_CREDENTIALS", variable)
+    with pytest.raises(Stop, match=cause) as stop:
+        inputs.token(option)
+    assert "s3cret" not in stop.value.message and (option or variable)[-30:] not in stop.value.message
+
+
+def test_unquoted_credentials_are_not_repeated_as_extra_arguments():
+    assert ppaflow("status", "--credentials", *OWNER.split()).refusal().endswith("goes in PPAFLOW_CREDENTIALS.")
 
 
 def test_foreign_text_stays_text():

@@ -16,6 +16,7 @@ Path = tuple[str | int, ...]
 MAX_NODES = 500_000
 MAX_DEPTH = 100
 _TAG = "tag:yaml.org,2002:"
+_BARE_GLOB = re.compile(r"(?:[\[,]\s*|[-:]\s+)([!*][^\s,\]}]*)")
 _SCALARS = {
     "null": r"~|null|Null|NULL|",
     "bool": r"[yYnN]|[Yy]es|YES|[Nn]o|NO|[Tt]rue|TRUE|[Ff]alse|FALSE|[Oo]n|ON|[Oo]ff|OFF",
@@ -85,6 +86,8 @@ class Document:
 
 def documents(file: str, content: bytes) -> Iterator[Document]:
     """Each object in a file, those in a List included. Raises Unreadable."""
+    # kubectl cuts the file into documents first, so each may have a byte order mark.
+    content = re.sub(rb"(?m)^((?:\xef\xbb\xbf)?---.*\n)\xef\xbb\xbf", rb"\1", content)
     try:
         _check_depth(content)
         for root in yaml.compose_all(content, _Loader):
@@ -93,13 +96,21 @@ def documents(file: str, content: bytes) -> Iterator[Document]:
                 yield Document(file, reader.read(node, ()), reader.lines, reader.spellings, reader.repeated)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        has_tab = mark and b"\t" in b"".join(content.splitlines()[mark.line : mark.line + 1])
-        cause = f"{error.problem}; indent with spaces, not tabs" if has_tab else error.problem
+        line = b"".join(content.splitlines()[mark.line : mark.line + 1]).decode(errors="replace") if mark else ""
         start = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
-        raise Unreadable(mark.line + 1 if mark else 1, f"not valid YAML: {cause}{start}") from None
+        raise Unreadable(mark.line + 1 if mark else 1, f"not valid YAML: {error.problem}{start}{_hint(line)}") from None
     except yaml.reader.ReaderError as error:
-        line = content[: error.position].count(b"\n") + 1
-        raise Unreadable(line, f"not valid YAML: {error.reason}; save it as UTF-8 text") from None
+        number = content[: error.position].count(b"\n") + 1
+        raise Unreadable(number, f"not valid YAML: {error.reason}; save it as UTF-8 text") from None
+
+
+def _hint(line: str) -> str:
+    if bare := _BARE_GLOB.search(re.sub(r"""("[^"]*"|'[^']*'|\s#.*)""", "_", line[:1000])):
+        kind = "a tag" if bare[1].startswith("!") else "an alias"
+        return f'; YAML reads {bare[1][0]} as {kind}. Quote it: "{one_line(bare[1], 80)}"'
+    if line.startswith("\ufeff"):
+        return "; remove the byte order mark at the start of the line, which kubectl takes only after ---"
+    return "; indent with spaces, not tabs" if "\t" in line else ""
 
 
 def _check_depth(content: bytes) -> None:

@@ -1,6 +1,5 @@
 """One request to Launchpad's API: who asks, the answer, and errors that name their cause."""
 
-import configparser
 import html
 import re
 import time
@@ -16,6 +15,7 @@ from yarl import URL
 from ppaflow.base.clock import utc_now
 from ppaflow.base.errors import Retry, Stall
 from ppaflow.base.text import one_line
+from ppaflow.launchpad.credentials import parse_credentials
 
 CONSUMER = "ppaflow"
 MAX_ANSWER = 16 << 20
@@ -77,15 +77,7 @@ class Token:
     @classmethod
     def parse(cls, text: str) -> "Token":
         """From a launchpadlib credentials file."""
-        # launchpadlib is slow to import, and most commands have no token.
-        from launchpadlib.credentials import Credentials
-        from lazr.restfulclient.errors import CredentialsFileError
-
-        try:
-            credentials = Credentials.from_string("\n".join(line.strip("\ufeff \t") for line in text.splitlines()))
-        except (configparser.Error, CredentialsFileError):
-            message = "It is not a launchpadlib credentials file. `ppaflow login` makes one."
-            raise Stall("CredentialsInvalid", message) from None
+        credentials = parse_credentials(text)
         token = credentials.access_token
         return cls((credentials.consumer.key, token.key, token.secret), credentials)
 
