@@ -4,7 +4,7 @@ import asyncio
 import time
 from typing import NamedTuple
 
-from ppaflow_cli import launchpad
+from ppaflow_cli import inputs, launchpad
 
 SHORTEST_PAUSE = 1.0
 ONLY_LOOK = 60.0
@@ -17,6 +17,11 @@ class Patience(NamedTuple):
     timeout: float
     appear_timeout: float
     interval: float
+
+    @classmethod
+    def parse(cls, timeout: str, interval: str, appear_timeout: str = "0") -> "Patience":
+        typed = {"--timeout": timeout, "--appear-timeout": appear_timeout, "--interval": interval}
+        return cls(*(inputs.duration(*each).total_seconds() for each in typed.items()))
 
 
 class Pace:

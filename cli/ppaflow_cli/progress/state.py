@@ -28,17 +28,21 @@ class State(NamedTuple):
     release: Release | None = None
     builds: Sequence[Build] = ()
     """The required ones."""
+    is_hopeless: bool = False
+    """Launchpad is sure to reject the upload."""
 
     @property
     def subject(self) -> str:
         return " ".join(self.release.key) if self.release else str(self.target)
 
-    def dump(self) -> Json:
+    @property
+    def key(self) -> Json:
         named = self.release.key if self.release else self.target
+        return {"package": named.package, "version": named.version, "series": named.series}
+
+    def dump(self) -> Json:
         return {
-            "package": named.package,
-            "version": named.version,
-            "series": named.series,
+            **self.key,
             "exitCode": self.code,
             "reason": self.reason,
             "message": self.message,

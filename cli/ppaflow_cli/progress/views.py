@@ -53,12 +53,18 @@ class Matrix:
     def __init__(self, screen: Screen, live: Live) -> None:
         self._screen = screen
         self._live = live
+        self._said: dict[str, str] = {}
+
+    def say(self, subject: str, state: str) -> None:
+        """It shows from the next update on."""
+        self._said[f"{subject}:"] = state
 
     def update(self, states: Sequence[State], trouble: str | None) -> None:
         present = [each for each in states if each.builds]
         blocks = [self._screen.laid_out(rows, header) for header, *rows in self._tables(present)]
         is_plain = {(Exit.TIMED_OUT, "Building"), (Exit.FAILED, "BuildFailed"), (Exit.OK, "Installable")}
         notes = [(f"{s.subject}:", s.message) for s in states if (s.code, s.reason) not in is_plain]
+        notes += self._said.items()
         notes += [("Launchpad:", f"{trouble} Trying again.")] if trouble else []
         blocks += [self._screen.laid_out(notes)] if notes else []
         self._live.update(Text("\n\n").join(blocks), refresh=True)

@@ -2,17 +2,20 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from ppaflow_cli.options import (
     ArchiveArgument,
     Assume,
     Credentials,
+    Exclude,
     Format,
     Interval,
     Output,
+    Packages,
     Series,
     SeriesSuffix,
+    Timeout,
     Until,
 )
 from ppaflow_cli.running import Stop, Work, command
@@ -21,12 +24,9 @@ from ppaflow_cli.running import Stop, Work, command
 @command
 def promote(
     archive: ArchiveArgument,
-    packages: Annotated[
-        list[str] | None,
-        Argument(metavar="PACKAGE[=VERSION]", help="Source packages, or the .changes files given to dput."),
-    ] = None,
+    packages: Packages = None,
     everything: Annotated[bool, Option("--all", help="The newest version of every package in each series.")] = False,
-    exclude: Annotated[list[str] | None, Option(metavar="GLOB", help="With --all: leave these packages out.")] = None,
+    exclude: Exclude = None,
     to: Annotated[str | None, Option(metavar="ARCHIVE", help="The PPA to copy to. Default: the same.")] = None,
     to_series: Annotated[
         list[str] | None, Option(metavar="SERIES", help="The series to copy to, or Supported. Default: its own.")
@@ -41,7 +41,7 @@ def promote(
     force: Annotated[bool, Option("--force", help="Copy without checking dependencies.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the copies and check them, and make none.")] = False,
     wait: Annotated[bool, Option(help="Wait until the copies are published, not only requested.")] = True,
-    timeout: Annotated[str, Option(metavar="DURATION", help="Give up after this long.")] = "3h",
+    timeout: Timeout = "3h",
     interval: Interval = "30s",
     credentials: Credentials = None,
     output: Output = Format.TEXT,
@@ -59,10 +59,10 @@ def promote(
     from ppaflow_cli.progress import pace, targets
 
     named, architectures = targets.parse(packages or ()), inputs.architectures(arch)
-    goal = targets.Goal(named, inputs.words(series), architectures, Until.PUBLISHED, series_suffix)
+    excluded = inputs.words(exclude, most=10_000)
+    goal = targets.Goal(named, inputs.words(series), architectures, Until.PUBLISHED, series_suffix, excluded)
     origin, destination = inputs.archive(archive), inputs.archive(to or archive)
-    route = copy.Route(origin, destination, inputs.words(to_series), inputs.words(exclude, most=10_000))
-    seconds = inputs.duration("--timeout", timeout).total_seconds()
-    patience = pace.Patience(seconds, 0, inputs.duration("--interval", interval).total_seconds())
+    route = copy.Route(origin, destination, inputs.words(to_series))
+    patience = pace.Patience.parse(timeout, interval)
     manner = copy.Manner(inputs.words(assume), force, dry_run, wait, patience, output)
     return copy.promote(route, inputs.token(credentials), goal, manner)

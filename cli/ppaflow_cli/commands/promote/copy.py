@@ -38,7 +38,6 @@ class Route(NamedTuple):
     origin: Archive
     destination: Archive
     to_series: Sequence[str]
-    excluded: Sequence[str]
 
 
 class Manner(NamedTuple):
@@ -73,7 +72,7 @@ class _Job:
         self._changes = Changes(Screen(stderr=manner.output is Format.JSON))
         self._guard = Guard(copier.origin, copier.destination, manner.assume, goal.architectures)
         self._is_checked = False
-        self._asked_for = {target.package for target in goal.targets if target.version}
+        self._asked_for = {target.package for target in goal.targets if not target.is_moving}
         """Only a version that is named goes again after a person has deleted it, or each job would undo a rollback."""
 
     async def run(self) -> Ending:
@@ -104,7 +103,7 @@ class _Job:
             await pace.pause(self.copies)
 
     async def _plan(self) -> tuple[Copy, ...]:
-        origin, destination, to_series, _ = self._route
+        origin, destination, to_series = self._route
         series = await self._copier.origin.client.series()
         names = [SUPPORTED if each.title() == SUPPORTED else series.resolve(each) for each in to_series]
         keys = await self._members(self._goal)
@@ -118,7 +117,7 @@ class _Job:
 
     async def _members(self, goal: Goal) -> list[ReleaseKey]:
         route = self._route
-        return await members(self._copier.origin, goal, route.excluded, route.origin == route.destination)
+        return await members(self._copier.origin, goal, route.origin == route.destination)
 
     async def _advance(self, pace: Pace) -> Ending | None:
         """Returns a hold, if there is one."""
@@ -178,7 +177,7 @@ class _Job:
 
     async def _obstacle(self, keys: Sequence[ReleaseKey]) -> str | None:
         """An index also lists what is deleted, is half built, or was rolled back in the destination."""
-        origin, destination, to_series, _ = self._route
+        origin, destination, to_series = self._route
         series = await self._copier.origin.client.series()
         names = [SUPPORTED if each.title() == SUPPORTED else series.resolve(each) for each in to_series]
         try:

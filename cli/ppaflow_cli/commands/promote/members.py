@@ -2,54 +2,23 @@
 
 from collections.abc import Sequence
 
-from ppaflow.api.fields import Match
 from ppaflow.api.release import ReleaseKey
-from ppaflow.api.stage import Trigger
-from ppaflow.launchpad.publication import observe
 from ppaflow.launchpad.reader import Reader
-from ppaflow.launchpad.survey import Survey
 from ppaflow.model.archive import Archive
-from ppaflow.model.states import PENDING, PUBLISHED, SUPERSEDED
-from ppaflow.model.versions import by_version
+from ppaflow.model.states import SUPERSEDED
 from ppaflow.rules import progress
-from ppaflow.rules.match import mismatch
-from ppaflow.rules.pipeline import Selector
-from ppaflow_cli import launchpad
-from ppaflow_cli.progress.state import State, outcome, state_of
-from ppaflow_cli.progress.targets import Goal, Target
+from ppaflow_cli.progress.state import State, outcome
+from ppaflow_cli.progress.targets import ANYTHING, Goal
 from ppaflow_cli.progress.tracker import Tracker
 from ppaflow_cli.running import Exit, Stop
 
 
-async def members(origin: Reader, goal: Goal, excluded: Sequence[str], is_within: bool) -> list[ReleaseKey]:
-    """A goal without targets is the whole PPA. `is_within` says that the origin is the destination too."""
-    states = await (Tracker(origin, goal).look() if goal.targets else _everything(origin, goal, excluded))
+async def members(origin: Reader, goal: Goal, is_within: bool) -> list[ReleaseKey]:
+    """`is_within` says that the origin is the destination too."""
+    states = await Tracker(origin, goal).look()
+    if states[0].target is ANYTHING:
+        raise Stop(states[0].message, states[0].code)
     return _promotable(origin.archive, _without_copies(states) if is_within else states, is_all=not goal.targets)
-
-
-async def _everything(origin: Reader, goal: Goal, excluded: Sequence[str]) -> list[State]:
-    """The newest version of each package in each series."""
-    series = await origin.client.series()
-    wanted = Match(packages=tuple(f"!{each}" for each in excluded), series=tuple(map(series.resolve, goal.series)))
-    async with launchpad.explained(origin):
-        rows = [row for status in (PENDING, PUBLISHED) for row in await origin.sources(status=status).all()]
-    keys = (key for key, _ in rows if not mismatch([wanted], key.package, series=key.series))
-    newest = {(key.package, key.series): key for key in sorted(keys, key=lambda key: by_version(key.version))}
-    if not newest:
-        which = " that match" if rows else ""
-        raise Stop(f"{origin.archive} has no packages{which}.", Exit.NEVER_APPEARED)
-    survey = Survey(origin, {package for package, _ in newest})
-    survey.learn(rows)
-    narrow, whole = (
-        Selector(trigger=Trigger.PUBLISHED, scopes=((Match(architectures=tuple(globs)),),))
-        for globs in (goal.architectures, ())
-    )
-    releases = await observe(origin, newest.values(), {}, [narrow], survey=survey)
-    # A package that is only built for other architectures goes as well.
-    return [
-        state_of(Target(*key), each, narrow if progress.required_builds(each, narrow) else whole, goal.until)
-        for key, each in sorted(releases.items())
-    ]
 
 
 def _without_copies(states: Sequence[State]) -> list[State]:

@@ -4,7 +4,18 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ppaflow_cli.options import ArchiveArgument, Assume, Credentials, Format, Interval, Output, Series, Until
+from ppaflow_cli.options import (
+    ArchiveArgument,
+    Assume,
+    Credentials,
+    Format,
+    Interval,
+    Output,
+    Series,
+    SeriesSuffix,
+    Timeout,
+    Until,
+)
 from ppaflow_cli.running import Work, command
 
 
@@ -15,12 +26,13 @@ def rollback(
         list[str], Argument(metavar="PACKAGE=VERSION", help="The source packages to delete, or their .changes files.")
     ],
     series: Series = None,
+    series_suffix: SeriesSuffix = None,
     arch: Annotated[list[str] | None, Option(metavar="GLOB", help="Check only these architectures.")] = None,
     assume: Assume = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the plan and check it, and change nothing.")] = False,
     wait: Annotated[bool, Option(help="Wait until the earlier versions are published, not only requested.")] = True,
-    timeout: Annotated[str, Option(metavar="DURATION", help="Give up after this long.")] = "3h",
+    timeout: Timeout = "3h",
     interval: Interval = "30s",
     credentials: Credentials = None,
     output: Output = Format.TEXT,
@@ -35,8 +47,8 @@ def rollback(
     from ppaflow_cli.commands.rollback import undo
     from ppaflow_cli.progress import pace, targets
 
-    goal = targets.Goal(targets.parse(packages), inputs.words(series), inputs.architectures(arch), Until.PUBLISHED)
-    seconds = inputs.duration("--timeout", timeout).total_seconds()
-    patience = pace.Patience(seconds, 0, inputs.duration("--interval", interval).total_seconds())
+    named, architectures = targets.parse(packages), inputs.architectures(arch)
+    goal = targets.Goal(named, inputs.words(series), architectures, Until.PUBLISHED, series_suffix)
+    patience = pace.Patience.parse(timeout, interval)
     manner = undo.Manner(inputs.words(assume), yes, dry_run, wait, patience, output)
     return undo.rollback(inputs.archive(archive), inputs.token(credentials), goal, manner)

@@ -9,6 +9,7 @@ from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rollback.plan import Publication, Step, history, plan_step
 from ppaflow.model.states import ACTIVE
 from ppaflow.rules.schemes import Scheme
+from ppaflow.rules.version_forms import meant_by
 from ppaflow_cli import launchpad
 from ppaflow_cli.progress.ending import arguments
 from ppaflow_cli.progress.targets import Goal, Target
@@ -18,8 +19,9 @@ from ppaflow_cli.running import Exit, Stop
 class Chooser:
     """Reads each package's history once."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader, suffix: str | None) -> None:
         self._reader = reader
+        self._suffix = suffix
         self._histories: dict[str, list[Publication]] = {}
 
     async def named(self, goal: Goal) -> list[ReleaseKey]:
@@ -35,12 +37,15 @@ class Chooser:
 
     async def left(self, keys: Collection[ReleaseKey]) -> list[ReleaseKey]:
         """What other series have of the same releases, which stays."""
-        scheme, found = Scheme(await self._reader.client.series()), []
+        scheme, found = await self._scheme(), []
         for package in dict.fromkeys(key.package for key in keys):
             own = {key for key in keys if key.package == package}
             for release in scheme.releases({*own, *await self._active(package)}):
                 found += [key for key in release if key not in own] if own & {*release} else []
         return found
+
+    async def _scheme(self) -> Scheme:
+        return Scheme(await self._reader.client.series(), self._suffix)
 
     async def _history(self, package: str) -> list[Publication]:
         if package not in self._histories:
@@ -56,9 +61,16 @@ class Chooser:
         if not version and (active := await self._active(package)):
             now = listing(arguments(active, with_series=False))
             raise Stop(f"Name the version to delete, so that a repeat cannot go back further. {archive} has {now}.")
-        keys = [row.key for row in await self._history(package) if row.key.version == version]
-        if found := [key for key in keys if target.series in (None, key.series)]:
-            return found
+        scheme, history = await self._scheme(), [row.key for row in await self._history(package)]
+        # Deleted versions count, so a repeat with a glob finds the same release.
+        here = [key for key in history if not target.places or key.series in target.places]
+        found, everywhere = (meant_by(version, some, scheme) if version else [] for some in (here, history))
+        if target.file:
+            found = [keys for keys in found if keys[0].version == version]
+        # In each series, a glob must stand for the same release.
+        if found and not (target.is_moving and set(found[-1]).isdisjoint(everywhere[-1])):
+            return found[-1]
+        keys = everywhere[-1] if everywhere else []
         if keys:
             hint = f" It is in {listing(key.series for key in keys)}."
         else:

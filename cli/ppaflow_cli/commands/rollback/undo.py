@@ -67,7 +67,7 @@ class _Job:
         self._reader = reader
         self._goal = goal
         self._manner = manner
-        self._chooser = Chooser(reader)
+        self._chooser = Chooser(reader, goal.suffix)
         self._guard = Guard(reader, reader, manner.assume, goal.architectures)
         self._screen = Screen(stderr=manner.output is Format.JSON)
 

@@ -1,72 +1,117 @@
 """Looks until the outcome is known or time is up."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ppaflow.base.errors import Retry
 from ppaflow.base.text import listing
 from ppaflow.launchpad.reader import Reader
-from ppaflow.launchpad.session import Token
+from ppaflow.launchpad.session import ANONYMOUS, Token
 from ppaflow.model.archive import Archive
 from ppaflow_cli import launchpad
 from ppaflow_cli.commands.wait.build_logs import show_failures
-from ppaflow_cli.options import Format, Until
-from ppaflow_cli.output import Screen, print_json, span
+from ppaflow_cli.commands.wait.retries import Retries, failures
+from ppaflow_cli.options import Format
+from ppaflow_cli.output import Screen, count, print_json, span
 from ppaflow_cli.progress.pace import Pace, Patience
 from ppaflow_cli.progress.state import State, outcome
 from ppaflow_cli.progress.targets import Goal
 from ppaflow_cli.progress.tracker import Tracker
 from ppaflow_cli.progress.views import View, view_for
-from ppaflow_cli.running import Exit
+from ppaflow_cli.running import Exit, Stop
 
-WHERE_UPLOADS_GO = " Launchpad e-mails a rejection to the uploader, and drops an upload signed with an unknown key."
+WHERE_UPLOADS_GO = "Launchpad e-mails a rejection to the uploader, and drops an upload signed with an unknown key."
 
 
-async def wait(archive: Archive, token: Token, goal: Goal, patience: Patience, log_lines: int, output: Format) -> Exit:
-    screen = Screen(stderr=output is Format.JSON)
-    pace = Pace(patience)
+class Manner(NamedTuple):
+    patience: Patience
+    retries: int
+    log_lines: int
+    output: Format
+
+
+async def wait(archive: Archive, token: Token, goal: Goal, manner: Manner) -> Exit:
+    if manner.retries and token is ANONYMOUS:
+        raise Stop(f"--retry needs {launchpad.CREDENTIALS_HINT}")
+    screen = Screen(stderr=manner.output is Format.JSON)
     async with launchpad.connect() as client:
+        watch = _Watch(Reader(client, archive, token), goal, manner)
         with view_for(screen) as view:
-            states, trouble = await _watch(Tracker(Reader(client, archive, token), goal), pace, patience, view)
-        code = outcome(states)
-        await show_failures(screen, client, states, log_lines)
-    summary = _summary(archive, goal.until, states, code, span(pace.elapsed), trouble)
+            await watch.run(view)
+        await show_failures(screen, client, failures(watch.states), manner.log_lines)
+    code, summary = outcome(watch.states), watch.summary()
     screen.line(summary, style="red" if code else "green")
-    if output is Format.JSON:
-        releases = [each.dump() for each in states]
-        print_json({"archive": str(archive), "exitCode": code, "message": summary, "releases": releases})
+    if manner.output is Format.JSON:
+        found = {"releases": [s.dump() for s in watch.states], "retries": [each.dump() for each in watch.retries.made]}
+        print_json({"archive": str(archive), "exitCode": code, "message": summary, **found})
     return code
 
 
-async def _watch(tracker: Tracker, pace: Pace, patience: Patience, view: View) -> tuple[list[State], str | None]:
-    states: list[State] = []
-    while True:
-        trouble = None
-        try:
-            async with launchpad.within(pace.look_limit):
-                states = await tracker.look()
-        except Retry as retry:
-            trouble = retry.message
-        view.update(states, trouble)
-        code = outcome(states)
-        # A look that failed does not show that the upload is absent.
-        is_absent = code is Exit.NEVER_APPEARED and not trouble
-        to_appear = patience.appear_timeout - pace.elapsed if is_absent else float("inf")
-        if code not in (Exit.NEVER_APPEARED, Exit.TIMED_OUT) or min(pace.left, to_appear) <= 0:
-            return states, trouble
-        await pace.pause(states, to_appear)
+class _Watch:
+    def __init__(self, reader: Reader, goal: Goal, manner: Manner) -> None:
+        self.states: list[State] = []
+        self.retries = Retries(reader, manner.retries)
+        self._tracker = Tracker(reader, goal)
+        self._patience = manner.patience
+        self._pace = Pace(manner.patience)
+        self._trouble: str | None = None
+        self._followed: set[str] = set()
 
+    async def run(self, view: View) -> None:
+        pace = self._pace
+        while True:
+            try:
+                await self._look(view)
+                self._trouble = None
+            except Retry as retry:
+                self._trouble = retry.message
+                view.update(self._shown(), self._trouble)
+            code = outcome(self.states)
+            # A look that failed does not show that the upload is absent, or that a build stays failed.
+            is_absent = code is Exit.NEVER_APPEARED and not self._trouble
+            to_appear = self._patience.appear_timeout - pace.elapsed if is_absent else float("inf")
+            is_open = code in (Exit.NEVER_APPEARED, Exit.TIMED_OUT) and not any(s.is_hopeless for s in self.states)
+            if not (is_open or self._trouble) or min(pace.left, to_appear) <= 0:
+                return
+            await pace.pause(self.states, to_appear)
 
-def _summary(
-    archive: Archive, until: Until, states: Sequence[State], code: Exit, took: str, trouble: str | None
-) -> str:
-    subjects = listing((each.subject for each in states if each.code is code), 4)
-    if trouble:
-        return f"Gave up after {took}, with the state of {archive} unknown. {trouble}"
-    advice = WHERE_UPLOADS_GO if any(each.reason == "NotUploaded" for each in states) else ""
-    return {
-        Exit.OK: f"{until.title()} in {archive}: {subjects}.",
-        Exit.FAILED: f"Failed in {archive}: {subjects}.",
-        Exit.REMOVED: f"Superseded or deleted in {archive}: {subjects}.",
-        Exit.TIMED_OUT: f"Timed out after {took}, still not {until} in {archive}: {subjects}.",
-        Exit.NEVER_APPEARED: f"Never appeared in {archive} within {took}: {subjects}.{advice}",
-    }[code]
+    async def _look(self, view: View) -> None:
+        """Once more after retries, so that it never ends on a failure that is over."""
+        while True:
+            async with launchpad.within(self._pace.look_limit):
+                self.states = await self._tracker.look()
+            view.update(self._shown(), None)
+            if not (due := self.retries.due(self.states)):
+                return
+            for each in due:
+                turn = f"{self.retries.count(each.build) + 1} of {self.retries.most}"
+                view.say(f"{each.subject} retry {turn}", f"after {each.build.state}")
+                async with launchpad.within(self._pace.look_limit):
+                    await self.retries.send(each)
+
+    def _shown(self) -> Sequence[State]:
+        """Of a whole PPA, only what has had to be awaited."""
+        self._followed.update(each.subject for each in self.states if each.code or self._tracker.goal.targets)
+        return [each for each in self.states if each.subject in self._followed]
+
+    def summary(self) -> str:
+        archive, until, took = self._tracker.reader.archive, self._tracker.goal.until, span(self._pace.elapsed)
+        if self._trouble:
+            return f"Gave up after {took}, with the state of {archive} unknown. {self._trouble}"
+        code = outcome(self.states)
+        deciding = [each for each in self.states if each.code is code]
+        subjects = listing((each.subject for each in deciding), 4)
+        sentences = (
+            {
+                Exit.OK: f"{until.title()} in {archive}: {subjects}.",
+                Exit.FAILED: f"Failed in {archive}: {subjects}.",
+                Exit.REMOVED: f"Superseded or deleted in {archive}: {subjects}.",
+                Exit.TIMED_OUT: f"Timed out after {took}, still not {until} in {archive}: {subjects}.",
+                Exit.NEVER_APPEARED: f"Never appeared in {archive} within {took}: {subjects}.",
+            }[code],
+            next((each.message for each in deciding if each.is_hopeless), None),
+            WHERE_UPLOADS_GO if any(each.reason == "NotUploaded" for each in deciding) else None,
+            f"It made {count(len(self.retries.made), 'retry', 'retries')}." if self.retries.made else None,
+            self.retries.refusal,
+        )
+        return " ".join(filter(None, sentences))
