@@ -34,6 +34,7 @@ POCKETS = ("", "-updates", "-security")
 MAX_RELEASE = 8 << 20
 MAX_DOWNLOAD = 128 << 20
 MAX_COMPONENTS = 16
+MAX_ARCHITECTURES = 32
 DOWNLOADS_AT_ONCE = 4
 _TIMEOUT = aiohttp.ClientTimeout(total=1800, sock_connect=30, sock_read=60)
 _FORMATS: dict[str, Callable[[IO[bytes]], IO[bytes] | io.BufferedIOBase]] = {
@@ -90,6 +91,19 @@ class Indexes:
         except _NoSuite:
             return Listing(name, published=False)
 
+    async def whole_ppa(self, name: str, url: str, series: str) -> dict[str, Listing]:
+        """By architecture, for those that list anything."""
+        owner, url = f"{name} in {series}", f"{url.rstrip('/')}/dists/{series}"
+        try:
+            files = await self._once(url, partial(self._release, owner, url))
+        except _NoSuite:
+            return {}
+        names = list(dict.fromkeys(file.architecture for file in files))
+        if len(names) > MAX_ARCHITECTURES:
+            raise IndexUnknown(f"{owner} has more than {MAX_ARCHITECTURES} architectures.")
+        found = await _all(self._tables(owner, url, files, each) for each in names)
+        return {each: Listing(name, tables) for each, tables in zip(names, found, strict=True)}
+
     async def deb(self, name: str, url: str) -> Package:
         """`url` must always serve the same file, as Launchpad's do."""
         key = _key(url, "control")
@@ -114,7 +128,9 @@ class Indexes:
 
     async def _suite(self, owner: str, root: str, suite: str, architecture: str) -> list[Table]:
         url = f"{root.rstrip('/')}/dists/{suite}"
-        files = await self._once(url, partial(self._release, owner, url))
+        return await self._tables(owner, url, await self._once(url, partial(self._release, owner, url)), architecture)
+
+    async def _tables(self, owner: str, url: str, files: Iterable[_File], architecture: str) -> list[Table]:
         wanted = [file for file in files if file.architecture == architecture]
         if len(wanted) > MAX_COMPONENTS:
             raise IndexUnknown(f"{owner} has more than {MAX_COMPONENTS} components.")

@@ -92,13 +92,13 @@ class Table:
             database.execute("PRAGMA cache_size = 32")
         return cls(database, digest, path)
 
-    def select(self, owner: str, key: str | None) -> list[Package]:
+    def select(self, owner: str, key: str | None) -> list[dict[str, str]]:
         try:
             if key is None:
                 rows = self._database.execute("SELECT fields FROM packages")
             else:
                 rows = self._database.execute("SELECT fields FROM keys JOIN packages USING (id) WHERE key = ?", (key,))
-            return [Package.of(orjson.loads(fields)) for (fields,) in rows.fetchall()]
+            return [orjson.loads(fields) for (fields,) in rows.fetchall()]
         except (sqlite3.DatabaseError, orjson.JSONDecodeError):
             if self._path:
                 self._path.unlink(missing_ok=True)
@@ -126,6 +126,11 @@ class Listing:
     def packages(self) -> list[Package]:
         return self._select(None)
 
+    def sources(self) -> set[tuple[str, str, str]]:
+        """Each binary's source and its version, with the binary's own architecture."""
+        stanzas = (fields for table in self.tables for fields in table.select(self.name, None))
+        return {(*source_of(fields), fields.get("architecture", "")) for fields in stanzas}
+
     def binaries(self, source: str, version: str | None = None) -> list[Package]:
         return [each for each in self._select(_SOURCE + source) if version in (None, each.source_version)]
 
@@ -137,4 +142,4 @@ class Listing:
         return [each for each in self._select(_ESSENTIAL) if each.is_essential]
 
     def _select(self, key: str | None) -> list[Package]:
-        return [package for table in self.tables for package in table.select(self.name, key)]
+        return [Package.of(fields) for table in self.tables for fields in table.select(self.name, key)]
