@@ -69,6 +69,25 @@ def test_it_passes_what_is_sound_and_quotes_apt_on_what_is_not(stack):
         assert status["exitCode"] == 100 and said in status["message"], status["message"]
 
 
+def test_a_wrong_key_fails_i386_installs_beside_amd64_and_a_hang_ends(stack):
+    forged = stack.subscribe("forged", [{"name": "install", "install": {}}])
+    forged.ppa.control("archive", index_fault="forged")
+    forged.deliver(forged.ppa.release("hello", "1.0", **AMD64))
+    hanging = {"run": "echo Waiting for the port; sleep inf", "timeout": "15s"}
+    stages = [
+        {"name": "old", "match": {"architectures": ["i386"]}, "install": {}},
+        {"name": "hang", "match": AMD64, "install": hanging},
+    ]
+    sub = stack.subscribe("mixed", stages)
+    sub.deliver(sub.ppa.release("hello", "1.0", architectures=["amd64", "i386"], binaries=[binary("hello")]))
+
+    assert "NO_PUBKEY" in ended(forged, "Failed")["message"]
+    assert ended(sub, "Succeeded", stage="old")["terminationMessage"] == "Installed hello:i386=1.0."
+    late = ended(sub, "Failed", stage="hang")["message"]
+    # On a busy node the time may be up before the command has begun.
+    assert "longer than the specified deadline" in late, late
+
+
 def test_a_private_ppas_password_shows_nowhere_even_if_the_command_prints_it(stack):
     ppa = stack.simulator.archive(f"ppa:{stack.namespace}/private")
     ppa.control("archive", private=True)

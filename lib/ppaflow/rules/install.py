@@ -17,7 +17,8 @@ def job_spec(install: InstallAction) -> Json:
         template = spec["template"] = spec.get("template") or {}
         pod = template["spec"] = template.get("spec") or {}
         others = [each for each in pod.get("containers") or () if each["name"] != CONTAINER]
-        ours = next((each for each in pod.get("containers") or () if each["name"] == CONTAINER), {"name": CONTAINER})
+        named = (each for each in pod.get("containers") or () if each["name"] == CONTAINER)
+        ours: Json = next(named, {"name": CONTAINER})
         if ours.keys() & {"image", "command", "args"}:
             message = f"ppaflow gives the container {CONTAINER} its image and command. Use the fields image and run."
             raise Stall("InvalidJob", message)

@@ -1,6 +1,5 @@
 """The PPAFLOW_ variables of a run, and `$(PPAFLOW_NAME)` in the fields of a stage that may hold it."""
 
-import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
@@ -11,6 +10,7 @@ from ppaflow.api.stage import Per
 from ppaflow.base.errors import Stall
 from ppaflow.base.names import version_tag
 from ppaflow.base.text import one_line
+from ppaflow.rules.fitting import fitted
 
 Path = tuple[str | int, ...]
 
@@ -77,18 +77,8 @@ def variables(context: Json) -> dict[str, str]:
         "PPAFLOW_SERIES_VERSION": context.get("seriesVersion") or "",
         "PPAFLOW_NODE_ARCH": node_arch(architecture),
         "PPAFLOW_IDEMPOTENCY_KEY": context.get("idempotencyKey") or "",
-        "PPAFLOW_CONTEXT": _bounded(context),
+        "PPAFLOW_CONTEXT": fitted(context, MAX_CONTEXT),
     }
-
-
-def _bounded(context: Json) -> str:
-    for dropped in ((), ("binaries",), ("binaries", "builds", "aptSource", "acceptedAt")):
-        members = [{k: v for k, v in each.items() if k not in dropped} for each in context.get("members", ())]
-        text = json.dumps(context | {"members": members, "truncated": bool(dropped)}, separators=(",", ":"))
-        if len(text) <= MAX_CONTEXT:
-            return text
-    short = {key: [] if isinstance(value, list) else value for key, value in context.items()}
-    return json.dumps(short | {"needs": context.get("needs", []), "truncated": True})
 
 
 def fill(template: Any, values: Mapping[str, str]) -> Any:

@@ -100,8 +100,8 @@ def _needs_series(spec: SubscriptionSpec) -> bool:
 
 async def _stages(services: Services, subscription: PPASubscription, setup: Setup, before: Setup) -> None:
     spec = subscription.spec
-    # Any Job may read its series' number, but one that is not known to is not held up for it.
-    if (is_needed := _needs_series(spec)) or any(stage.job or stage.install for stage in spec.stages):
+    # Each context has its series' number, but a stage that is not known to use it is not held up for it.
+    if (is_needed := _needs_series(spec)) or any(s.job or s.install or s.notify for s in spec.stages):
         reading = asyncio.create_task(services.launchpad.series())
         reading.add_done_callback(lambda task: task.cancelled() or task.exception())
         try:

@@ -9,7 +9,7 @@ wanted=$PPAFLOW_INSTALL_BINARIES notes=''
 trap 'echo "Stopped from outside." >>"$work/log"; fail 143 "$doing"' TERM
 doing=Starting
 
-hide() { sed -u -f "$work/hide"; }
+hide() { if [ -s "$work/hide" ]; then sed -u -f "$work/hide"; else cat; fi; }
 note() { echo "$1"; notes="$notes $1"; }
 has() { case " $1" in *" $2="*) true ;; *) false ;; esac; }
 finish() { printf '%s\n' "$2" | hide | tee "$result"; exit "$1"; }
@@ -147,7 +147,15 @@ install_old() {
     from=$(together "$@")
     must "Fetching $(brief $from)" get -qq --download-only $from
     # This release may be the fix, and must not be held up by what it fixes.
-    attempt "Installing the older $(brief $from)" get -qq $from || note "The older $(brief $from) failed to install."
+    attempt "Installing the older $(brief $from)" get -qq $from && return
+    note "The older $(brief $from) failed to install, so no upgrade was tried."
+    purge $from
+    from=''
+}
+
+purge() {
+    set -- $(without "$base" $(among "$(installed)" "$@") | sed 's/=[^ ]*//g')
+    must "Purging $(brief "$@")" apt-get purge --yes -qq --autoremove "$@"
 }
 
 [ "$wanted" ] || finish 0 "$PPAFLOW_PACKAGE has nothing to install on $PPAFLOW_INSTALL_ARCHITECTURE."
@@ -156,10 +164,7 @@ find_versions
 base=$(installed) pending=$new upgraded='' rounds=0
 # Binaries that conflict take turns.
 while [ "$pending" ]; do
-    if [ $rounds != 0 ]; then
-        added=$(without "$base" $(among "$(installed)" $round $(without "$round" $from)) | sed 's/=[^ ]*//g')
-        must "Purging $(brief $added)" apt-get purge --yes -qq --autoremove $added
-    fi
+    [ $rounds = 0 ] || purge $round $(without "$round" $from)
     use NEW $new
     set -- $pending
     round=$(together "$@" $(without "$pending" $new))

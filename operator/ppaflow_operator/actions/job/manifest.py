@@ -69,7 +69,7 @@ def manifest(template: JobAction, name: str, subscription: str, stage: str, cont
     if kueue.QUEUE_LABEL in (metadata.labels or {}):
         raise Stall("InvalidJob", f"The label {kueue.QUEUE_LABEL} {kueue.REFUSAL}")
     ours_first = environment(context)
-    fill_job(spec, variables(context | {"members": []}))
+    fill_job(spec, variables(context))
     try:
         ttl = spec.pop("ttlSecondsAfterFinished", DEFAULT_TTL)
         pod = spec["template"]["spec"]
