@@ -1,4 +1,4 @@
-"""What a real cluster would already have or reach: Launchpad, an ingress controller and Prometheus, each in a Pod."""
+"""What a real cluster would already have or reach: Launchpad, chat, an ingress controller and Prometheus, in Pods."""
 
 import json
 import os
@@ -25,6 +25,17 @@ from qa.e2e.image import ARCHIVE, IMAGE
 PORT = 8000
 PPA = "ppa:acme/nightly"
 SIMULATOR = ["ppaflow", "sandbox", "launchpad", "--host=0.0.0.0", f"--port={PORT}"]
+CHAT = f"""
+from aiohttp import web
+
+async def post(request):
+    print(await request.text(), flush=True)
+    return web.Response()
+
+app = web.Application()
+app.router.add_post("/", post)
+web.run_app(app, port={PORT}, print=None)
+"""
 TRAEFIK = [
     f"--entrypoints.https.address=:{PORT}",
     "--entrypoints.https.http.tls=true",
@@ -48,6 +59,7 @@ class Surroundings:
         self._grant_discovery()
         self._configure_prometheus()
         self._start("launchpad", SIMULATOR)
+        self._start("chat", ["python", "-c", CHAT])
         self._start("traefik", ["/mnt/traefik", *TRAEFIK], tools.program("traefik"))
         self._start("prometheus", ["/mnt/prometheus", *PROMETHEUS], tools.program("prometheus"))
 
@@ -61,11 +73,13 @@ class Surroundings:
         files = ["-out", self.certificate, "-keyout", self.key]
         run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject, *files)
 
-        launchpad = f"http://{self.kube.get('pods', 'launchpad')['status']['podIP']}:{PORT}"
+        launchpad, chat = f"http://{self._address('launchpad')}:{PORT}", self._address("chat")
+        self.chat_url = f"http://{chat}:{PORT}/"
         self.values = workspace.directory / "values.yaml"
         values = {
             "launchpad": {"url": f"{launchpad}/", "aptURL": f"{launchpad}/ppa/"},
             "ubuntuURL": f"{launchpad}/ubuntu/",
+            "notifyAllow": [f"{chat}/32"],
             "ingress": {"enabled": True, "host": "localhost"},
         }
         self.values.write_text(yaml.safe_dump(values))
@@ -90,6 +104,10 @@ class Surroundings:
         answer = pool.request("GET", f"{self.prometheus_url}/api/v1/{path}", fields=query).json()
         assert answer["status"] == "success", answer
         return answer["data"]
+
+    def chat(self) -> list[Object]:
+        """Every message that was posted to `chat_url`."""
+        return [json.loads(line) for line in self.kube.logs("chat").splitlines()]
 
     def _grant_discovery(self) -> None:
         name = self.kube.namespace
@@ -133,6 +151,10 @@ class Surroundings:
         if pod["status"]["phase"] == "Failed":
             raise SandboxError(f"The Pod {name} failed:\n{self.kube.logs(name)}")
         return condition(pod, "Ready")["status"] == "True"
+
+    def _address(self, pod: str) -> str:
+        eventually(lambda: self._is_ready(pod), 180, f"the Pod {pod}")
+        return self.kube.get("pods", pod)["status"]["podIP"]
 
     def _forward(self, pod: str, port: int) -> int:
         eventually(lambda: self._is_ready(pod), 180, f"the Pod {pod}")

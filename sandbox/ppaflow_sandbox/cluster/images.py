@@ -11,7 +11,7 @@ from pathlib import Path
 from ppaflow_sandbox.commands import run
 
 BUSYBOX = "localhost/busybox:local"
-ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
 
 
 def build_busybox(directory: Path) -> Path:
@@ -35,7 +35,7 @@ def write_image(layer: Path, names: list[str], settings: dict[str, list[str]]) -
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     description = {
         "os": "linux",
-        "architecture": ARCHITECTURES.get(platform.machine(), platform.machine()),
+        "architecture": ARCHITECTURE,
         "config": settings,
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]},
     }
