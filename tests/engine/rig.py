@@ -16,7 +16,7 @@ from ppaflow.base.backoff import backoff
 from ppaflow.kube import JOBS
 from ppaflow.launchpad.payloads import journal_entry
 from ppaflow.model.archive import Archive
-from ppaflow_operator.manager.dispatcher import CANCELLED_RUNS
+from ppaflow_operator.manager.streams import CANCELLED_RUNS
 from ppaflow_operator.manager.watches import RUNS_FOR_PEOPLE, SELECTORS
 from ppaflow_operator.subscription.controller import Controller
 from ppaflow_sandbox.jobs import ended

@@ -82,6 +82,10 @@ class Engine:
         if self.scope.is_overtaken:
             raise Overtaken
 
+    def is_about_to_start(self) -> bool:
+        """A burst is still coming in."""
+        return self._queue.lull() > self.scope.services.clock()
+
     def next_due(self) -> datetime:
         return min(self._queue.due(kind, limit) for kind, limit in self._limits().items())
 

@@ -8,7 +8,6 @@ from typing import Self
 
 from ppaflow.api.base import Json, Resource
 from ppaflow.api.event import PackageUploadEvent
-from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.base.clock import Clock, utc_now
 from ppaflow.base.errors import Problem
@@ -27,7 +26,6 @@ from ppaflow_operator.webhook.routes import RouteTable
 SWEEP_SPACING = timedelta(milliseconds=100)
 """After a restart, subscriptions list their records and sweep one by one, so that no delivery queues behind them."""
 LOOK_EVERY = 5.0
-CANCELLED_RUNS = f"spec.cancellation.by!=,status.phase={RunPhase.RUNNING}"
 INDEX_PATIENCE: float | None = 0.3
 """Seconds for which a pass waits for an apt index."""
 
@@ -58,18 +56,6 @@ class Dispatcher:
             group.create_task(self.services.events.run())
             group.create_task(orphans.run())
             group.create_task(self._look_for_deliveries())
-            for namespace in self.services.settings.scopes:
-                group.create_task(self._watch_cancellations(namespace))
-
-    async def _watch_cancellations(self, namespace: str | None) -> None:
-        """kopf has one watch for each kind, and that of runs leaves out all that are running."""
-        query = {"labelSelector": NOT_DONE, "fieldSelector": CANCELLED_RUNS, "resourceVersion": "0"}
-        while True:
-            with suppress(Problem):
-                async for how, body in self.services.kube.watch(StageRun.resource, namespace, **query):
-                    if how != "DELETED":
-                        self.notice(StageRun.resource, body)
-            await asyncio.sleep(1)
 
     async def _look_for_deliveries(self) -> None:
         """A watch may be silent for a minute: while kopf lists a long journal, or before it finds a connection dead."""

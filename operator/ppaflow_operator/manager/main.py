@@ -22,6 +22,7 @@ from ppaflow_operator.manager import preflight
 from ppaflow_operator.manager.dispatcher import Dispatcher
 from ppaflow_operator.manager.gauges import Gauges
 from ppaflow_operator.manager.lease import Lease
+from ppaflow_operator.manager.streams import follow_all
 from ppaflow_operator.manager.watches import watch
 from ppaflow_operator.metrics import ACTIVE
 from ppaflow_operator.settings import OperatorSettings
@@ -99,7 +100,8 @@ class _Operator:
             ACTIVE.set(1)
             watching = asyncio.create_task(watch(dispatcher, stop_watching, self.take_signals))
             try:
-                await _first_of(self.stopping.wait(), lease.hold(), dispatcher.run(), asyncio.wait([watching]))
+                work = dispatcher.run(), follow_all(dispatcher), asyncio.wait([watching])
+                await _first_of(self.stopping.wait(), lease.hold(), *work)
             finally:
                 ACTIVE.set(0)
                 REGISTRY.unregister(gauges)

@@ -79,7 +79,7 @@ async def watch(dispatcher: Dispatcher, stop: asyncio.Event, take_signals: Calla
             body: Json = event["object"]
             dispatcher.notice(resource, body, gone=event["type"] == "DELETED")
 
-    for resource in SELECTORS:
+    for resource in SELECTORS.keys() - {JOBS}:
         follow(resource)
     namespaces = dispatcher.services.settings.watch_namespaces
     others = asyncio.all_tasks()

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import datetime, timedelta
 
 from ppaflow.api.release import PackageRelease
@@ -74,7 +74,8 @@ class Controller:
                 # The watch will not tell of its deliveries again, should the subscription come back.
                 if not (inbox.subscription or inbox.deliveries or inbox.queue.changed.is_set() or is_running):
                     return
-                with suppress(TimeoutError):
+                is_starting = self.engine and self.engine.is_about_to_start()
+                with suppress(TimeoutError), self.services.events.paused() if is_starting else nullcontext():
                     async with asyncio.timeout(max((self.next_due() - self.services.clock()).total_seconds(), 0)):
                         await inbox.queue.changed.wait()
                 await asyncio.sleep(0)
