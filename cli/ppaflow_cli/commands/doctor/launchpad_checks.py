@@ -14,6 +14,7 @@ from ppaflow.launchpad.publication import NO_SUBSCRIPTION
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import ANONYMOUS, Denied
 from ppaflow.launchpad.webhooks import Delivery, Hook, Webhooks
+from ppaflow.model.archive import Archive
 from ppaflow.rules.compiler import compile_pipeline
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow_cli import launchpad
@@ -49,8 +50,12 @@ async def archive_checks(followed: Followed, reader: Reader, ping: timedelta | N
         yield Check("Launchpad", "FAIL", f"Nothing gets Published. {NO_SUBSCRIPTION}")
     else:
         yield Check("Launchpad", "ok", f"{reader.archive} is {'private' if info.private else 'public'}, and publishes.")
-    routes = (stage.promote.route(pipeline.archive) for stage in followed.spec.stages if stage.promote)
-    for archive in dict.fromkeys(each for route in routes for each in route if each != reader.archive):
+    stages = followed.spec.stages
+    others = [each for stage in stages if stage.promote for each in stage.promote.route(pipeline.archive)]
+    others += [
+        Archive.parse(each.install.upgrade_from) for each in stages if each.install and each.install.upgrade_from
+    ]
+    for archive in dict.fromkeys(each for each in others if each != reader.archive):
         yield await _other_archive(Reader(reader.client, archive, reader.token))
     if followed.spec.webhook:
         async for check in _webhook_checks(followed, reader, pipeline, ping):
@@ -58,13 +63,13 @@ async def archive_checks(followed: Followed, reader: Reader, ping: timedelta | N
 
 
 async def _other_archive(reader: Reader) -> Check:
-    """One that a stage promotes from or to."""
+    """One that a stage promotes from or to, or upgrades from."""
     try:
         info = await launchpad.check_archive(reader)
     except (Stall, Stop) as problem:
-        return Check("Launchpad", "FAIL", f"A stage promotes from or to {reader.archive}. {problem.message}")
+        return Check("Launchpad", "FAIL", f"A stage names {reader.archive}. {problem.message}")
     if not info.publishes:
-        return Check("Launchpad", "FAIL", f"Publishing is switched off in {reader.archive}, which a promotion needs.")
+        return Check("Launchpad", "FAIL", f"Publishing is switched off in {reader.archive}, which a stage needs.")
     if info.private and (await reader.repository(reader.info)).is_locked:
         return Check("Launchpad", "FAIL", f"The index of {reader.archive} cannot be read. {NO_SUBSCRIPTION}")
     return Check("Launchpad", "ok", f"{reader.archive} is {'private' if info.private else 'public'}, and publishes.")
