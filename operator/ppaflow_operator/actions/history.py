@@ -9,6 +9,7 @@ from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.stage import Per, Trigger
 from ppaflow.base.text import one_line
 from ppaflow.launchpad.promotion.plan import plan_copies
+from ppaflow.rules.causes import causes_of
 from ppaflow.rules.facts import Facts
 from ppaflow.rules.gates.needs import needed
 from ppaflow.rules.groups import scheme_of
@@ -20,7 +21,7 @@ MAX_MESSAGE = 1_000
 
 def history(facts: Facts, step: Step, run: StageRun) -> Json:
     before = _before(facts, step, run)
-    causes = list(filter(None, [facts.history(run.spec.package).runs.get(run.spec.cause or "")]))
+    causes = causes_of(facts, run) if run.spec.cause else []
     copies: Iterable[Json] = ()
     request, decided = None, [run, *before]
     if step.selector.trigger is Trigger.APPROVAL_PENDING and causes:
