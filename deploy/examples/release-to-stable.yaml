@@ -1,4 +1,4 @@
-# Upload to one series, copy to the other supported ones, smoke-test each, approve once, promote to stable.
+# Upload to one series, copy to the other supported ones, install on each, approve once, promote to stable.
 #
 #   ppaflow login | kubectl create -f -   # as an account that owns the staging PPA and may upload to stable
 #   kubectl create secret generic chat --from-literal=url=https://hooks.slack.com/services/...
@@ -19,33 +19,21 @@ spec:
       match: {series: [jammy]}
       promote: {series: Supported}
 
-    # Once for the upload and once for each copy.
-    - name: smoke
+    # Once for the upload and once for each copy, each on its own series.
+    - name: install
       when: Published
-      job:
-        startTimeout: 15m
-        spec:
-          activeDeadlineSeconds: 1800
-          template:
-            spec:
-              containers:
-                - name: smoke
-                  # Your own image. A Job has one image for all series, so let it hold a chroot or a test for each.
-                  image: registry.example.org/acme/smoke-test:1
-                  # Kubernetes expands $(NAME), and each value stays one argument.
-                  args: ["$(PPAFLOW_ARCHIVE)", "$(PPAFLOW_SERIES)", "$(PPAFLOW_PACKAGE)=$(PPAFLOW_VERSION)"]
+      per: Architecture
+      install: {upgradeFrom: "ppa:acme/stable"}
 
     # One run for all series. It copies the version that was tested, even if a newer one has been uploaded since.
-    # After a failed smoke test it waits: `ppaflow rerun` that test, or upload a fix.
+    # After a failed installation it waits: `ppaflow rerun` that one, or upload a fix.
     - name: to-stable
-      needs: [spread, smoke]
+      needs: [spread, install]
       per: Version
       approval: Manual
-      promote:
-        archive: ppa:acme/stable
-        timeout: 3h
+      promote: {archive: "ppa:acme/stable"}
 
-    # The message holds the command that approves.
+    # The message says what would change in stable, and holds the command that approves.
     - name: ask
       when: ApprovalPending
       notify: &chat
@@ -56,6 +44,8 @@ spec:
       per: Version
       notify: *chat
 
+    # One message for a version, with apt's own words, however many of its runs fail.
     - name: trouble
       when: StageFailed
+      per: Version
       notify: *chat

@@ -6,21 +6,21 @@ from pathlib import Path
 import pytest
 import yaml
 
+from chart.programs import helm, objects
+from harness.examples import EXAMPLES, documents, load
+from harness.github import GitHub
 from harness.listener import Listener
 from harness.pipelines import CREDENTIALS, decide, publishing, requests
 from harness.records import checked, only, phases, run_of, started_jobs
 from ppaflow.store.state import STATE_KEY
+from ppaflow_sandbox import tools
+from ppaflow_sandbox.cluster.debian import DEBIAN, import_debian
 from ppaflow_sandbox.cluster.images import BUSYBOX
-from ppaflow_sandbox.subscription import job_stage
+from ppaflow_sandbox.subscription import Subscription, job_stage
 
 pytest_plugins = ["harness.chat"]
 
-EXAMPLES = Path(__file__).parents[2] / "deploy/examples"
 NODE = "10.244.0.1"
-
-
-def load(name):
-    return yaml.safe_load((EXAMPLES / f"{name}.yaml").read_text())["spec"]
 
 
 def in_busybox(stage, **changes):
@@ -52,9 +52,9 @@ def chat(stack, new_chat):
     stack.kube.delete("secrets", "chat")
 
 
-def test_every_example_is_run_here():
-    source = Path(__file__).read_text()
-    assert [path.name for path in EXAMPLES.iterdir() if f'load("{path.stem}")' not in source] == []
+def test_every_example_is_run():
+    source = "".join(path.read_text() for path in Path(__file__).parents[1].glob("*/test_*examples.py"))
+    assert [path.name for path in EXAMPLES.iterdir() if f'"{path.stem}"' not in source] == []
 
 
 @pytest.mark.pods
@@ -98,31 +98,6 @@ def test_twenty_failures_make_one_alert_and_the_fix_another(stack, chat):
     fixed = chat.texts(2)[1]
     assert fixed.startswith("`hello 2.1-2` builds again") and "riscv64" not in fixed
     assert phases(sub.runs()) == ["Succeeded"] * 2
-
-
-@pytest.mark.pods
-def test_one_upload_reaches_stable_in_every_supported_series_after_one_approval(stack, chat, eventually):
-    spec = load("release-to-stable")
-    in_busybox(spec["stages"][1], command=["echo"])
-    stable = stack.simulator.archive("ppa:acme/stable")
-    sub = apply(stack, "release", spec)
-    sub.ppa.release("hello", "3.0-1", "jammy")
-    publishing(sub, [sub.ppa], stage="spread")
-    pending = run_of(sub, "Waiting", "AwaitingApproval", stage="to-stable")
-
-    supported = sorted(member["series"] for member in pending["status"]["members"])
-    assert {"jammy", "noble", "questing", "resolute"} <= set(supported) and "focal" not in supported
-    tested = sorted(printed(stack, run) for run in sub.runs(stage="smoke"))
-    assert tested == [f"ppa:acme/staging {series} hello=3.0-1" for series in supported]
-    assert f"ppaflow approve {pending['metadata']['name']}" in only(chat.texts(1))
-    assert requests(stable, "copyPackage") == 0
-
-    decide(sub, pending)
-    promoted = publishing(sub, [stable], stage="to-stable")
-    assert sorted(copy["toSeries"] for copy in promoted["status"]["copies"]) == supported
-    assert requests(stable, "copyPackage") == len(supported) and not stable.stats()["refused_copies"]
-    assert "to-stable" in chat.texts(2)[1]
-    eventually(lambda: set(phases(sub.runs())) == {"Succeeded"})
 
 
 def test_nine_packages_are_promoted_together_or_not_at_all(stack, chat, eventually):
@@ -188,6 +163,150 @@ def test_a_plugin_reaches_testing_and_stable_only_with_its_host(stack):
     decide(sub, run_of(sub, "Waiting", "AwaitingApproval", stage="to-stable", package="editor"))
     for package in ("plugin", "editor"):
         publishing(sub, [stable], stage="to-stable", package=package)
+
+
+@pytest.fixture
+def github(stack):
+    headers = {"Authorization": "Bearer sesame", "Accept": "application/vnd.github+json"}
+    stack.create_secret("github-headers", **headers, **{"X-GitHub-Api-Version": "2022-11-28"})
+    with GitHub(token="sesame") as github:
+        yield github
+    stack.kube.delete("secrets", "github-headers")
+
+
+def test_github_takes_the_dispatch(stack, github):
+    stack.create_secret("github-dispatch", url=f"{github.api}/repos/acme/app/dispatches")
+    sub = apply(stack, "dispatch", load("github-dispatch") | {"archive": "ppa:acme/dispatch", "sweepInterval": "1s"})
+    sub.ppa.release("tintin++", "1:2.0~rc1+noble1")
+    assert run_of(sub, "Succeeded")["status"]["message"] == "It was answered 204."
+    body = only(github.received(1)).body
+    payload, context = body["client_payload"], json.loads(body["client_payload"]["context"])
+    assert (body["event_type"], payload["package"], payload["version"]) == ("ppa-published", "tintin++", "1:2.0~rc1")
+    assert (payload["key"], only(context["members"])["series"]) == (context["idempotencyKey"], "noble")
+
+
+def test_github_takes_the_statuses_and_a_refusal_fails_the_run(stack, github):
+    stack.create_secret("github-status", url=f"{github.api}/repos/acme/app/statuses/{'c0ffee12' * 5}")
+    sub = apply(stack, "status", load("github-status") | {"sweepInterval": "1s"})
+    sub.ppa.upload("app", "1.0")
+    sub.ppa.build("app", "1.0", status="FAILEDTOBUILD")
+    run_of(sub, "Succeeded", stage="failed")
+    sub.ppa.release("app", "1.1")
+    run_of(sub, "Succeeded", stage="published")
+    assert [[each.body[field] for field in ("state", "context", "description")] for each in github.received(2)] == [
+        ["failure", "ppa/noble", "1.0 failed to build"],
+        ["success", "ppa/noble", "1.1 is published"],
+    ]
+    sub.ppa.release("app", too_long := "2." + "0" * 130)
+    assert run_of(sub, "Failed", "NotifyRefused", version=too_long)["status"]["message"] == "It was answered 422."
+
+
+def tekton_status(state, message=""):
+    return {"conditions": [{"type": "Succeeded", "status": state, "message": message}]}
+
+
+HAND_OFFS = {
+    "argo-workflow": (
+        ("argoproj.io", "v1alpha1", "Workflow"),
+        lambda spec: spec["arguments"]["parameters"],
+        [{"phase": "Running"}, {"phase": "Succeeded"}, {"phase": "Failed", "message": "Step two failed."}],
+    ),
+    "tekton-pipeline": (
+        ("tekton.dev", "v1", "PipelineRun"),
+        lambda spec: spec["params"],
+        [tekton_status("Unknown"), tekton_status("True"), tekton_status("False", "Step two failed.")],
+    ),
+}
+
+
+def define(kube, group, version, kind):
+    """A kind of that name that takes any fields. No controller acts on it."""
+    plural = f"{kind.lower()}s"
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}}
+    spec["versions"] = [{"name": version, "served": True, "storage": True, "schema": schema}]
+    crd = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": spec}
+    kube.kubectl("apply", "-f", "-", stdin=json.dumps(crd | {"metadata": {"name": f"{plural}.{group}"}}))
+    kube.kubectl("wait", f"crd/{plural}.{group}", "--for=condition=Established")
+    return plural
+
+
+@pytest.mark.pods
+@pytest.mark.parametrize("example", HAND_OFFS)
+def test_a_job_hands_off_to_another_engine_and_ends_as_that_does(cluster, stack, eventually, example):
+    import_debian(cluster)
+    kube, (kind, parameters, (running, succeeded, failed)) = stack.kube, HAND_OFFS[example]
+    plural = define(kube, *kind)
+    kube.kubectl("apply", "-f", "-", stdin=yaml.dump_all(documents(example)[1:]))
+    spec = load(example) | {"archive": f"ppa:acme/{example}", "sweepInterval": "1s"}
+    pod = spec["stages"][0]["job"]["spec"]["template"]["spec"]
+    pod["volumes"] = [{"name": "kubectl", "hostPath": {"path": str(tools.program("kubectl"))}}]
+    pod["terminationGracePeriodSeconds"] = 1
+    mount = {"name": "kubectl", "mountPath": "/usr/local/bin/kubectl", "readOnly": True}
+    only(pod["containers"]).update(image=DEBIAN, volumeMounts=[mount])
+    pod["containers"][0]["env"][0]["value"] = "1"
+    sub = apply(stack, example, spec)
+
+    def hand_off(version):
+        sub.ppa.release("tintin++", version)
+        job = run_of(sub, "Running", version=version)["metadata"]["name"]
+        eventually(lambda: owned_by(job) or phases(sub.runs(version=version)) != ["Running"], 120)
+        run_of(sub, "Running", version=version, timeout=0)
+        made = only(owned_by(job))
+        kube.patch(plural, made["metadata"]["name"], {"status": running})
+        return job, made["metadata"]["name"], made["spec"]
+
+    def owned_by(job):
+        return [each for each in kube.list(plural) if only(each["metadata"]["ownerReferences"])["name"] == job]
+
+    job, name, given = hand_off("1.10")
+    assert [each["value"] for each in parameters(given)] == [spec["archive"], "tintin++", "1.10", "noble"]
+    first = only(kube.list("pods", labels=f"job-name={job}"))["metadata"]["name"]
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": first}}
+    kube.request("POST", f"/api/v1/namespaces/{kube.namespace}/pods/{first}/eviction", eviction)
+    eventually(lambda: only(kube.list("pods", labels=f"job-name={job}"))["metadata"]["name"] != first, 120)
+    kube.patch(plural, name, {"status": succeeded})
+    run_of(sub, "Succeeded", version="1.10", timeout=120)
+    assert len(kube.list(plural)) == 1
+
+    kube.patch(plural, hand_off("1:2.0~rc1")[1], {"status": failed})
+    assert "Step two failed." in run_of(sub, "Failed", version="1:2.0~rc1")["status"]["terminationMessage"]
+
+    kube.delete(plural, hand_off("1:3.0")[1])
+    assert "was deleted" in run_of(sub, "Failed", version="1:3.0")["status"]["terminationMessage"]
+
+    job, _, _ = hand_off("1:4.0")
+    kube.patch("stageruns", job, {"spec": {"cancellation": {"by": "tester"}}})
+    run_of(sub, "Skipped", "Cancelled", version="1:4.0")
+    eventually(lambda: not owned_by(job), 120)
+
+
+def test_one_pipeline_serves_thirty_ppas_and_follows_its_list(new_stack, new_chat, eventually):
+    stack, chart = new_stack(), EXAMPLES / "many-ppas"
+    stack.create_secret("launchpad", credentials=CREDENTIALS)
+    new_chat(stack, "chat")
+    rendered = objects(helm("template", "pipelines", chart))
+    for each in rendered.values():
+        stack.simulator.archive(each["spec"]["archive"])
+        stack.simulator.archive(each["spec"]["archive"].removesuffix("-nightly"))
+
+    def upgrade(**values):
+        where = f"--kubeconfig={stack.kube.kubeconfig}", f"--namespace={stack.namespace}"
+        helm("upgrade", "--install", "pipelines", chart, *where, values=values)
+        return {each["metadata"]["name"]: each["spec"] for each in stack.kube.list("ppasubscriptions")}
+
+    specs = upgrade()
+    assert len({spec["archive"] for spec in specs.values()}) == 30
+    assert [name for name, spec in specs.items() if spec["mode"] == "Live"] == ["cli"]
+    assert specs["dns"]["stages"][1]["promote"] == {"archive": "ppa:acme/dns"}
+    for name in specs:
+        Subscription(stack.kube, name).wait_ready()
+    stack.simulator.archive("ppa:acme/dns-nightly").release("resolver", "1.0")
+    run_of(Subscription(stack.kube, "dns"), "Shadowed", stage="install", timeout=120)
+    assert {run["spec"]["subscription"] for run in stack.kube.list("stageruns")} == {"dns"}
+    upgrade(projects={"sync": None, "wiki": {}})
+    names = specs.keys() - {"sync"} | {"wiki"}
+    eventually(lambda: {each["metadata"]["name"] for each in stack.kube.list("ppasubscriptions")} == names)
 
 
 def test_dropping_the_defaults_that_an_older_crd_stored_moves_and_repeats_nothing(stack, chat):
