@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from harness.pipelines import kubernetes_events, not_ready
 from harness.records import only, run_of
 from ppaflow.api.notify import NotifyAction
+from ppaflow_sandbox.cluster.images import BUSYBOX
 from ppaflow_sandbox.kube import KubeError
 from ppaflow_sandbox.subscription import Subscription
 
@@ -194,3 +195,28 @@ def test_a_bad_url_or_header_is_named_without_its_value_and_heals(stack, chat, e
     stack.kube.patch("secrets", "odd", {"stringData": {"X-Token": "sesame"}})
     stack.kube.patch("secrets", chat.secret, {"stringData": {"url": chat.url}})
     run_of(sub, "Succeeded")
+
+
+@pytest.mark.pods
+def test_a_jobs_last_words_reach_chat_once_and_a_later_job_as_they_were(stack, chat):
+    words = 'E: <!channel> `x` "$(PPAFLOW_STAGE)" $$ é\nsecond line'
+
+    def job(name, script, **stage):
+        env = [{"name": "WORDS", "value": words.replace("$", "$$")}]
+        pod = {"containers": [{"name": "main", "image": BUSYBOX, "env": env, "command": ["sh", "-c", script]}]}
+        return {"name": name, "job": {"spec": {"template": {"spec": pod}}}, **stage}
+
+    stages = [
+        job("test", 'printf %s "$WORDS" > /dev/termination-log; exit 3', when="SourceAccepted"),
+        job("file", 'printf %s "$PPAFLOW_CONTEXT"', when="StageFailed", per="Version"),
+        chat.stage("trouble", "StageFailed", per="Version"),
+    ]
+    sub = stack.subscribe("words", stages)
+    sub.deliver(sub.ppa.upload("hello", "1.0+jammy1", "jammy") + sub.ppa.upload("hello", "1.0+noble1"))
+    name = run_of(sub, "Succeeded", stage="file", timeout=180)["metadata"]["name"]
+    told = json.loads(stack.kube.logs(only(stack.kube.list("pods", labels=f"job-name={name}"))["metadata"]["name"]))
+    assert [(each["exitCode"], each["terminationMessage"]) for each in told["results"]] == [(3, words)] * 2
+    assert only(chat.texts(1)).splitlines()[1:-1] == [
+        "• 2 runs, `hello` in `jammy, noble`: exit code 3",
+        *("```", "E: &lt;!channel&gt; 'x' \"$(PPAFLOW_STAGE)\" $$ é", "second line", "```"),
+    ]
