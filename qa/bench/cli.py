@@ -4,11 +4,12 @@ import argparse
 import asyncio
 import itertools
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -46,6 +47,9 @@ from qa.bench.rig import each
 REPEATS = 3
 EVENTS_PER_RELEASE = 10
 VERSIONS = 10
+SERIES = ("focal", "jammy", "noble", "resolute")
+ARCHITECTURES = ("amd64", "arm64", "armhf", "ppc64el", "s390x")
+LATENCY_MS = 200
 STAGES = [job_stage("smoke", "Published"), job_stage("ship", needs=["smoke"], per="Version", approval="Manual")]
 
 
@@ -157,28 +161,80 @@ def _seconds(arguments: list[str]) -> float:
     return time.monotonic() - began
 
 
-def _measure(world: World, simulator: Simulator) -> Iterator[tuple[str, str]]:
-    for label, arguments in _commands(world).items():
-        simulator.control("stats", {})
-        before = sum(os.times()[2:4])
-        seconds = statistics.median(_seconds(arguments(repeat)) for repeat in range(REPEATS))
-        cpu = (sum(os.times()[2:4]) - before) / REPEATS
-        yield label, f"{seconds:.2f} s ({cpu:.2f} s of CPU) | {simulator.stats()['api_requests'] / REPEATS:.0f}"
+def _measured(arguments: Callable[[int], list[str]], simulator: Simulator) -> str:
+    simulator.control("stats", {})
+    before = sum(os.times()[2:4])
+    seconds = statistics.median(_seconds(arguments(repeat)) for repeat in range(REPEATS))
+    cpu = (sum(os.times()[2:4]) - before) / REPEATS
+    return f"{seconds:.2f} s ({cpu:.2f} s of CPU) | {simulator.stats()['api_requests'] / REPEATS:.0f}"
+
+
+def _wide(simulator: Simulator, name: str, packages: int, series: Sequence[str]) -> str:
+    """A PPA whose packages are published for five architectures."""
+    ppa = simulator.archive(f"ppa:acme/{name}")
+    sources = [
+        {"archive": ppa.name, "package": f"package{number}", "version": f"1.0+{each}1", "series": each}
+        for number in range(packages)
+        for each in series
+    ]
+    simulator.control("upload", [source | {"architectures": ARCHITECTURES} for source in sources])
+    for architecture in ARCHITECTURES:
+        simulator.control("build", [s | {"architecture": architecture, "status": "FULLYBUILT"} for s in sources])
+    ppa.publish()
+    return ppa.name
+
+
+def _with_latency(simulator: Simulator) -> None:
+    """The commands of a release script, with a Launchpad that is far away and no index in the cache."""
+    one = _wide(simulator, "one", 1, SERIES)
+    small, large = (_wide(simulator, f"flat{size}", size, ["noble"]) for size in (50, 500))
+    wide = _wide(simulator, "wide", 500, SERIES)
+    commands = {
+        "wait, 4 series, the newest": ["wait", one, "package0"],
+        "wait, 4 series, a base version": ["wait", one, "package0=1.0", f"--series={','.join(SERIES)}"],
+        "wait, 4 series, whole versions": ["wait", one, *(f"package0=1.0+{each}1/{each}" for each in SERIES)],
+        "wait, a PPA of 50 packages": ["wait", small],
+        "wait, a PPA of 500 packages": ["wait", large],
+        "show, 50 packages": ["show", small],
+        "show, 500 packages": ["show", large],
+        "show, both side by side": ["show", small, large],
+        "show, 500 packages in 4 series": ["show", wide],
+    }
+    simulator.faults(latency_ms=LATENCY_MS)
+    print(f"Median of {REPEATS}; {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}; Launchpad simulated.")
+    print(f"Each request takes {LATENCY_MS} ms, and each package has {len(ARCHITECTURES)} architectures.\n")
+    print("| Command | Time | API requests |\n|---|---|---|")
+    for label, arguments in commands.items():
+
+        def cold(_: int, arguments: list[str] = arguments) -> list[str]:
+            shutil.rmtree(os.environ["PPAFLOW_CACHE_DIR"], ignore_errors=True)
+            return arguments
+
+        print(f"| {label} | {_measured(cold, simulator)} |", flush=True)
+    simulator.faults(latency_ms=0)
+    print()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m qa.bench.cli", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a journal of 5,000 events instead of 50,000")
-    sizes = {"small": 100, "large": 5_000 if parser.parse_args().quick else 50_000}
-    if not (cluster := Cluster.inherited()):
-        parser.error("run it inside `ppaflow sandbox cluster --no-node --`")
+    parser.add_argument("--no-cluster", action="store_true", help="only wait and show, with latency")
+    options = parser.parse_args()
+    sizes = {"small": 100, "large": 5_000 if options.quick else 50_000}
+    cluster = None if options.no_cluster else Cluster.inherited()
+    if not (cluster or options.no_cluster):
+        parser.error("run it inside `ppaflow sandbox cluster --no-node --`, or give --no-cluster")
     # An installed package has its bytecode.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     results = []
     with Workspace() as workspace:
         simulator = Simulator(workspace).start()
         os.environ["PPAFLOW_CACHE_DIR"] = str(workspace.directory / "cache")
-        os.environ |= simulator.settings | {"PPAFLOW_CREDENTIALS": credentials_file("owner")}
+        os.environ |= simulator.settings | {"PPAFLOW_CREDENTIALS": ""}
+        _with_latency(simulator)
+        if not cluster:
+            return
+        os.environ["PPAFLOW_CREDENTIALS"] = credentials_file("owner")
         stack = Stack(workspace, cluster.create_namespace("bench"), simulator).start()
         subscriptions = {name: stack.subscribe(name, STAGES, mode="Shadow") for name in sizes}
         stack.operator.stop()
@@ -194,7 +250,8 @@ def main() -> None:
             for package in packages:
                 body = {field: stored[field] for field in ("apiVersion", "kind", "spec")}
                 (manifests / f"{package}.yaml").write_text(yaml.safe_dump(body | {"metadata": {"name": package}}))
-            results.append(dict(_measure(World(subscription, packages, manifests), simulator)))
+            commands = _commands(World(subscription, packages, manifests))
+            results.append({label: _measured(arguments, simulator) for label, arguments in commands.items()})
     print(
         f"Median of {REPEATS}; {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}; Launchpad simulated, no latency."
     )
