@@ -42,6 +42,7 @@ class Tracker:
         self._rejections = Rejections(reader)
         self._known: dict[ReleaseKey, Release] = {}
         self._hints: dict[Query, str] = {}
+        self._is_first = True
         self._by_history = {target.package for target in goal.targets if target.is_moving}
         """The packages for which it is not enough to ask for whole versions."""
 
@@ -74,6 +75,12 @@ class Tracker:
 
     async def _named(self) -> list[State]:
         queries = set(map(self._query, self.goal.targets))
+        packages = {package for package, _ in queries}
+        survey = Survey(self.reader, packages)
+        if self._is_first and self.goal.until is not Until.ACCEPTED:
+            # It saves a round trip. Later, it would waste a request on each look for an upload that is absent.
+            survey.prefetch((), packages)
+        self._is_first = False
         _, rows = await asyncio.gather(self._read_series(self.goal.needs_series), self._sources.read(queries))
         targets = self.goal.in_each_series(self._scheme.series)
         # It may be a base version, or be kept out by another.
@@ -81,7 +88,6 @@ class Tracker:
             self._by_history |= absent
             _, more = await asyncio.gather(self._read_series(), self._sources.read([(name, None) for name in absent]))
             rows |= more
-        survey = Survey(self.reader, {target.package for target in targets})
         survey.learn(row for some in rows.values() for row in some)
         found = {each: rows[self._query(each)] for each in targets}
         exact = {each: _exact(each, some) for each, some in found.items()}
