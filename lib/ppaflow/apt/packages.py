@@ -9,14 +9,13 @@ from typing import NamedTuple, Self
 from debian.deb822 import PkgRelation
 from debian.debian_support import Version
 
-from ppaflow.model.versions import compare
+from ppaflow.model.versions import LONGEST_VERSION, compare
 
 # python-debian warns of each relation that it cannot parse. A finding says so, where it matters.
 logging.getLogger("debian.deb822").setLevel(logging.ERROR)
 
-LONGEST_VERSION = 256
 LONGEST_CHOICE = 8192
-"""With single spaces too, these keep python-debian's patterns quick on whatever somebody uploads."""
+"""With single spaces too, this keeps python-debian's patterns quick on whatever somebody uploads."""
 NAME = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9.+-]*")
 # deb822 takes ten times as long, mostly for fields that are of no use here.
 _FIELD = re.compile(

@@ -8,7 +8,8 @@ from typing import Any
 
 from ppaflow.base.errors import Stall
 
-LONGEST = 64 << 10
+LONGEST = 4 << 10
+"""A real one has about 200 characters, and configparser is quadratic in a line's length."""
 _WANTED = "a launchpadlib credentials file. `ppaflow login` makes one."
 _SETTING = re.compile(r"""(?:consumer|access)_\w+\s*[=:]\s*(?P<value>.*)""", re.IGNORECASE)
 _QUOTED = re.compile(r"""(["'])(.*?)\1\s*(?:[#;].*)?""")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ppaflow.model.series import SeriesTable
 from ppaflow.model.series_marks import find_mark, own_mark
+from ppaflow.model.versions import LONGEST_VERSION
 
 CLOSE = timedelta(hours=1)
 """How far apart the uploads of one release may be made."""
@@ -38,6 +39,8 @@ class Outline(NamedTuple):
 
 @lru_cache(maxsize=16384)
 def parts(version: str, series: str, table: SeriesTable, suffix: str | None) -> Parts:
+    if len(version) > LONGEST_VERSION:
+        return Parts(version, version)
     if suffix and (head := without_suffix(version, suffix)):
         return Parts(head, head)
     mark = find_mark(version, series, table)

@@ -2,19 +2,25 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cmp_to_key, lru_cache
 
 from debian.debian_support import version_compare
+
+LONGEST_VERSION = 256
+"""A version is a part of a file's name, so no real one is longer. python-debian is slow on those that are."""
 
 
 @lru_cache(maxsize=8192)
 def compare(left: str, right: str) -> int:
     """-1, 0 or 1."""
-    try:
-        return 0 if left == right else version_compare(left, right)
-    except ValueError:
-        # A person's StageRun may name something that is no version, and must not stop the package's other runs.
-        return -1 if left < right else 1
+    if left == right:
+        return 0
+    if max(len(left), len(right)) <= LONGEST_VERSION:
+        with suppress(ValueError):
+            return version_compare(left, right)
+    # A person's StageRun may name something that is no version, and must not stop the package's other runs.
+    return -1 if left < right else 1
 
 
 by_version = cmp_to_key(compare)
