@@ -151,6 +151,7 @@ def test_credentials_as_they_are_pasted(monkeypatch, tmp_path, text):
         (None, " ".join(OWNER.split()), "line breaks are lost"),
         (None, OWNER.replace("\n", "\\n"), "line breaks are lost"),
         (None, OWNER.replace("= owner", "="), "access_token is empty"),
+        (None, OWNER.replace("access_token", "token"), "has no access_token"),
         (None, "s3cret", "not a launchpadlib credentials file"),
     ],
 )

@@ -38,6 +38,8 @@ def parse_credentials(text: str) -> Any:
     lines = [_unadorned(line.strip("\ufeff \t")) for line in decoded(text).strip().splitlines()]
     try:
         credentials = Credentials.from_string("\n".join(lines))
+    except configparser.NoOptionError as missing:
+        raise _invalid(f"It has no {missing.option}, so it is not {_WANTED}") from None
     except (configparser.Error, CredentialsFileError):
         if len(lines) == 1 and has_secret(text):
             raise _invalid("Its line breaks are lost. Quote the variable, or give it as base64.") from None
