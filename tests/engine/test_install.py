@@ -78,6 +78,18 @@ async def test_one_run_goes_to_an_architecture_that_the_stage_allows(rig, more, 
     assert placed(rig) == {("arm64", "arm64"): "hello=1.0"}
 
 
+async def test_an_early_architecture_waits_for_the_packages_that_serve_all(rig):
+    await rig.subscribe(stage())
+    events = await rig.upload(key("hello"), ["amd64", "arm64"], binaries=[binary("hello"), binary("data") | ALL])
+    for architecture in ("arm64", "amd64"):
+        assert placed(rig) == {}
+        events += await rig.build(key("hello"), architecture)
+        await rig.publish()
+        await rig.deliver(events)
+        await rig.work(30)
+    assert placed(rig) == {(each, each): "hello=1.0 data=1.0" for each in ("amd64", "arm64")}
+
+
 def test_the_users_settings_are_kept():
     mount, volume = {"name": "cache", "mountPath": "/cache"}, {"name": "cache", "emptyDir": {}}
     theirs = {"containers": [{"name": "db"}, {"name": "install", "volumeMounts": [mount]}], "volumes": [volume]}

@@ -9,6 +9,7 @@ from ppaflow.api.subscription import SubscriptionSpec
 from ppaflow.base.clock import parse_duration
 from ppaflow.base.errors import Stall
 from ppaflow.base.text import one_line
+from ppaflow.model.architectures import architecture_fault
 from ppaflow.model.archive import Archive
 from ppaflow.model.series import SeriesTable
 from ppaflow.rules import placeholders
@@ -38,6 +39,8 @@ def compile_pipeline(spec: SubscriptionSpec, series: SeriesTable) -> Pipeline:
         match = normalise(spec.match or Match(), series)
     except Stall as unknown:
         raise BadSpec(unknown.reason, f"match.series: {unknown.message}", "match", "series") from None
+    for fault in filter(None, map(architecture_fault, match.architectures)):
+        raise BadSpec("UnknownArchitecture", f"match.architectures: {fault}", "match", "architectures")
     if spec.series_suffix and (fault := suffix_fault(spec.series_suffix)):
         raise BadSpec("InvalidSeriesSuffix", f"seriesSuffix {fault}", "seriesSuffix")
     pipeline = Pipeline(spec, Archive.parse(spec.archive), match, {})
@@ -192,6 +195,8 @@ class _StageCompiler:
             own = normalise(self.stage.match or Match(), self.series)
         except Stall as unknown:
             raise self.bad("match.series", unknown.message, unknown.reason) from None
+        for fault in filter(None, map(architecture_fault, own.architectures)):
+            raise self.bad("match.architectures", fault, "UnknownArchitecture")
         inherited = [scope for need in self.needs for scope in need.selector.scopes] if self.inherits else [()]
         scopes = (dict.fromkeys((self.pipeline.match, *scope, own)) for scope in inherited)
         return tuple(dict.fromkeys(tuple(match for match in scope if match != Match()) for scope in scopes))

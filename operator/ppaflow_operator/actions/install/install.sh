@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2086,SC2046
+# shellcheck shell=sh disable=SC2086,SC2046,SC2154
 # Installs one release with apt. template.py sets the PPAFLOW_INSTALL_ variables. Lists are words, such as name=version.
 set -fu
 export DEBIAN_FRONTEND=noninteractive
