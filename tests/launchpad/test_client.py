@@ -45,7 +45,8 @@ async def test_a_failed_read_is_retried_then_gives_a_short_message_and_concludes
 
 async def test_occasional_faults_go_unnoticed(lp):
     await lp.post("faults", {"error_rate": 0.1, "disconnect_rate": 0.1, "seed": 1})
-    assert {await lp.reader().info() for _ in range(30)} == {(False, True, True)}
+    (info,) = {await lp.reader().info() for _ in range(30)}
+    assert (info.private, info.publishes, info.has_signing_key) == (False, True, True)
     assert (await lp.stats())["api_requests"] > 30
 
 
