@@ -41,8 +41,8 @@ def compile_pipeline(spec: SubscriptionSpec, series: SeriesTable) -> Pipeline:
         raise BadSpec(unknown.reason, f"match.series: {unknown.message}", "match", "series") from None
     for fault in filter(None, map(architecture_fault, match.architectures)):
         raise BadSpec("UnknownArchitecture", f"match.architectures: {fault}", "match", "architectures")
-    if spec.series_suffix and (fault := suffix_fault(spec.series_suffix)):
-        raise BadSpec("InvalidSeriesSuffix", f"seriesSuffix {fault}", "seriesSuffix")
+    if spec.series_suffix and (problem := suffix_fault(spec.series_suffix)):
+        raise BadSpec("InvalidSeriesSuffix", f"seriesSuffix {problem}", "seriesSuffix")
     pipeline = Pipeline(spec, Archive.parse(spec.archive), match, {})
     for index in _in_order(spec):
         step = _StageCompiler(pipeline, index, series).step()
