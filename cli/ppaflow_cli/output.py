@@ -18,8 +18,19 @@ NARROWEST_COLUMN = 28
 
 _COLOURS = {
     "green": ("ok", "Ready", "Published", "Succeeded", "listed"),
-    "yellow": ("warn", "Waiting", "Blocked", "Approve?", "Held", "Soaking", "Frozen", "Suspended", "dependency wait"),
-    "red": ("FAIL", "Failed", "Lost", "failed"),
+    "yellow": (
+        "warn",
+        "Waiting",
+        "Blocked",
+        "Approve?",
+        "Held",
+        "Soaking",
+        "Frozen",
+        "Suspended",
+        "dependency wait",
+        "not listed",
+    ),
+    "red": ("FAIL", "Failed", "Lost", "failed", "cancelled"),
     "cyan": ("Running", "Building", "Publishing", "building"),
     "dim": ("skip", "Skipped", "Cancelled", "Shadowed", "Removed", "-"),
 }
@@ -43,12 +54,12 @@ def plain(text: str) -> str:
 
 
 class Screen:
-    """Wraps to a terminal's width. In a log or a pipe, each line stays whole, up to `widest`."""
+    """Wraps to a terminal's width. In a log or a pipe, each line stays whole."""
 
-    def __init__(self, stderr: bool = False, widest: int = sys.maxsize) -> None:
+    def __init__(self, stderr: bool = False) -> None:
         self.console = Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
         self.is_terminal = self.console.file.isatty()
-        self.width = self.console.width if self.is_terminal else widest
+        self.width = self.console.width if self.is_terminal else sys.maxsize
 
     def line(self, text: str = "", indent: int = 0, style: str = "", hang: int = 0) -> None:
         lines = self._wrapped(plain(text), indent, hang)
@@ -58,10 +69,16 @@ class Screen:
         """Never wrapped: something to copy, or a line of a log."""
         self.show(Text(plain(text)))
 
+    def commands(self, lines: Iterable[str], caution: str, indent: int) -> None:
+        if caution:
+            self.line(caution, indent, "dim")
+        for line in lines:
+            self.verbatim(" " * indent + line)
+
     def quote(self, text: str | None, indent: int) -> None:
         """Lines that another program wrote, marked so that none can pass for ours."""
         for line in (text or "").strip().splitlines():
-            for part in self._wrapped(plain(line), indent + 2):
+            for part in textwrap.wrap(plain(line), max(self.width - indent - 2, 20), break_on_hyphens=False):
                 self.show(Text(f"{' ' * indent}| {part}", "dim"))
 
     def table(self, rows: Iterable[Row], header: Row = (), indent: int = 0, widths: Sequence[int] = ()) -> None:

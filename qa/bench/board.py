@@ -88,7 +88,9 @@ def _version(name: str, package: str, base: str, age: int, fate: str) -> Iterato
     group, stable = RunKey("ship", package, base, members=keys), f"ppa:{name}/stable"
     copies = tuple(Copy(archive=stable, to_series=key.series, state="Installable", **key._asdict()) for key in keys)
     is_done = fate == "Promoted"
-    yield run(group, keys, RunPhase.SUCCEEDED if is_done else RunPhase.WAITING, fate, copies=copies if is_done else None)
+    yield run(
+        group, keys, RunPhase.SUCCEEDED if is_done else RunPhase.WAITING, fate, copies=copies if is_done else None
+    )
 
 
 def _status(key: ReleaseKey, at: datetime, is_superseded: bool) -> ReleaseStatus:

@@ -1,6 +1,6 @@
 """What needs a person, and what is held, each with the commands that deal with it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from ppaflow.base.text import listing
 from ppaflow.model.states import Outcome, build_outcome
 from ppaflow.rules.attention import State, subjects
 from ppaflow.rules.explain import Decision
+from ppaflow_cli.cluster.access import Followed
 from ppaflow_cli.overview.records import Overview
 
 
@@ -47,6 +48,7 @@ class Concern(NamedTuple):
     until: datetime | None = None
     last_words: str | None = None
     commands: Sequence[str] = ()
+    caution: str = ""
     members: Sequence[ReleaseKey] = ()
     runs: Sequence[StageRun] = ()
     """Of one stage and version. The message and the last words are the first's."""
@@ -69,6 +71,12 @@ def concerns(overview: Overview) -> list[Concern]:
 
 def in_turn(concern: Concern) -> tuple[int, float, str]:
     return list(Kind).index(concern.kind), concern.since.timestamp() if concern.since else 0, concern.title
+
+
+def commands_for(followed: Followed, decisions: Iterable[Decision]) -> tuple[list[str], str]:
+    """For runs that stand alike, with the caution that goes before them."""
+    remedies = [each.remedy for each in decisions if each.remedy]
+    return [followed.command(each.arguments) for each in remedies], remedies[0].caution if remedies else ""
 
 
 def faults(overview: Overview) -> list[str]:
@@ -135,11 +143,11 @@ def _of_runs(overview: Overview) -> Iterator[Concern]:
             decision.state,
             f"{first.spec.stage} of {subject}",
             decision.reason,
-            decision.message,
+            decision.summary,
             status.finished_at or status.pending_since or status.queued_at,
             decision.until,
             decision.last_words,
-            [overview.followed.command(each.remedies[0]) for each in decisions if each.remedies],
+            *commands_for(overview.followed, decisions),
             sorted({key for run in runs for key in subjects(run)}),
             runs,
         )
@@ -160,6 +168,6 @@ def _of_groups(overview: Overview) -> Iterator[Concern]:
     for (stage, subject), message in messages.items():
         concern = Concern(Kind.WAIT, State.WAITING, f"{stage} of {subject}", Reason.WAITING_FOR_MEMBERS, message)
         if run := runs.get((stage, subject)):
-            commands = list(map(overview.followed.command, Decision.of(run).remedies))
-            concern = concern._replace(since=run.status.queued_at, commands=commands, members=subjects(run), runs=[run])
+            commands, caution = commands_for(overview.followed, [Decision.of(run)])
+            concern = concern._replace(commands=commands, caution=caution, members=subjects(run), runs=[run])
         yield concern

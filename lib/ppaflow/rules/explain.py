@@ -1,5 +1,6 @@
 """What each stage has made of a release and why, by the functions that the operator decides with."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from ppaflow.api.stage import Per
 from ppaflow.base.text import listing, one_line
 from ppaflow.rules.attention import State
 from ppaflow.rules.facts import Facts, Verdict, queued
+from ppaflow.rules.gates.waivers import waivable
 from ppaflow.rules.group_runs import is_past
 from ppaflow.rules.occurrences import keys_for, release_occurrence, run_of
 from ppaflow.rules.pipeline import Step
@@ -23,6 +25,14 @@ AWAITS_APPROVAL = "It awaits approval."
 _NOTHING_TO_REPORT = {
     Family.UPLOAD: "No delivery has reported such an upload of this version.",
     Family.RUN: "No run of this version has given it cause.",
+}
+_LAST_WORDS = re.compile(r"(Exit code [0-9]+(?: \(\w+\))?): .*(?= See: kubectl logs )")
+_WAIVING = {
+    Waivable.SOAKING: "To cut the soak short:",
+    Waivable.FROZEN: "To go ahead during the freeze:",
+    Waivable.NEED_FAILED: "To go ahead in spite of the failure:",
+    Waivable.WAITING_FOR_MEMBERS: "To go ahead without the missing series:",
+    Waivable.UNINSTALLABLE: "It goes by itself once that is mended. To ship it now, and break what is named:",
 }
 
 
@@ -61,6 +71,15 @@ def _is_excused(facts: Facts, need: Step, key: ReleaseKey) -> bool:
     )
 
 
+class Remedy(NamedTuple):
+    """What a person can do about a run."""
+
+    arguments: str
+    """For ppaflow."""
+    caution: str = ""
+    """What it does, unless that is simply to carry on."""
+
+
 class Decision(NamedTuple):
     """What a stage has made of a release, whether or not that left a run."""
 
@@ -75,8 +94,7 @@ class Decision(NamedTuple):
     exit_code: int | None = None
     last_words: str | None = None
     """A failed Job's."""
-    remedies: tuple[str, ...] = ()
-    """What a person can do, as arguments for ppaflow. The likeliest comes first."""
+    remedy: Remedy | None = None
 
     @classmethod
     def of(cls, run: StageRun, is_named: bool = False) -> "Decision":
@@ -94,8 +112,13 @@ class Decision(NamedTuple):
             status.held_until if run.phase is RunPhase.WAITING else None,
             status.exit_code,
             status.termination_message if run.phase.failed else None,
-            tuple(_remedies(run)),
+            _remedy(run),
         )
+
+    @property
+    def summary(self) -> str:
+        """The message without the last words, for where those are shown with their own lines."""
+        return _LAST_WORDS.sub(r"\1.", self.message, 1) if self.last_words else self.message
 
     def dump(self) -> Json:
         return {
@@ -112,7 +135,7 @@ def _sentences(run: StageRun) -> Iterator[str]:
     spec, status = run.spec, run.status
     message = status.message or "The operator has not looked at it yet."
     if State.of(run) is State.APPROVE:
-        # The operator's message has the command, which is among the remedies.
+        # The operator's message has the command, which is the remedy.
         if lapse := status.lapsed_approval:
             yield f"The approval by {one_line(lapse.by)} has lapsed, since {lapse.cause}."
         message = AWAITS_APPROVAL
@@ -131,18 +154,19 @@ def _signed(deed: str, reason: str | None) -> str:
     return f"{one_line(deed)}: {one_line(reason).rstrip('.')}." if reason else f"{one_line(deed)}."
 
 
-def _remedies(run: StageRun) -> Iterator[str]:
+def _remedy(run: StageRun) -> Remedy | None:
     state = State.of(run)
-    if run.phase.failed or state is State.CANCELLED:
-        yield f"rerun {run.name}"
-    if run.phase.final or run.spec.cancellation:
-        return
+    if run.phase.failed or (state is State.CANCELLED and run.spec.cancellation):
+        return Remedy(f"rerun {run.name}")
+    if run.phase.final or run.spec.cancellation or run.status.reason == Reason.CANCELLING:
+        return None
     if state is State.APPROVE:
-        yield f"approve {run.name}"
-    elif run.phase is RunPhase.WAITING and run.status.reason in list(Waivable):
-        yield f"waive {run.name} --reason ''"
-    elif state in (State.HELD, State.QUEUED) or run.status.job:
-        yield f"cancel {run.name}"
+        return Remedy(f"approve {run.name}")
+    if hold := waivable(run):
+        return Remedy(f"waive {run.name} --reason ''", _WAIVING[hold])
+    if state in (State.HELD, State.QUEUED) or run.status.job:
+        return Remedy(f"cancel {run.name}", "To give it up:")
+    return None
 
 
 def runs_for(facts: Facts, key: ReleaseKey) -> list[StageRun]:

@@ -152,7 +152,7 @@ def _of_runs(overview: Overview, runs: Iterable[StageRun]) -> Mark:
     if run.name not in overview.standing:
         return Mark(run.spec.stage, state)
     decision = Decision.of(run, is_named=True)
-    is_plain = state in (State.APPROVE, State.SOAKING, State.FROZEN) and not run.spec.waivers
+    is_plain = state in (State.APPROVE, State.SOAKING, State.FROZEN)
     message = "" if is_plain else decision.message
     return Mark(run.spec.stage, state, message, decision.until, KINDS.get(state, Kind.WAIT) is not Kind.WAIT, True)
 

@@ -1,6 +1,8 @@
 """The board's HTML. Every value is escaped, and the pages may load and run only the board's own files."""
 
+import re
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -31,8 +33,16 @@ POLICY = (
 
 
 def _printable(value: object) -> object:
-    """Escaping leaves the characters that reverse or hide text. Markup, a subclass of str, has been through this."""
-    return plain(value) if type(value) is str and not value.isprintable() else value
+    """Escaping leaves the characters that reverse or hide text. What is HTML already has been through this."""
+    return value if hasattr(value, "__html__") else plain(str(value))
+
+
+def _with_times(message: str) -> Iterator[str | datetime]:
+    for index, part in enumerate(re.split(r"\b(2[0-9]{3}-[0-9]{2}-[0-9]{2}T[0-9:]{8}Z)", message)):
+        try:
+            yield datetime.fromisoformat(part) if index % 2 else part
+        except ValueError:
+            yield part
 
 
 _templates = jinja2.Environment(
@@ -45,6 +55,7 @@ _templates = jinja2.Environment(
     auto_reload=False,
 )
 _templates.filters |= {"stamp": stamp, "moment": moment, "listing": listing, "one_line": one_line, "counted": count}
+_templates.filters["with_times"] = _with_times
 _templates.tests["web_address"] = is_web_address
 _templates.globals |= {"POLICY": POLICY, "AWAITS_APPROVAL": AWAITS_APPROVAL}
 _templates.globals |= {"publication": publication, "destinations": destinations}
@@ -61,8 +72,10 @@ class Item(NamedTuple):
 
     @property
     def links(self) -> list[Link]:
+        """Newest first, since those are what a snapshot changes."""
         overview = self.overview
-        keys = (key for key in self.concern.members if key in overview.releases)
+        keys = [key for key in self.concern.members if key in overview.releases]
+        keys.sort(key=lambda key: overview.releases[key].status.source.created_at, reverse=True)
         versions = grouped(keys, lambda key: f"{key.package} {overview.scheme.base(key)}")
         return [Link(text, page_name(overview.followed, min(some))) for text, some in versions.items()]
 

@@ -16,6 +16,7 @@ from ppaflow.rules.explain import NO_RUN, Decision, decisions, runs_for
 from ppaflow.rules.facts import Facts
 from ppaflow_cli.commands.board.graph import lay_out
 from ppaflow_cli.overview import timeline
+from ppaflow_cli.overview.concerns import commands_for
 from ppaflow_cli.overview.records import Overview
 
 _STATES = [*State, NO_RUN]
@@ -44,6 +45,7 @@ class Finding(NamedTuple):
     decision: Decision
     runs: Sequence[StageRun]
     commands: Sequence[str]
+    caution: str
     logs: Sequence[str]
     """Commands that print its Jobs' logs."""
 
@@ -113,15 +115,15 @@ class ReleaseView:
         return run is None or run.counts
 
     def _findings(self, placed: Iterable[tuple[str, Decision]]) -> Iterator[Finding]:
-        alike = grouped(placed, lambda each: (each[1].state, each[1].message, each[1].last_words, each[1].until))
+        alike = grouped(placed, lambda each: _gist(each[1]))
         for some in alike.values():
             named = {each.run: each for _, each in some if each.run in self._runs}
             runs = [self._runs[name] for name in named if name]
-            commands = [self.followed.command(each.remedies[0]) for each in named.values() if each.remedies]
             is_past = bool(runs) and runs[0].phase.failed and runs[0].name not in self._overview.standing
+            commands, caution = commands_for(self.followed, () if is_past else named.values())
             jobs = (shlex.quote(f"job/{run.status.job.name}") for run in runs if run.status.job)
             logs = [self.followed.command(f"logs {job} --all-containers", "kubectl") for job in jobs]
-            yield Finding([place for place, _ in some], some[0][1], runs, () if is_past else commands, logs)
+            yield Finding([place for place, _ in some], some[0][1], runs, commands, caution, logs)
 
     @cached_property
     def entries(self) -> list[timeline.Entry]:
@@ -131,3 +133,8 @@ class ReleaseView:
             *(entry for run in self._runs.values() for entry in timeline.of_run(run)),
         ]
         return list(dict.fromkeys(sorted(entries, key=lambda entry: entry.time)))[::-1]
+
+
+def _gist(decision: Decision) -> tuple[object, ...]:
+    """Runs whose messages differ only in their own names are told as one."""
+    return decision.state, decision.message.replace(decision.run or "", ""), decision.last_words, decision.until

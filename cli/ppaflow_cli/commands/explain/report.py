@@ -9,6 +9,7 @@ from ppaflow.api.base import Json
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease, Release
 from ppaflow.api.run import StageRun
+from ppaflow.base.clock import stamp
 from ppaflow.base.names import package_selector
 from ppaflow.base.text import listing
 from ppaflow.launchpad.session import Token
@@ -24,6 +25,7 @@ from ppaflow_cli.commands.explain.version import Version
 from ppaflow_cli.options import Format
 from ppaflow_cli.output import Screen, print_each
 from ppaflow_cli.overview import timeline
+from ppaflow_cli.overview.concerns import commands_for
 from ppaflow_cli.running import Exit, Stop
 
 MOST_UNPLACED = 10
@@ -62,7 +64,7 @@ class Explanation:
         }
 
     def _dump(self, decision: Decision) -> Json:
-        return decision.dump() | {"commands": list(map(self.followed.command, decision.remedies))}
+        return decision.dump() | {"commands": commands_for(self.followed, [decision])[0]}
 
 
 async def explain(where: Where, subject: str, series: Sequence[str], token: Token, output: Format) -> Exit:
@@ -180,6 +182,11 @@ def _of_absence(known: Version, title: str) -> Section:
     return Section(title, "NeverUploaded", message, ran)
 
 
+def _told(decision: Decision) -> str:
+    until = stamp(decision.until) if decision.until else ""
+    return decision.summary if until in decision.message else f"{decision.summary} It is held until {until}."
+
+
 def _show(screen: Screen, explanation: Explanation) -> None:
     followed = explanation.followed
     mode = followed.spec.mode
@@ -192,10 +199,9 @@ def _show(screen: Screen, explanation: Explanation) -> None:
     for section in explanation.sections:
         screen.line()
         screen.line(f"{section.subject}: {section.reason}. {section.message}".strip(), hang=4)
-        rows = [[" ".join(filter(None, each[:2])), each.phase, each.message] for each in section.decisions]
+        rows = [[" ".join(filter(None, each[:2])), each.phase, _told(each)] for each in section.decisions]
         widths = [max((len(row[column]) for row in rows), default=0) for column in (0, 1)]
         for row, decision in zip(rows, section.decisions, strict=True):
             screen.table([row], indent=2, widths=widths)
             screen.quote(decision.last_words, 6)
-            for remedy in decision.remedies:
-                screen.verbatim(f"      {followed.command(remedy)}")
+            screen.commands(*commands_for(followed, [decision]), 6)

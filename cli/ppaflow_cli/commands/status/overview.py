@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ppaflow.api.base import Json
 from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import RunPhase, StageRun
+from ppaflow.base.clock import stamp
 from ppaflow.base.grouping import grouped
 from ppaflow.base.names import package_selector
 from ppaflow.model.series import SeriesTable
@@ -18,7 +19,7 @@ from ppaflow_cli.cluster.access import Followed
 from ppaflow_cli.cluster.flags import Where
 from ppaflow_cli.cluster.runs import brief
 from ppaflow_cli.options import Format
-from ppaflow_cli.output import Screen, ago, moment, print_each
+from ppaflow_cli.output import Screen, ago, print_each
 from ppaflow_cli.overview.concerns import Concern, Kind, concerns, faults
 from ppaflow_cli.overview.records import Overview
 from ppaflow_cli.running import Exit
@@ -96,6 +97,7 @@ async def read(followed: Followed, limit: int) -> Status:
 
 
 def show(screen: Screen, status: Status) -> None:
+    screen.width = screen.width if screen.is_terminal else WIDEST
     followed = status.overview.followed
     spec, state = followed.spec, followed.subscription.status
     screen.line(f"{followed}  {followed.archive}  {spec.mode}{', suspended' if spec.suspend else ''}", style="bold")
@@ -106,7 +108,6 @@ def show(screen: Screen, status: Status) -> None:
         screen.line(fault, 2, "yellow", hang=2)
     if suspended := [stage.name for stage in spec.stages if stage.suspend]:
         screen.line(f"Suspended stages: {', '.join(suspended)}.", 2, "yellow", hang=2)
-    screen = Screen(widest=WIDEST)
     if status.releases:
         screen.line()
         _show_releases(screen, status)
@@ -144,9 +145,10 @@ def _listed(states: dict[str, State]) -> str:
 
 
 def _show_concern(screen: Screen, concern: Concern) -> None:
-    until = f" until {moment(concern.until)} UTC" if concern.until else ""
+    until = f" until {stamp(concern.until)}" if concern.until and stamp(concern.until) not in concern.message else ""
     what = "" if concern.kind is Kind.APPROVAL else f"{concern.reason}{until}. "
     screen.line(f"{concern.title}: {what}{concern.message}", 4, hang=2)
     screen.quote(concern.last_words, 6)
-    for line in (*(url for _, url in concern.logs[:1]), *concern.commands):
-        screen.verbatim(f"      {line}")
+    for _, url in concern.logs[:1]:
+        screen.verbatim(f"      {url}")
+    screen.commands(concern.commands, concern.caution, 6)
