@@ -16,7 +16,9 @@ COUNT = 1000
 
 
 def _copy(original: Json, name: str, **changes: Json) -> Json:
-    kept = {key: value for key, value in original["metadata"].items() if key in ("labels", "annotations", "ownerReferences")}
+    kept = {
+        key: value for key, value in original["metadata"].items() if key in ("labels", "annotations", "ownerReferences")
+    }
     return {"metadata": kept | {"name": name}, "spec": original["spec"], **changes}
 
 

@@ -4,16 +4,19 @@ import pytest
 
 from board.records import STABLE, Records, busy_week, hours_ago
 from ppaflow.api.release import PackageRelease, ReleaseSpec, ReleaseStatus
+from ppaflow.api.run import RunKey
 from ppaflow.base.clock import stamp
 from ppaflow.launchpad.session import ANONYMOUS
 from ppaflow.rules.explain import Decision
 from ppaflow_cli import launchpad
+from ppaflow_cli.cluster.choice import Choice, choose
 from ppaflow_cli.commands.explain import report
 from ppaflow_cli.commands.explain.version import Version
 from ppaflow_cli.commands.status import overview
 from ppaflow_cli.output import Screen
 from ppaflow_sandbox.subscription import job_stage
 
+pytestmark = pytest.mark.usefixtures("simulator")
 FAILED = ("Failed", "JobFailed", "The Job failed.")
 
 
@@ -182,3 +185,24 @@ async def test_explain_notices_that_a_finished_releases_binaries_were_taken_over
     ppa.publish()
     (section,) = (await explained(followed, "hello")).sections
     assert (section.reason, "taken over" in section.message) == ("Removed", True)
+
+
+async def test_a_release_has_passed_with_its_first_snapshot_whatever_holds_the_next(status):
+    records = Records()
+    same = records.upload("same", "1", hours=9, series=["noble"])
+    first, second = ((*same, *records.upload(name, "1", series=["noble"])) for name in ("aa", "bb"))
+    records.run(RunKey("to-candidate", members=first), first, hours=3)
+    records.run(RunKey("to-stable", members=first), first, "Waiting", "Soaking", hours=3)
+    records.run(RunKey("to-candidate", members=second), second, "Waiting", "NeedFailed")
+    records.run(RunKey("to-stable", members=second), second, "Waiting", "WaitingForNeed")
+    rows = {words[0]: words[5:7] for words in map(str.split, (await status(records)).splitlines()) if words}
+    assert (rows["same"], rows["bb"]) == (["Succeeded", "Soaking"], ["Blocked", "Waiting"])
+
+
+@pytest.mark.parametrize("subject", ["hello=1", "hello=1*", "hello=1~noble1", "hello=1/noble"])
+async def test_a_run_is_chosen_by_any_form_of_its_version(holding, subject):
+    records = Records()
+    records.install(records.upload("hello", "2"))
+    (name,) = records.install(records.upload("hello", "1", series=["noble"]), architectures=["amd64"])
+    found, _ = await choose(await holding(records), Choice(subject, None, None))
+    assert [each.run.name for each in found] == [name]

@@ -13,7 +13,7 @@ from ppaflow.base.grouping import grouped
 from ppaflow.model.series import SeriesTable
 from ppaflow.model.states import ACTIVE
 from ppaflow.model.versions import by_version
-from ppaflow.rules.attention import stands, subjects
+from ppaflow.rules.attention import stands, subjects, telling
 from ppaflow.rules.facts import queued
 from ppaflow.rules.match import mismatch
 from ppaflow.rules.schemes import Scheme
@@ -68,8 +68,9 @@ class Overview:
         return {run.name: run for run in self.runs if not run.phase.final or (run.phase.failed and is_unmended(run))}
 
     def runs_of(self, key: ReleaseKey) -> list[StageRun]:
-        """Oldest first. An unchanged release is in every snapshot, so each stage and architecture has only its last."""
-        return list({(run.spec.stage, run.spec.architecture): run for run in self._covering.get(key, ())}.values())
+        """One for each stage and architecture."""
+        lanes = grouped(self.covering.get(key, ()), lambda run: (run.spec.stage, run.spec.architecture))
+        return list(map(telling, lanes.values()))
 
     def explain_command(self, keys: Sequence[ReleaseKey]) -> str:
         """For the uploads of one version."""
@@ -78,7 +79,7 @@ class Overview:
         return self.followed.command(f"explain {subject} --subscription {self.followed.name}")
 
     @cached_property
-    def _covering(self) -> dict[ReleaseKey, list[StageRun]]:
+    def covering(self) -> dict[ReleaseKey, list[StageRun]]:
         covering: dict[ReleaseKey, list[StageRun]] = {}
         for run in self.runs:
             for key in subjects(run):

@@ -1,11 +1,13 @@
 """What in a package's history is still of concern: the basis of status, alerts, and what stays in memory."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import StrEnum
+from itertools import chain
 
 from ppaflow.api.reasons import Reason
 from ppaflow.api.release import PackageRelease, Release, ReleaseKey
 from ppaflow.api.run import RunPhase, StageRun, Waivable
+from ppaflow.api.stage import Per
 from ppaflow.model.states import ACTIVE, SUPERSEDED
 from ppaflow.rules.facts import History
 from ppaflow.rules.progress import successors
@@ -58,6 +60,18 @@ _RANKS = {state: rank for rank, state in enumerate(State)}
 
 def worst(runs: Iterable[StageRun]) -> StageRun:
     return min(runs, key=lambda run: _RANKS[State.of(run)])
+
+
+def telling(runs: Sequence[StageRun]) -> StageRun:
+    """Of one stage's runs for a release, oldest first, the one that says how far it is.
+
+    An unchanged release is in every snapshot. It has passed with the first that succeeds, whatever holds later ones.
+    """
+    if len(runs) == 1 or runs[-1].key.per is not Per.SNAPSHOT:
+        return runs[-1]
+    passed = (run for run in runs if run.phase is RunPhase.SUCCEEDED)
+    moving = (run for run in runs if not run.phase.final and State.of(run) not in (State.BLOCKED, State.WAITING))
+    return next(chain(passed, moving), runs[-1])
 
 
 def subjects(run: StageRun) -> tuple[ReleaseKey, ...]:

@@ -170,11 +170,13 @@ def _remedy(run: StageRun) -> Remedy | None:
 
 
 def runs_for(facts: Facts, key: ReleaseKey) -> list[StageRun]:
-    """Oldest first. An unchanged release is in every snapshot, so of a stage's finished ones only the last is given."""
+    """Oldest first. Of a stage's finished snapshots, which may be many, only the last and the last success."""
     runs = (run for package in (key.package, None) for run in facts.history(package).runs.values())
     covering = sorted((run for run in runs if run.covers(key)), key=queued)
     past = [run for run in covering if run.key.per is Per.SNAPSHOT and run.phase.final]
-    hidden = {run.name for run in past} - set({run.spec.stage: run.name for run in past}.values())
+    passed = [run for run in past if run.phase is RunPhase.SUCCEEDED]
+    kept = (name for some in (past, passed) for name in {run.spec.stage: run.name for run in some}.values())
+    hidden = {run.name for run in past}.difference(kept)
     return [run for run in covering if run.name not in hidden]
 
 

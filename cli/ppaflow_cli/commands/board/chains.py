@@ -7,10 +7,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from ppaflow.api.release import PackageRelease, ReleaseKey, ReleasePhase
-from ppaflow.api.run import RunPhase, StageRun
+from ppaflow.api.run import StageRun
 from ppaflow.base.grouping import grouped
 from ppaflow.model.versions import by_version, compare, in_order
-from ppaflow.rules.attention import State, subjects, worst
+from ppaflow.rules.attention import State, subjects, telling, worst
 from ppaflow.rules.explain import Decision
 from ppaflow_cli.commands.board.links import page_name
 from ppaflow_cli.overview.concerns import KINDS, Kind, publication
@@ -138,12 +138,14 @@ def _of_builds(overview: Overview, releases: Sequence[PackageRelease]) -> Mark:
 
 
 def _of_stages(overview: Overview, keys: Sequence[ReleaseKey]) -> Iterator[Mark]:
-    """A promotion to another PPA is shown where it leads."""
+    """A promotion to another PPA is shown where it leads, and a message only if it is in trouble."""
     own, targets = str(overview.followed.archive), destinations(overview)
     runs = grouped((run for key in keys for run in overview.runs_of(key)), lambda run: run.spec.stage)
     for stage in overview.followed.spec.stages:
         if stage.name in runs and targets.get(stage.name, own) == own:
-            yield _of_runs(overview, runs[stage.name])
+            mark = _of_runs(overview, runs[stage.name])
+            if mark.needs_person or not stage.notify:
+                yield mark
 
 
 def _of_runs(overview: Overview, runs: Iterable[StageRun]) -> Mark:
@@ -153,7 +155,7 @@ def _of_runs(overview: Overview, runs: Iterable[StageRun]) -> Mark:
         return Mark(run.spec.stage, state)
     decision = Decision.of(run, is_named=True)
     is_plain = state in (State.APPROVE, State.SOAKING, State.FROZEN)
-    message = "" if is_plain else decision.message
+    message = "" if is_plain else decision.message.partition(" See: kubectl logs ")[0]
     return Mark(run.spec.stage, state, message, decision.until, KINDS.get(state, Kind.WAIT) is not Kind.WAIT, True)
 
 
@@ -181,8 +183,7 @@ def _add_promotions(cells: dict[str, dict[str, Cell]], overview: Overview, follo
                 if _is_news(cells[archive].get(key.package), key, base(key)) and not _is_stale(overview, run, key):
                     coming[archive, key.package, base(key)][key].append(run)
     for (archive, package, version), members in coming.items():
-        # Several snapshots may have it, and the oldest that is not held up by a need will bring it.
-        mark = _of_runs(overview, (min(runs, key=_is_behind) for runs in members.values()))
+        mark = _of_runs(overview, map(telling, members.values()))
         waiting = cells[archive][package].coming
         waiting.append(_version(overview, version, sorted(members), [mark]))
         waiting.sort(key=lambda each: by_version(each.version))
@@ -191,10 +192,6 @@ def _add_promotions(cells: dict[str, dict[str, Cell]], overview: Overview, follo
 def _is_news(cell: Cell | None, key: ReleaseKey, base: str) -> bool:
     present = cell.present if cell else ()
     return not any(key.series in each.series and compare(each.version, base) >= 0 for each in present)
-
-
-def _is_behind(run: StageRun) -> bool:
-    return run.phase is RunPhase.WAITING and State.of(run) in (State.BLOCKED, State.WAITING)
 
 
 def _is_stale(overview: Overview, run: StageRun, key: ReleaseKey) -> bool:

@@ -67,12 +67,21 @@ class ReleaseView:
         self.architectures = sorted({build.architecture for each in self.releases for build in each.status.builds})
         self.graph = lay_out(self.followed.spec.stages, self.followed.depths)
         self.explain_command = overview.explain_command(keys)
-        self._runs = {run.name: run for key in keys for run in runs_for(facts, key)}
+        self._runs = {run.name: run for key in keys for run in (*runs_for(facts, key), *overview.runs_of(key))}
 
     @cached_property
     def _decisions(self) -> dict[ReleaseKey, list[Decision]]:
-        facts, idle = self._facts, self.followed.unready
-        return {each.key: list(decisions(facts, each.release, idle)) for each in self.releases}
+        """One for each stage and architecture. Other runs are in the timeline."""
+
+        def of(release: PackageRelease) -> list[Decision]:
+            found = {each[:2]: each for each in decisions(self._facts, release.release, self.followed.unready)}
+            for each in map(Decision.of, self._overview.runs_of(release.key)):
+                # Why a group has no run yet says more than that an earlier one was skipped.
+                if each.state != State.SKIPPED or found.get(each[:2], each).run:
+                    found[each[:2]] = each
+            return list(found.values())
+
+        return {each.key: of(each) for each in self.releases}
 
     @property
     def rests_on_horizons(self) -> bool:
@@ -85,8 +94,7 @@ class ReleaseView:
             return None
         state = "Published" if build.installable else _OUTCOMES[build_outcome(build.state)]
         own = (each for each in self._decisions[release.key] if each.architecture == architecture and each.run)
-        last = {each.stage: each for each in own}
-        return Square(build, "Removed" if build.binaries_removed else state, list(last.values()))
+        return Square(build, "Removed" if build.binaries_removed else state, list(own))
 
     @cached_property
     def stages(self) -> list[StageView]:
@@ -99,20 +107,11 @@ class ReleaseView:
         return [self._stage(stage, by_stage[stage.name]) for stage in self.followed.spec.stages]
 
     def _stage(self, stage: Stage, placed: Sequence[tuple[str, Decision]]) -> StageView:
-        """In each place its last run counts. Earlier ones are in the timeline."""
-        last = {place: each for place, each in placed if self._counts(each)}
-        # An earlier snapshot that has it too may still be on its way.
-        earlier = [(place, each) for place, each in placed if each.run in self._overview.standing]
-        shown = list(dict.fromkeys([*earlier, *last.items()]))
-        states = list({each.run or place: each.state for place, each in shown}.values())
+        states = list({each.run or place: each.state for place, each in placed}.values())
         state = min(states, key=_STATES.index, default=NO_RUN)
         tally = f"{states.count(state)} of {len(states)}" if len(set(states)) > 1 else ""
-        findings = sorted(self._findings(shown), key=lambda each: _STATES.index(each.decision.state))
+        findings = sorted(self._findings(placed), key=lambda each: _STATES.index(each.decision.state))
         return StageView(stage, state, tally, findings)
-
-    def _counts(self, decision: Decision) -> bool:
-        run = self._runs.get(decision.run or "")
-        return run is None or run.counts
 
     def _findings(self, placed: Iterable[tuple[str, Decision]]) -> Iterator[Finding]:
         alike = grouped(placed, lambda each: _gist(each[1]))

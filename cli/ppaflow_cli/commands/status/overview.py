@@ -41,7 +41,7 @@ class Status(NamedTuple):
         releases = [
             release.spec.dump()
             | {"phase": release.status.phase, "acceptedAt": release.status.source.created_at}
-            | {"runs": [brief(run) for run in self.overview.runs_of(release.key)]}
+            | {"runs": [brief(run) for run in self.overview.covering.get(release.key, ())]}
             for release in self.releases
         ]
         return {

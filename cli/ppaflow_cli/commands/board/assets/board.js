@@ -18,7 +18,7 @@ function distance(date) {
   const seconds = (date - Date.now()) / 1000;
   const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= (size > 60 ? 2 * size : size)) ?? [];
   if (!unit) return seconds > 0 ? "in under a minute" : "just now";
-  const amount = `${Math.floor(Math.abs(seconds) / size)}\u00a0${unit}`;
+  const amount = `${Math.round(Math.abs(seconds) / size)}\u00a0${unit}`;
   return seconds > 0 ? `in ${amount}` : `${amount} ago`;
 }
 
