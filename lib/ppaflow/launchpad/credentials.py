@@ -38,11 +38,11 @@ def parse_credentials(text: str) -> Any:
     lines = [_unadorned(line.strip("\ufeff \t")) for line in decoded(text).strip().splitlines()]
     try:
         credentials = Credentials.from_string("\n".join(lines))
-    except configparser.NoOptionError as missing:
-        raise _invalid(f"It has no {missing.option}, so it is not {_WANTED}") from None
-    except (configparser.Error, CredentialsFileError):
+    except (configparser.Error, CredentialsFileError) as error:
         if len(lines) == 1 and has_secret(text):
             raise _invalid("Its line breaks are lost. Quote the variable, or give it as base64.") from None
+        if isinstance(error, configparser.NoOptionError):
+            raise _invalid(f"It has no {error.option}, so it is not {_WANTED}") from None
         raise _invalid(f"It is not {_WANTED}") from None
     token = credentials.access_token
     values = {"consumer_key": credentials.consumer.key, "access_token": token.key, "access_secret": token.secret}
