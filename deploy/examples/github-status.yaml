@@ -2,8 +2,9 @@
 #
 # GitHub takes the commit in the URL, and Launchpad does not know it. So whatever uploads names the commit first:
 #
-#   kubectl create secret generic github-status --dry-run=client -o yaml \
-#     --from-literal=url="https://api.github.com/repos/acme/app/statuses/$(git rev-parse HEAD)" | kubectl apply -f -
+#   kubectl delete secret github-status --ignore-not-found
+#   kubectl create secret generic github-status \
+#     --from-literal=url="https://api.github.com/repos/acme/app/statuses/$(git rev-parse HEAD)"
 #   dput ppa:acme/staging app_*_source.changes
 #
 # That suits one release at a time: a status goes to the commit that was named last. If uploads overlap, use

@@ -219,7 +219,7 @@ HAND_OFFS = {
 }
 
 
-def define(kube, group, version, kind):
+def define(kube, eventually, group, version, kind):
     """A kind of that name that takes any fields. No controller acts on it."""
     plural = f"{kind.lower()}s"
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
@@ -227,7 +227,7 @@ def define(kube, group, version, kind):
     spec["versions"] = [{"name": version, "served": True, "storage": True, "schema": schema}]
     crd = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": spec}
     kube.kubectl("apply", "-f", "-", stdin=json.dumps(crd | {"metadata": {"name": f"{plural}.{group}"}}))
-    kube.kubectl("wait", f"crd/{plural}.{group}", "--for=condition=Established")
+    eventually(lambda: plural in kube.kubectl("api-resources", f"--api-group={group}"))
     return plural
 
 
@@ -236,7 +236,7 @@ def define(kube, group, version, kind):
 def test_a_job_hands_off_to_another_engine_and_ends_as_that_does(cluster, stack, eventually, example):
     import_debian(cluster)
     kube, (kind, parameters, (running, succeeded, failed)) = stack.kube, HAND_OFFS[example]
-    plural = define(kube, *kind)
+    plural = define(kube, eventually, *kind)
     kube.kubectl("apply", "-f", "-", stdin=yaml.dump_all(documents(example)[1:]))
     spec = load(example) | {"archive": f"ppa:acme/{example}", "sweepInterval": "1s"}
     pod = spec["stages"][0]["job"]["spec"]["template"]["spec"]
