@@ -7,7 +7,7 @@ import pytest
 
 from ppaflow.api.notify import NotifyAction
 from ppaflow.api.run import Waivable
-from ppaflow.api.stage import Trigger
+from ppaflow.api.stage import Stage, Trigger
 from ppaflow.rules.fitting import fitted
 from ppaflow_operator.actions.job.manifest import environment
 from ppaflow_operator.actions.notify.bodies import body_of
@@ -174,7 +174,10 @@ def test_an_announcement_claims_nothing_that_did_not_happen():
     ]
     assert lines_of(copies=copies(change="AlreadyThere"))[0] == "`hello 1.0-1` was already in `ppa:acme/stable`"
     waived = lines_of(needs=["install", "lint"], results=[result()])
-    assert "Stages that succeeded: `lint`" in waived
+    assert waived[1:3] == [
+        "Stages that failed: `install`, for `hello 1.0+noble1` in `noble` on `amd64`",
+        "Stages that succeeded: `lint`",
+    ]
 
 
 @pytest.mark.parametrize("passed", Waivable)
@@ -198,12 +201,13 @@ def test_equal_last_words_are_said_once_with_a_count():
     runs = [
         result(f"p{n}", series, arch) for n in range(6) for series in SERIES for arch in ("amd64", "arm64", "s390x")
     ]
-    assert lines_of(Trigger.STAGE_FAILED, results=[result("odd", words="No disk."), *runs])[:-1] == [
+    assert lines_of(Trigger.STAGE_FAILED, results=[result("odd", words="No disk."), *runs]) == [
         "`odd, p0, p1, p2, p3, p4 and 1 more` failed stage `install` in `ppa:acme/nightly`: 55 runs",
         "• 54 runs, `p0, p1, p2, p3, p4, p5` in `jammy, noble, resolute` on `amd64, arm64, s390x`: exit code 100",
         *("```", "E: Broken.", "```"),
         "• `odd 1.0+noble1` in `noble` on `amd64`: exit code 100",
         *("```", "No disk.", "```"),
+        "`kubectl -n release logs job/install-odd-noble-amd64`",
     ]
 
 
@@ -290,3 +294,17 @@ def test_results_give_way_before_what_the_members_say():
     many = context(build(), results=[result(words="x" * 1000)] * 200)
     told = json.loads(text := fitted(many, 96_000))
     assert 94_000 < len(text) <= 96_000 and told["truncated"] and "binaries" in told["members"][0]
+
+
+def test_results_never_cost_a_job_its_list_of_members():
+    members = [{"package": f"package{number}", "version": "1.0+noble1", "series": "noble"} for number in range(1400)]
+    told = json.loads(text := fitted(context(members=members, results=[result()] * 200), 96_000))
+    assert len(text) <= 96_000 and told["members"] == members and told["results"]
+
+
+def test_an_approval_covers_the_body_and_a_stage_without_one_keeps_its_digest():
+    def digest(**fields):
+        return Stage(name="tell", notify=notify(urlSecretRef={"name": "c", "key": "u"}, **fields)).action_digest
+
+    assert digest() == "bbe6e929e550"
+    assert digest(format="JSON", body={"a": 1}) != digest(format="JSON", body={"a": 2})

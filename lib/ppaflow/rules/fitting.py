@@ -9,7 +9,7 @@ from ppaflow.api.base import Json
 HISTORY = ("approvals", "waivers", "results", "copies")
 """Lists about other runs. Each has what matters most first, and is cut from its end."""
 RESERVED = 8_000
-"""The room that the members leave for those lists."""
+"""The room that the members' details leave for those lists."""
 _DETAILS = ((), ("binaries",), ("binaries", "builds", "aptSource", "acceptedAt"))
 
 
@@ -23,7 +23,7 @@ def fitted(context: Json, limit: int, size: Callable[[str], int] = len) -> str:
         cut["members"] = [{k: v for k, v in each.items() if k not in dropped} for each in context["members"]]
         if size(_text(cut)) + min(sum(sizes.values()), RESERVED) <= limit:
             break
-    else:
+    if size(_text(cut)) > limit:
         cut["members"] = []
     room = limit - size(_text(cut))
     # The short lists go first, and leave the others what they do not need of their share.

@@ -22,7 +22,7 @@ def entries(runs: list[Json], limit: int) -> Iterator[str]:
     has_stages = len({run["stage"] for run in runs}) > 1
     for same in sorted(alike.values(), key=len, reverse=True):
         first = same[0]
-        parts = ["•", f"{len(same)} runs," if same[1:] else "", f"{code(first['stage'])} of" * has_stages, _where(same)]
+        parts = ["•", f"{len(same)} runs," if same[1:] else "", f"{code(first['stage'])} of" * has_stages, where(same)]
         start = " ".join(filter(None, parts))
         such_as = "such as " if any(_words(run) != _words(first) for run in same) else ""
         if first["terminationMessage"]:
@@ -45,7 +45,7 @@ def _pattern(run: Json) -> str:
     return words
 
 
-def _where(runs: list[Json]) -> str:
+def where(runs: list[Json]) -> str:
     versions, packages, series, architectures = (sorted({run[field] for run in runs} - {None}) for field in _OWN)
     is_one = len(versions) == 1 and len(packages) <= 1
     what = code(" ".join(packages + versions), 150) if is_one else names(packages or versions, limit=150)

@@ -106,7 +106,9 @@ def _failure(context: Json) -> str:
     if not (runs[1:] or runs[0]["terminationMessage"]):
         return _fit(headline, [[code(context["message"], 900)]], _describe(context))
     versions = (list(failures.entries(runs, limit)) for limit in (600, 300, 150))
-    return _fit(headline + (f": {len(runs)} runs" if runs[1:] else ""), versions, _describe(context))
+    job = next((run["run"] for run in runs if run["exitCode"] is not None), None)
+    footer = code(f"kubectl -n {context['namespace']} logs job/{job}", 400) if job else _describe(context)
+    return _fit(headline + (f": {len(runs)} runs" if runs[1:] else ""), versions, footer)
 
 
 def _event(context: Json) -> str:
@@ -130,7 +132,7 @@ def _describe(context: Json) -> str:
 
 
 def _background(context: Json) -> Iterator[str]:
-    """What people decided on the way, and the stages that passed. A promotion's headline has its own part of this."""
+    """What people decided on the way, and how the stages before went. A promotion's headline says the rest."""
     waivers, promoting = context["waivers"], {copy["stage"] for copy in context["copies"]}
     for each in waivers[:MAX_DECISIONS]:
         what = " and ".join(WAIVED[reason] for reason in each["passes"])
@@ -139,6 +141,8 @@ def _background(context: Json) -> Iterator[str]:
         yield f"and {counted(len(rest), 'more waiver')}, by {names((each['by'] for each in rest), 3, 100)}"
     for each in [each for each in context["approvals"] if each["stage"] not in promoting][:MAX_DECISIONS]:
         yield f"{code(each['by'], 80)} approved {code(each['stage'], 70)}"
+    if failed := failures.failed_runs(context):
+        yield f"Stages that failed: {names((run['stage'] for run in failed), 3, 100)}, for {failures.where(failed)}"
     results = context["results"]
     stages = [each["stage"] for each in results] if context["request"] else context["needs"]
     unsaid = promoting | {each["stage"] for each in results if each["phase"] != RunPhase.SUCCEEDED}
