@@ -2,10 +2,10 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from operator import itemgetter
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
 from ppaflow.api.copy import Copy
 from ppaflow.api.release import ReleaseKey
@@ -80,7 +80,7 @@ class Outlook:
         by_series: dict[str, list[Arrival]] = defaultdict(list)
         for each in arrivals:
             by_series[each.to_series].append(each)
-        declared = [self.of(each) for each in await _declared(self.there.reader)]
+        declared = [self.of(each) for each in await self.there.reader.dependencies()]
         found = await asyncio.gather(*(self._targets(name, some, declared) for name, some in by_series.items()))
         targets = [target for some in found for target in some]
         places = [(target.series, target.architecture) for target in targets]
@@ -147,7 +147,7 @@ class Outlook:
     async def of_series(self, series: str) -> set[str]:
         path, reader = f"/ubuntu/{series}/architectures", self.there.reader
         tags = reader.listing(path, None, itemgetter("architecture_tag"), FULL_PAGE, {})
-        return set(await _remembered(reader, path, tags.all))
+        return set(await reader.remembered(path, tags.all))
 
     async def arrivals(self, copies: Iterable[Copy]) -> list[Arrival]:
         by_origin: dict[Contents, list[Copy]] = defaultdict(list)
@@ -207,22 +207,6 @@ class Outlook:
     def of(self, archive: Archive) -> Contents:
         reader = self.there.reader
         return self.contents.setdefault(archive, Contents(Reader(reader.client, archive, reader.token)))
-
-
-async def _remembered(reader: Reader, path: str, read: Callable[[], Awaitable[list[str]]]) -> list[str]:
-    """For answers that seldom change, and that every check would ask for."""
-    answers, key = reader.client.answers, (reader.token, path)
-    if (answer := answers.get(key)) is None:
-        answer = answers[key] = await read()
-    return cast(list[str], answer)
-
-
-async def _declared(destination: Reader) -> list[Archive]:
-    """The PPAs that it names as dependencies. A row for Ubuntu itself only widens what its builds may use."""
-    path = f"{destination.archive.path}/dependencies"
-    rows = destination.listing(path, None, itemgetter("dependency_link"), FULL_PAGE, {})
-    links = await _remembered(destination, path, rows.all)
-    return [Archive.parse("/~" + link.rpartition("/~")[2]) for link in links if link and "/~" in link]
 
 
 def planned_of(copies: Iterable[Copy]) -> list[Copy]:
