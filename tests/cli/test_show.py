@@ -87,7 +87,8 @@ def test_it_fits_a_terminal(ppa, name):
     ppa.release(name, "1:15~++20220628042203+b941857b40ed")
     for archives in ([ppa.name], [ppa.name, ppa.simulator.archive("ppa:other/stable").name]):
         text = on_terminal("show", *archives).out
-        assert widest(text) <= 80 and name in text and "failed: arm64" in text, text
+        assert widest(text) <= 80 and name in text and "failed" in text, text
+        assert ("PACKAGE" in text) == (name == "short"), "it stays a table as long as it can"
 
 
 def test_an_index_that_cannot_be_read_is_not_taken_for_an_empty_one(ppa):

@@ -83,13 +83,16 @@ def _side_by_side(screen: Screen, found: Sequence[Contents], table: SeriesTable)
     has_one_owner = len({each.owner for each in archives}) == 1
     names = [each.name if has_one_owner else f"{each.owner}/{each.name}" for each in archives]
     columns = [grouped(each.entries, _place) for each in found]
-    cells = {place: [_cell(each[place]) for each in columns] for place in dict.fromkeys(map(_place, entries))}
-    header, rows = ["PACKAGE", "SERIES", *names], [[*place, *some] for place, some in cells.items()]
-    if screen.fits([header, *rows]):
+    places, header = dict.fromkeys(map(_place, entries)), ["PACKAGE", "SERIES", *names]
+    full, brief = (
+        [[*place, *(_cell(each[place], is_brief) for each in columns)] for place in places]
+        for is_brief in (False, True)
+    )
+    if rows := next((rows for rows in (full, brief) if screen.fits([header, *rows])), None):
         screen.table(rows, header)
     else:
         width = max(map(len, names))
-        pairs = ((place, pair) for place, some in cells.items() for pair in zip(names, some, strict=True))
+        pairs = ((row[:2], pair) for row in full for pair in zip(names, row[2:], strict=True))
         _stacked(screen, ((" in ".join(place), f"{name:{width}}  {cell}") for place, (name, cell) in pairs))
     screen.line()
 
@@ -105,10 +108,13 @@ def _place(entry: Entry) -> tuple[str, str]:
     return entry.key.package, entry.key.series
 
 
-def _cell(entries: Sequence[Entry]) -> str:
+def _cell(entries: Sequence[Entry], is_brief: bool) -> str:
     """There are two while a new version awaits the publisher."""
-    noted = (e.key.version + ("" if e.state == LISTED else f" ({_in_words(e, skipped=LISTED)})") for e in entries)
-    return ", ".join(noted) or "-"
+
+    def note(entry: Entry) -> str:
+        return "" if entry.state == LISTED else f" ({entry.state if is_brief else _in_words(entry, skipped=LISTED)})"
+
+    return ", ".join(each.key.version + note(each) for each in entries) or "-"
 
 
 def _in_words(entry: Entry, skipped: str | None = None) -> str:
