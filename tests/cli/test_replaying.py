@@ -6,7 +6,7 @@ import pytest
 
 from ppaflow.api.release import Build, Release, ReleaseKey, Source
 from ppaflow.api.subscription import SubscriptionSpec
-from ppaflow.launchpad.assemble import with_first_removal
+from ppaflow.gather.removals import with_first_removals
 from ppaflow.launchpad.rows import SourceRow
 from ppaflow.model.series import SeriesTable
 from ppaflow_cli.commands.preview.replay import replay
@@ -55,7 +55,7 @@ def test_a_version_is_gone_from_when_its_successor_was_published_not_from_the_la
     old = released("a", 1)
     old = old.but(source=old.source.but(status="Superseded", removed_at=at(4) + timedelta(seconds=1)))
     successor = SourceRow(old.key._replace(version="1.1"), released("a", 1).source)
-    assert played([job_stage("s", "Published")], with_first_removal(old, [successor])) == []
+    assert played([job_stage("s", "Published")], *with_first_removals([old], lambda _: [successor])) == []
 
 
 def test_a_group_goes_when_the_series_that_it_waits_for_is_deleted():

@@ -105,7 +105,7 @@ def test_the_floor(cursor, removals, floor, raised):
 def test_after_pruning(version, floor, stages):
     gone = release(build(), version="1.0+noble1", status="Deleted")
     new = release(build(), version=version, accepted=50)
-    new = retention.flagged(new, {gone.key: [gone.source]}, [], at(floor), Scheme(SERIES))
+    new = next(retention.flagged([new], {gone.key: [gone.source]}, {}, at(floor), Scheme(SERIES)), new)
     assert [run.spec.stage for run in Bench(stage("each"), stage("group", per="Version")).see(new).runs()] == stages
 
 

@@ -9,14 +9,15 @@ from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.stage import Trigger
 from ppaflow.base.grouping import grouped
-from ppaflow.launchpad.assemble import with_builds, with_first_removal
+from ppaflow.gather.removals import with_first_removals
+from ppaflow.launchpad.assemble import with_builds
 from ppaflow.launchpad.publication import may_have_gained, once, with_built, with_publication
 from ppaflow.launchpad.reader import Info, Reader
 from ppaflow.launchpad.rows import BinaryRow, BuildRow, SourceRow, link_id
 from ppaflow.launchpad.survey import FEW, Survey, needs_builds
 from ppaflow.model.series import SeriesTable
 from ppaflow.model.states import ACTIVE, DELETED, Outcome, build_outcome
-from ppaflow.model.versions import compare
+from ppaflow.model.versions import by_version
 from ppaflow.rules.deliveries import Sighting, claimed_key
 from ppaflow.rules.facts import listing_of
 from ppaflow.rules.pipeline import Pipeline
@@ -160,12 +161,15 @@ class Look:
         """An upload or a successful build that an earlier batch has found cannot be news."""
         spec = event.spec
         history = self._cache.histories.get(spec.package_name)
-        for release in history.releases.values() if history else ():
-            if release.key == claimed_key(event) and release.source.upload == link_id(spec.package_upload or "0"):
-                return Sighting(release.key, None, release.source.status)
-            for build in release.builds if spec.build else ():
-                if build.id == link_id(spec.build or "0") and build_outcome(build.state) is Outcome.SUCCEEDED:
-                    return Sighting(release.key, build.architecture, build.state)
+        claimed = self._cache.release(key) if (key := claimed_key(event)) else None
+        if claimed and claimed.source.upload == link_id(spec.package_upload or "0"):
+            return Sighting(claimed.key, None, claimed.source.status)
+        if history and spec.build:
+            wanted = link_id(spec.build)
+            for release in history.releases.values():
+                for build in release.builds:
+                    if build.id == wanted and build_outcome(build.state) is Outcome.SUCCEEDED:
+                        return Sighting(release.key, build.architecture, build.state)
         return None
 
     async def _sight(self, events: Iterable[PackageUploadEvent]) -> None:
@@ -218,15 +222,18 @@ class Look:
         if more := {*(self._kin(curious) if wide or groups else ()), *self._maybe_superseded(releases)} - self.keys:
             self.keys |= more
             releases = releases + await self._releases(more)
-        return list(map(self._marked, releases))
+        return self._marked(releases)
 
     def _maybe_superseded(self, releases: Iterable[Release]) -> Iterator[ReleaseKey]:
         """A version that has just been seen to go may have superseded lower ones first, which nothing would reopen."""
-        for key, source in ((each.key, each.source) for each in releases if each.source.status not in ACTIVE):
-            history = self._cache.histories[key.package].releases
-            if key not in history or history[key].source != source:
-                active = (each.key for each in history.values() if each.source.status in ACTIVE)
-                yield from (k for k in active if k.series == key.series and compare(k.version, key.version) < 0)
+        gone = (each for each in releases if each.source.status not in ACTIVE)
+        news = (each.key for each in gone if not (old := self._cache.release(each.key)) or old.source != each.source)
+        for (package, series), keys in grouped(news, lambda key: (key.package, key.series)).items():
+            highest = max(by_version(key.version) for key in keys)
+            active = (
+                key for key, each in self._cache.histories[package].releases.items() if each.source.status in ACTIVE
+            )
+            yield from (key for key in active if key.series == series and by_version(key.version) < highest)
 
     def _kin(self, keys: Iterable[ReleaseKey]) -> set[ReleaseKey]:
         """The unrecorded uploads of their releases, of the ones before, and of any that are still active."""
@@ -237,16 +244,14 @@ class Look:
             kin.update(other for other in others if (source := self._survey.source(other)) and source.status in ACTIVE)
         return {key for key in kin if not self._cache.release(key)}
 
-    def _marked(self, release: Release) -> Release:
-        package = release.key.package
-        if release.source.status == DELETED:
-            # Deleting a version that was superseded long ago is no news, even if its record has been pruned.
-            release = with_first_removal(release, self._survey.rows_of(package))
-        if self._is_pruned(release):
-            return release.but(pruned="Release")
-        if self._floor is None or self._cache.release(release.key):
-            return release
-        publications = {key: list(sources.values()) for key, sources in self._survey.publications[package].items()}
-        return flagged(
-            release, publications, self._cache.histories[package].releases.values(), self._floor, self._scheme
-        )
+    def _marked(self, releases: list[Release]) -> list[Release]:
+        cache, marked = self._cache, {each.key: each for each in releases}
+        # Deleting a version that was superseded long ago is no news, even if its record has been pruned.
+        deleted = (each for each in releases if each.source.status == DELETED)
+        marked |= {each.key: each for each in with_first_removals(deleted, self._survey.rows_of)}
+        new = [each for each in marked.values() if not cache.release(each.key)] if self._floor else []
+        for package, some in grouped(new, lambda each: each.key.package).items():
+            publications = {key: by_id.values() for key, by_id in self._survey.publications[package].items()}
+            recorded = cache.histories[package].releases
+            marked |= {each.key: each for each in flagged(some, publications, recorded, self._floor, self._scheme)}
+        return list(marked.values())

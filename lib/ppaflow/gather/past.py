@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.base.errors import Stall
 from ppaflow.gather.look import Look
-from ppaflow.launchpad.assemble import with_binaries, with_first_removal
+from ppaflow.gather.removals import with_first_removals
+from ppaflow.launchpad.assemble import with_binaries
 from ppaflow.launchpad.listing import Listing
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rows import BinaryRow, SourceRow
@@ -85,7 +86,7 @@ class Past:
         survey, now = self._survey, self.now
         rows = await survey.binaries([each for each in now.values() if each.source.status in REMOVED])
         # The publisher can mark a version Published and supersede it in one run, before it writes any index.
-        removed = (with_first_removal(now[key], survey.rows_of(key.package)) for key in rows)
+        removed = with_first_removals((now[key] for key in rows), survey.rows_of)
         reached = {each.key: _as_once_published(each, rows[each.key], each.source.removed_at) for each in removed}
         bare = [each for each in now.values() if each.key not in rows and any(b.binaries_removed for b in each.builds)]
         for key, binaries in (await survey.binaries(bare)).items():

@@ -10,7 +10,7 @@ from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.run import RunKey, RunPhase, StageRun
 from ppaflow.model.series import SeriesTable
-from ppaflow.rules.pipeline import Pipeline
+from ppaflow.rules.pipeline import Pipeline, Selector
 from ppaflow.rules.slots import Slots
 from ppaflow.rules.state import State
 
@@ -19,6 +19,7 @@ _OPEN = (Reason.WAITING_FOR_MEMBERS, Reason.UNKNOWN_STATUS, Reason.INDEX_UNREADA
 
 P = ParamSpec("P")
 T = TypeVar("T")
+WithMembers = tuple[StageRun, frozenset[ReleaseKey]]
 
 
 def listing_of(package: str | None) -> ReleaseKey:
@@ -89,28 +90,50 @@ class History:
         self.releases: dict[ReleaseKey, Release] = {}
         self.runs: dict[str, StageRun] = {}
         self._by_key: dict[RunKey, dict[str, StageRun]] = {}
-        self._by_stage: dict[str, dict[str, tuple[StageRun, frozenset[ReleaseKey]]]] = {}
+        self._by_stage: dict[str, dict[str, WithMembers]] = {}
+        self._by_member: dict[tuple[str, ReleaseKey], list[str]] = {}
+        self._places: dict[str, int] = {}
+        """Numbers the runs in the order that they came."""
 
     def add_run(self, run: StageRun) -> None:
-        self.runs[run.name] = run
-        self._by_key.setdefault(run.key, {})[run.name] = run
-        self._by_stage.setdefault(run.spec.stage, {})[run.name] = run, frozenset(run.members)
+        name, stage, members = run.name, run.spec.stage, frozenset(run.members)
+        in_stage = self._by_stage.setdefault(stage, {})
+        self._index(name, stage, in_stage[name][1] if name in in_stage else frozenset(), members)
+        self._places.setdefault(name, next(reversed(self._places.values()), 0) + 1)
+        self.runs[name], in_stage[name] = run, (run, members)
+        self._by_key.setdefault(run.key, {})[name] = run
 
     def drop_run(self, name: str) -> None:
         if run := self.runs.pop(name, None):
-            del self._by_key[run.key][name], self._by_stage[run.spec.stage][name]
+            self._index(name, run.spec.stage, self._by_stage[run.spec.stage].pop(name)[1], frozenset())
+            del self._by_key[run.key][name], self._places[name]
             if not self._by_key[run.key]:
                 del self._by_key[run.key]
             if not self._by_stage[run.spec.stage]:
                 del self._by_stage[run.spec.stage]
 
-    def runs_in(self, stage: str) -> Iterable[tuple[StageRun, frozenset[ReleaseKey]]]:
-        """Each with its members."""
+    def _index(self, name: str, stage: str, old: frozenset[ReleaseKey], new: frozenset[ReleaseKey]) -> None:
+        for key in old - new:
+            self._by_member[stage, key].remove(name)
+            if not self._by_member[stage, key]:
+                del self._by_member[stage, key]
+        for key in new - old:
+            self._by_member.setdefault((stage, key), []).append(name)
+
+    def runs_in(self, stage: str) -> Iterable[WithMembers]:
         return self._by_stage.get(stage, {}).values()
+
+    def runs_over(self, stage: str, keys: Iterable[ReleaseKey]) -> list[WithMembers]:
+        """Those of the stage's that have any of these as a member."""
+        if not (runs := self._by_stage.get(stage)):
+            return []
+        names = {name for key in keys for name in self._by_member.get((stage, key), ())}
+        return [runs[name] for name in sorted(names, key=self._places.__getitem__)]
 
     def runs_of(self, key: RunKey) -> list[StageRun]:
         """The run and its reruns, oldest first."""
-        return sorted(self._by_key.get(key, {}).values(), key=queued)
+        runs = list(self._by_key.get(key, {}).values())
+        return sorted(runs, key=queued) if len(runs) > 1 else runs
 
 
 @dataclass(frozen=True)
@@ -150,7 +173,10 @@ class Facts:
         return release is not None and release.source.created_at > (run.status.queued_at or self.now)
 
     def latest_run(self, key: RunKey) -> StageRun | None:
-        return self.last(run for run in self.history(key.package).runs_of(key) if run.counts)
+        for run in reversed(self.history(key.package).runs_of(key)):
+            if run.counts:
+                return run
+        return None
 
     def last(self, runs: Iterable[StageRun]) -> StageRun | None:
         return max(reversed(list(runs)), key=queued, default=None)
@@ -164,6 +190,22 @@ def remembered(work: Callable[Concatenate[Facts, P], T]) -> Callable[Concatenate
         key = (work, arguments)
         if key not in facts.memo:
             facts.memo[key] = work(facts, *arguments, **named)
+        result: T = facts.memo[key]
+        return result
+
+    return recall
+
+
+def remembered_by_outlook(
+    work: Callable[Concatenate[Facts, Selector, P], T],
+) -> Callable[Concatenate[Facts, Selector, P], T]:
+    """As `remembered`, and shared by the stages that see the same."""
+
+    @wraps(work)
+    def recall(facts: Facts, selector: Selector, /, *arguments: P.args, **named: P.kwargs) -> T:
+        key = (work, selector.outlook, arguments)
+        if key not in facts.memo:
+            facts.memo[key] = work(facts, selector, *arguments, **named)
         result: T = facts.memo[key]
         return result
 

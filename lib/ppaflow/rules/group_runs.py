@@ -6,7 +6,8 @@ from ppaflow.api.reasons import STOPPED_BY_HAND, Reason
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.stage import Per, Trigger
-from ppaflow.rules.facts import Facts
+from ppaflow.base.grouping import grouped
+from ppaflow.rules.facts import Facts, WithMembers, remembered
 from ppaflow.rules.group_triggers import judge_member
 from ppaflow.rules.groups import Group, group_of
 from ppaflow.rules.horizon import horizon_at
@@ -14,14 +15,12 @@ from ppaflow.rules.pipeline import Selector, Step
 from ppaflow.rules.triggers import Family
 
 
-def runs_over(
-    facts: Facts, stage: str, keys: Collection[ReleaseKey]
-) -> Iterator[tuple[StageRun, frozenset[ReleaseKey]]]:
+def runs_over(facts: Facts, stage: str, keys: Collection[ReleaseKey]) -> Iterator[WithMembers]:
     """The stage's runs that have any of these as a member, each with its members."""
-    for package in {None, *(key.package for key in keys)}:
-        for run, members in facts.history(package).runs_in(stage):
-            if not members.isdisjoint(keys) and run.counts:
-                yield run, members
+    for package, some in ((None, keys), *grouped(keys, lambda key: key.package).items()):
+        for each in facts.history(package).runs_over(stage, some):
+            if each[0].counts:
+                yield each
 
 
 def exact_run(facts: Facts, stage: str, members: Collection[ReleaseKey]) -> StageRun | None:
@@ -54,7 +53,8 @@ def _has_answered(run: StageRun) -> bool:
 
 def news(facts: Facts, step: Step, group: Group) -> list[ReleaseKey]:
     """The members for which a success stage has not run."""
-    had = {key for run, members in runs_over(facts, step.name, group.uploads) if _has_answered(run) for key in members}
+    answered = (members for run, members in runs_over(facts, step.name, group.uploads) if _has_answered(run))
+    had = frozenset().union(*answered)
     new = [key for key in group.members if key not in had]
     if step.selector.trigger is Trigger.RECOVERED:
         # One recovery answers one alert, however many members follow.
@@ -66,20 +66,22 @@ def success_run(facts: Facts, step: Step, group: Group) -> StageRun | None:
     """A group that has only lost members gets no run, unless a later stage has to rest on exactly those left."""
     if run := exact_run(facts, step.name, group.members):
         return run
-    if news(facts, step, group) or _is_needed_exactly(facts, step, group):
+    if news(facts, step, group) or _is_needed_exactly(facts, step.name, group):
         return None
     return facts.last(run for run, _ in runs_over(facts, step.name, group.members) if _has_answered(run))
 
 
-def _is_needed_exactly(facts: Facts, step: Step, group: Group) -> bool:
-    for later in facts.pipeline.dependents[step.name]:
+@remembered
+def _is_needed_exactly(facts: Facts, stage: str, group: Group) -> bool:
+    step = facts.pipeline.steps[stage]
+    for later in facts.pipeline.dependents[stage]:
         theirs = group_of(facts, later.selector, group.members) if later.selector.per is step.selector.per else None
         if not theirs:
             continue
         runs = runs_over(facts, later.name, theirs.members[:1])
         waiting = [run for run, had in runs if run.phase is RunPhase.WAITING and had.issuperset(theirs.members)]
         is_asked = any(run.spec.requested_by for run in waiting)
-        if waiting and (is_asked or news(facts, later, theirs) or _is_needed_exactly(facts, later, theirs)):
+        if waiting and (is_asked or news(facts, later, theirs) or _is_needed_exactly(facts, later.name, theirs)):
             return not any(is_inexact(run) for run, _ in runs_over(facts, step.name, group.members))
     return False
 

@@ -6,7 +6,7 @@ from ppaflow.api.reasons import Reason
 from ppaflow.api.release import ReleaseKey
 from ppaflow.base.text import listing
 from ppaflow.model.states import ACTIVE, DELETED
-from ppaflow.rules.facts import Facts, Verdict, not_yet
+from ppaflow.rules.facts import Facts, Verdict, not_yet, remembered_by_outlook
 from ppaflow.rules.groups import Group, member_selector
 from ppaflow.rules.judge import judge
 from ppaflow.rules.pipeline import Selector
@@ -15,12 +15,24 @@ NO_MEMBERS = not_yet(Reason.WAITING_FOR_MEMBERS, "No release has this base versi
 
 
 def judge_member(facts: Facts, selector: Selector, key: ReleaseKey, superseded_ok: bool = False) -> Verdict:
+    return _judge_member(facts, selector, key, superseded_ok)
+
+
+@remembered_by_outlook
+def _judge_member(facts: Facts, selector: Selector, key: ReleaseKey, superseded_ok: bool) -> Verdict:
+    if (release := facts.release(key)) and superseded_ok and release.source.status in ACTIVE:
+        return _judge_member(facts, selector, key, False)
     if release := facts.release(key):
         return judge(facts, selector, release, superseded_ok=superseded_ok)
     return Verdict(None, "NoSuchRelease", f"Launchpad shows no {key}.", gone=True)
 
 
 def every_member(facts: Facts, selector: Selector, group: Group, superseded_ok: bool = False) -> Verdict:
+    return _every_member(facts, selector, group._replace(uploads=frozenset()), superseded_ok)
+
+
+@remembered_by_outlook
+def _every_member(facts: Facts, selector: Selector, group: Group, superseded_ok: bool) -> Verdict:
     keys = group.members
     if group.deleted:
         return Verdict(None, DELETED, f"{group.deleted} {group.version} is deleted in the PPA.", keys, gone=True)

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.stage import Per, Trigger
+from ppaflow.base.grouping import grouped
 from ppaflow.model.states import ACTIVE, DELETED
 from ppaflow.model.versions import by_version
-from ppaflow.rules.facts import Facts, remembered
+from ppaflow.rules.facts import Facts, remembered_by_outlook
 from ppaflow.rules.judge import judge
 from ppaflow.rules.pipeline import Selector
 from ppaflow.rules.progress import binaries_gone, required_builds
-from ppaflow.rules.schemes import Scheme
+from ppaflow.rules.schemes import Lineage, Scheme
 from ppaflow.rules.triggers import Family
 
 
@@ -49,11 +50,15 @@ def group_of(facts: Facts, selector: Selector, keys: Iterable[ReleaseKey]) -> Gr
 
 
 def group_named(facts: Facts, selector: Selector, package: str | None, base: str | None) -> Group | None:
-    keys = versions(facts, selector, package).places
-    return group_of(facts, selector, (key for key in keys if scheme_of(facts).base(key) == base))
+    return group_of(facts, selector, _by_base(facts, selector, package).get(base or "", ()))
 
 
-@remembered
+@remembered_by_outlook
+def _by_base(facts: Facts, selector: Selector, package: str | None) -> dict[str, list[ReleaseKey]]:
+    return grouped(versions(facts, selector, package).places, scheme_of(facts).base)
+
+
+@remembered_by_outlook
 def versions(facts: Facts, selector: Selector, package: str | None) -> Versions:
     """Of one package, or of all that a set names."""
     packages = [package] if package else selector.named_packages
@@ -62,7 +67,7 @@ def versions(facts: Facts, selector: Selector, package: str | None) -> Versions:
     return Versions(releases, {key: index for index, release in enumerate(releases) for key in release})
 
 
-@remembered
+@remembered_by_outlook
 def _group(facts: Facts, selector: Selector, package: str | None, index: int) -> Group:
     uploads = versions(facts, selector, package).releases[index]
     members = newest(filter(None, map(facts.release, uploads)))
@@ -71,14 +76,17 @@ def _group(facts: Facts, selector: Selector, package: str | None, index: int) ->
     if selector.family is Family.SUCCESS:
         present = [each for each in members if each.source.status != DELETED]
         deleted = min({each.key.package for each in members} - {each.key.package for each in present}, default=None)
-        missing = [what for name in selector.packages_of(package) for what in _missing(facts, selector, name, members)]
+        own = grouped((each.key for each in members), lambda key: key.package)
+        missing = [
+            what for name in selector.packages_of(package) for what in _missing(facts, selector, name, own[name])
+        ]
         members = _still_possible(facts, selector, present)
     keys = [each.key for each in members]
     base = max(map(scheme_of(facts).base, keys or uploads), key=by_version)
     return Group(package, base, tuple(keys), frozenset(uploads), tuple(missing), deleted)
 
 
-@remembered
+@remembered_by_outlook
 def _snapshot(facts: Facts, selector: Selector) -> Group:
     releases = (each for history in facts.histories.values() for each in history.releases.values())
     active = (each for each in releases if each.source.status in ACTIVE and not selector.refusal(*each.key))
@@ -111,14 +119,18 @@ def _still_possible(facts: Facts, selector: Selector, members: Iterable[Release]
 
 def member_selector(selector: Selector) -> Selector:
     """What each member must meet. A group has recovered when all are built, and one of them had failed."""
-    return selector.but(trigger=Trigger.BUILT) if selector.trigger is Trigger.RECOVERED else selector
+    return selector.on(Trigger.BUILT) if selector.trigger is Trigger.RECOVERED else selector
 
 
-def _missing(facts: Facts, selector: Selector, package: str, members: Sequence[Release]) -> list[str]:
-    own = [each.key for each in members if each.key.package == package]
+def _missing(facts: Facts, selector: Selector, package: str, own: Sequence[ReleaseKey]) -> list[str]:
     if not own:
         return [package]
-    releases, index = versions(facts, selector, package)
+    index = versions(facts, selector, package).places[own[0]]
     named = [name for name in selector.named_series if not selector.refusal(package, None, name)]
-    expected = scheme_of(facts).expected_series(releases, index[own[0]], facts.history(package).releases, named)
+    expected = _lineage(facts, selector, package).expected_series(index, named, facts.series)
     return [f"{package} in {series}" for series in sorted(expected - {key.series for key in own})]
+
+
+@remembered_by_outlook
+def _lineage(facts: Facts, selector: Selector, package: str) -> Lineage:
+    return Lineage(versions(facts, selector, package).releases, facts.history(package).releases)

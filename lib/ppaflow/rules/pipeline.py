@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from ppaflow.api.base import Model
+from ppaflow.api.caching import Caching
 from ppaflow.api.fields import Match
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.stage import Order, Per, Stage, Trigger
@@ -20,7 +20,7 @@ from ppaflow.rules.triggers import TRAITS, Family, fewest_event_types
 SUPPORTED = "Supported"
 
 
-class Selector(Model):
+class Selector(Caching):
     """All that decides which runs a stage gets. A change to it moves the stage's horizon."""
 
     trigger: Trigger
@@ -39,12 +39,17 @@ class Selector(Model):
     def grouped(self) -> bool:
         return self.per.is_group
 
-    @property
+    @cached_property
+    def outlook(self) -> str:
+        """Equal for selectors that see the same groups and verdicts, as the stages of a chain do."""
+        return self.model_dump_json(exclude={"needs", "live"})
+
+    @cached_property
     def named_packages(self) -> tuple[str, ...]:
         names = {name for scope in self.scopes for match in scope for name in match.packages if is_literal(name)}
         return tuple(sorted(name for name in names if not self.refusal(name)))
 
-    @property
+    @cached_property
     def named_series(self) -> set[str]:
         """A glob on numbers brings the names that it matches along, and those were not named."""
         matches = (match.series for scope in self.scopes for match in scope)
@@ -52,14 +57,17 @@ class Selector(Model):
             name for names in matches if not any(n[0].isdigit() for n in names) for name in filter(is_literal, names)
         }
 
+    def on(self, trigger: Trigger) -> "Selector":
+        return self if trigger is self.trigger else self.but(trigger=trigger)
+
     def packages_of(self, package: str | None) -> tuple[str, ...]:
         """Those of a group whose run is stored under `package`."""
         return (package,) if package else self.named_packages
 
     def refusal(self, *values: str | None) -> str | None:
         """Why it does not select this package, version, series and architecture."""
-        refusals = [mismatch(scope, *values) for scope in self.scopes]
-        return refusals[0] if all(refusals) else None
+        refusal = mismatch(self.scopes[0], *values)
+        return refusal if refusal and all(mismatch(scope, *values) for scope in self.scopes[1:]) else None
 
     def keeping(self, members: Collection[ReleaseKey], per: Per) -> "Selector":
         """For a group's run, which stays eligible if `per` is edited, or the match narrowed past all its members."""
@@ -71,9 +79,15 @@ class Selector(Model):
         return self.but(scopes=tuple(scopes), per=per)
 
     def requires(self, key: ReleaseKey, architecture: str) -> bool:
+        if not self._filters_architectures:
+            return True
         # A run that exists stays eligible even if the match has since been narrowed past its release.
         scopes = [scope for scope in self.scopes if not mismatch(scope, *key)] or self.scopes
         return any(not mismatch(scope, architecture=architecture) for scope in scopes)
+
+    @cached_property
+    def _filters_architectures(self) -> bool:
+        return any(match.architectures for scope in self.scopes for match in scope)
 
 
 @dataclass(frozen=True)
@@ -93,6 +107,10 @@ class Step:
     @property
     def name(self) -> str:
         return self.stage.name
+
+    @cached_property
+    def action_digest(self) -> str:
+        return self.stage.action_digest
 
     @property
     def traits(self) -> ActionTraits:
@@ -149,10 +167,18 @@ class Pipeline:
 
     def leading_to(self, step: Step) -> list[str]:
         """The stage, and all that it needs, directly or not."""
-        names = [step.name]
-        for name in names:
-            names.extend(set(self.steps[name].stage.needs) - set(names))
-        return names
+        return self._leading[step.name]
+
+    @cached_property
+    def _leading(self) -> dict[str, list[str]]:
+        leading = {}
+        for stage in self.steps:
+            names, seen = [stage], {stage}
+            for name in names:
+                names += (new := [need for need in dict.fromkeys(self.steps[name].stage.needs) if need not in seen])
+                seen.update(new)
+            leading[stage] = names
+        return leading
 
     def earliest_starts(self, triggered_at: datetime) -> dict[str, datetime]:
         """Of each stage, by soaks and freezes alone."""

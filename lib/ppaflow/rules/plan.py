@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from ppaflow.api.base import Meta
@@ -149,7 +149,7 @@ def unanswered_keys(facts: Facts, steps: Iterable[Step], keys: Iterable[ReleaseK
     for step in steps:
         # Every release leads to the same snapshot.
         selected = (each for each in releases if not step.selector.refusal(*each.key))
-        some = list(selected)[: 1 if step.selector.per is Per.SNAPSHOT else None]
+        some = islice(selected, 1 if step.selector.per is Per.SNAPSHOT else None)
         for key in dict.fromkeys(key for release in some for key in keys_for(facts, step, release)):
             run = run_of(facts, step, key)
             if run is None or may_return(step, run) or awaits_members(run):
@@ -253,11 +253,14 @@ def _admit(facts: Facts, plan: Plan, step: Step, stored: StageRun) -> Candidate 
     if not (run.members or run.spec.series or verdict.holds):
         # A request for a group takes its members when the group is whole.
         members = ()
-    about = {"members": Member.each(members), "missing": verdict.missing or None, "causes": verdict.causes or None}
+    # A snapshot has thousands, which are slow to make and to compare.
+    listed = status.members if members == tuple(each.key for each in status.members) else Member.each(members)
+    about = {"members": listed, "missing": verdict.missing or None, "causes": verdict.causes or None}
     status = run.status.but(action=step.action, **about)
     run = approval.reviewed(facts, step, stored.but(status=status))
     hold = gates.first_hold(gates.ADMIT, Candidate(facts, step, run, verdict))
-    run = run.but(status=run.status.but(triggered_at=verdict.time or status.triggered_at))
+    if verdict.time not in (None, status.triggered_at):
+        run = run.but(status=run.status.but(triggered_at=verdict.time))
     candidate = Candidate(facts, step, run, verdict)
     if hold is None:
         return candidate

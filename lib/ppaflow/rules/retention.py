@@ -1,6 +1,6 @@
 """What may be pruned under a floor, such that no stage can repeat."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 
 from ppaflow.api.release import Release, ReleaseKey, Source
@@ -65,17 +65,21 @@ def with_pruned_uploads(state: State, uploads: Iterable[int]) -> State:
 
 
 def flagged(
-    new: Release,
+    new: Collection[Release],
     publications: Mapping[ReleaseKey, Collection[Source]],
-    recorded: Collection[Release],
+    recorded: Mapping[ReleaseKey, Release],
     floor: datetime | None,
     scheme: Scheme,
-) -> Release:
-    """Marks a release without a record that, or whose group, was here before the floor."""
-    below = [key for key, sources in publications.items() if any(is_below(source, floor) for source in sources)]
-    if new.key in below:
-        return new.but(pruned="Release")
-    same = next(each for each in scheme.releases({new.key, *below, *(r.key for r in recorded)}) if new.key in each)
-    kin = [other for other in recorded if other.key in same]
-    was_pruned = any(other.pruned for other in kin) if kin else any(key in same for key in below)
-    return new.but(pruned="Group") if was_pruned else new
+) -> Iterator[Release]:
+    """Of one package's releases without a record, marks those that, or whose group, were here before the floor."""
+    below = {key for key, sources in publications.items() if any(is_below(source, floor) for source in sources)}
+    in_pruned_group: set[ReleaseKey] = set()
+    for same in scheme.releases({*(each.key for each in new), *below, *recorded}):
+        kin = [recorded[key] for key in same if key in recorded]
+        if any(each.pruned for each in kin) if kin else not below.isdisjoint(same):
+            in_pruned_group.update(same)
+    for release in new:
+        if release.key in below or is_below(release.source, floor):
+            yield release.but(pruned="Release")
+        elif release.key in in_pruned_group:
+            yield release.but(pruned="Group")

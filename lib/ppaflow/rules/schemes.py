@@ -67,30 +67,57 @@ class Scheme:
     def expected_series(
         self, releases: list[list[ReleaseKey]], index: int, known: Known, named: Collection[str]
     ) -> set[str]:
-        """The open series in which `releases[index]` of one package is to be expected."""
-        arrived = _series(releases[index])
-        earlier = [_series(each) for each in releases[:index] if any(_status(key, known) != DELETED for key in each)]
-        # Series may carry separate lines of versions, so the previous release where this one went counts too.
-        previous_here = next((each for each in reversed(earlier) if each & arrived), set())
-        expected = earlier[-1] | previous_here if earlier else set(named)
-        for key in self.lookalikes(releases, index, known):
-            if not progress.built(known[key], known[key].builds).holds:
-                expected.add(key.series)
-        return {series for series in expected - _vacated(releases, known) if self.series.is_open(series)}
+        return Lineage(releases, known).expected_series(index, named, self.series)
 
     def lookalikes(self, releases: list[list[ReleaseKey]], index: int, known: Known) -> list[ReleaseKey]:
-        """The newest uploads of other series that may be of this release, in a scheme that is not understood."""
-        arrived = _series(releases[index])
-        own = [known[key] for key in releases[index] if key in known]
-        newest = {key.series: (key, each) for each in releases for key in each if _status(key, known) in ACTIVE}
-        return [
-            key
-            for key, release in newest.values()
-            if arrived.isdisjoint(_series(release)) and any(_is_like(known[key], each) for each in own)
-        ]
+        return Lineage(releases, known).lookalikes(index)
 
     def _parts(self, key: ReleaseKey) -> Parts:
         return parts(key.version, key.series, self.series, self.suffix)
+
+
+class Lineage:
+    """One package's releases, oldest first. They are gone through once, however many are asked about."""
+
+    def __init__(self, releases: list[list[ReleaseKey]], known: Known) -> None:
+        self._releases, self._known = releases, known
+        self._series = list(map(_series, releases))
+        self._active: dict[str, tuple[ReleaseKey, int]] = {}
+        """The newest active upload of each series, and its release."""
+        self._before: list[dict[str, int]] = []
+        """For each release, the last before it in each series that is not wholly deleted."""
+        last: dict[str, int] = {}
+        for index, release in enumerate(releases):
+            self._before.append(last)
+            statuses = {key: _status(key, known) for key in release}
+            self._active |= {key.series: (key, index) for key, status in statuses.items() if status in ACTIVE}
+            if any(status != DELETED for status in statuses.values()):
+                last = last | dict.fromkeys(self._series[index], index)
+        newest = {series: releases[index] for index, some in enumerate(self._series) for series in some}
+        highest = (
+            max((key for key in newest[series] if key.series == series), key=lambda key: by_version(key.version))
+            for series in newest.keys() - self._active.keys()
+        )
+        self._vacated = _series(key for key in highest if _status(key, known) == DELETED)
+        """The series from which the package was deleted."""
+
+    def expected_series(self, index: int, named: Collection[str], table: SeriesTable) -> set[str]:
+        """The open series in which that release is to be expected."""
+        before, known = self._before[index], self._known
+        expected = set(self._series[max(before.values())] if before else named)
+        # Series may carry separate lines of versions, so the previous release where this one went counts too.
+        if here := [before[series] for series in self._series[index] if series in before]:
+            expected |= self._series[max(here)]
+        for key in self.lookalikes(index):
+            if not progress.built(known[key], known[key].builds).holds:
+                expected.add(key.series)
+        return {series for series in expected - self._vacated if table.is_open(series)}
+
+    def lookalikes(self, index: int) -> list[ReleaseKey]:
+        """The newest uploads of other series that may be of that release, in a scheme that is not understood."""
+        known, own = self._known, self._releases[index]
+        apart = (key for key, theirs in self._active.values() if self._series[index].isdisjoint(self._series[theirs]))
+        return [key for key in apart if any(_is_like(known[key], known[each]) for each in own if each in known)]
 
 
 def suffix_fault(glob: str) -> str | None:
@@ -129,17 +156,6 @@ def _series(keys: Iterable[ReleaseKey]) -> set[str]:
 
 def _status(key: ReleaseKey, known: Known) -> str | None:
     return known[key].source.status if key in known else None
-
-
-def _vacated(releases: list[list[ReleaseKey]], known: Known) -> set[str]:
-    """The series from which the package was deleted."""
-    newest = {key.series: release for release in releases for key in release}
-    active = _series(key for release in releases for key in release if _status(key, known) in ACTIVE)
-    last = (
-        max((key for key in newest[series] if key.series == series), key=lambda key: by_version(key.version))
-        for series in newest.keys() - active
-    )
-    return _series(key for key in last if _status(key, known) == DELETED)
 
 
 def _is_like(one: Release, other: Release) -> bool:

@@ -28,7 +28,7 @@ def hold(candidate: Candidate) -> Hold | None:
 
 def reviewed(facts: Facts, step: Step, run: StageRun) -> StageRun:
     """Notes the action that an approval would cover, and takes away one that was given for another."""
-    decision, status, action = run.spec.approval, run.status, step.stage.action_digest
+    decision, status, action = run.spec.approval, run.status, step.action_digest
     if not step.stage.approval:
         return run
     if decision and decision.approved and (cause := _change(facts, step, run)):
@@ -42,7 +42,7 @@ def reviewed(facts: Facts, step: Step, run: StageRun) -> StageRun:
 
 def _change(facts: Facts, step: Step, run: StageRun) -> str | None:
     if seen := (run.spec.approval and run.spec.approval.action_digest) or run.status.action_digest:
-        return None if seen == step.stage.action_digest else f"the stage's {step.action} was edited"
+        return None if seen == step.action_digest else f"the stage's {step.action} was edited"
     # A run that 0.1.0 stored has no digest, and took in new members as they came.
     late = (key for key in run.members if not run.spec.series and facts.came_after(run, key))
     return next((f"{key} joined it" for key in late), None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import takewhile
 from typing import NamedTuple
 
 from ppaflow.api.reasons import STOPPED_BY_HAND, Reason
@@ -40,31 +41,45 @@ def is_kept(facts: Facts, step: Step, run: StageRun) -> bool:
     """Whether a later version leaves a group's run alone: it awaits only time or a person, or follows a shipment."""
     if step.stage.waits_long and not _unmet(facts, step, run):
         return True
-    for need, _, before, _ in needed(facts, step, run):
-        if before and need.selector.grouped and not before.phase.failed:
+    groups = [name for name in step.stage.needs if facts.pipeline.steps[name].selector.grouped]
+    for need, _, before, _ in needed(facts, step, run, groups):
+        if before and not before.phase.failed:
             ships = need.superseded_ok or (need.traits.ships and not step.stage.waits_long)
             waits = before.phase is RunPhase.WAITING
-            if (ships and before.status.started_at) or (waits and is_kept(facts, need, before)):
+            if (ships and before.status.started_at) or (
+                waits and _is_need_kept(facts, before.spec.package, before.name)
+            ):
                 return True
     return False
 
 
+@remembered
+def _is_need_kept(facts: Facts, package: str | None, name: str) -> bool:
+    """Each stage of a chain asks this of all before it."""
+    run = facts.history(package).runs[name]
+    return is_kept(facts, facts.pipeline.steps[run.spec.stage], run)
+
+
 def _unmet(facts: Facts, step: Step, run: StageRun) -> Hold | None:
     is_snapshot = run.key.per is Per.SNAPSHOT
-    needs = (each for each in needed(facts, step, run) if not (is_snapshot and _is_excused(facts, step, run, each)))
-    holds = list(dict.fromkeys(filter(None, (_hold(facts, run, each) for each in needs))))
+    held = [(hold, each) for each in needed(facts, step, run) if (hold := _hold(facts, run, each))]
     # A skip settles it; a failure says more than a run that is merely late.
-    worst = max(holds, key=lambda h: (h.phase.final, h.reason != Reason.WAITING_FOR_NEED), default=None)
+    held.sort(key=lambda pair: (not pair[0].phase.final, pair[0].reason == Reason.WAITING_FOR_NEED))
+    holds = (hold for hold, each in held if not (is_snapshot and _is_excused(facts, step, run, each)))
+    worst = next(holds, None)
     # Whoever waives has to know of them all.
-    if worst and worst.reason == Waivable.NEED_FAILED and (more := sum(h.reason == worst.reason for h in holds) - 1):
-        return worst._replace(message=f"{worst.message} {more} more that it needs failed too.")
+    if worst and worst.reason == Waivable.NEED_FAILED:
+        failures = takewhile(lambda hold: hold.reason != Reason.WAITING_FOR_NEED, holds)
+        if more := len({hold for hold in failures if hold.reason == worst.reason} - {worst}):
+            return worst._replace(message=f"{worst.message} {more} more that it needs failed too.")
     return worst
 
 
-def needed(facts: Facts, step: Step, run: StageRun) -> Iterator[Needed]:
+def needed(facts: Facts, step: Step, run: StageRun, stages: Iterable[str] | None = None) -> Iterator[Needed]:
+    """Of these `stages`, or else of all that the stage needs."""
     key = run.key
     members = group.members if (group := group_around(facts, step.selector, run)) else run.members
-    for need in map(facts.pipeline.steps.__getitem__, step.stage.needs):
+    for need in map(facts.pipeline.steps.__getitem__, step.stage.needs if stages is None else stages):
         if key.upload or key.cause:
             if not need.selector.refusal(key.package, key.version, key.series if key.package else None):
                 yield Needed(need, theirs := key._replace(stage=need.name), facts.latest_run(theirs))

@@ -12,7 +12,7 @@ def hold(candidate: Candidate) -> Hold | None:
     facts, step, run = candidate[:3]
     if not step.traits.ships:
         return None
-    selector = step.selector.but(trigger=Trigger.PUBLISHED)
+    selector = step.selector.on(Trigger.PUBLISHED)
     for key in run.members:
         if not (verdict := judge_member(facts, selector, key, superseded_ok=True)).holds:
             message = verdict.message if run.spec.series else f"Waiting for {key}. {verdict.message}"

@@ -42,7 +42,7 @@ def recheck(facts: Facts, step: Step, run: StageRun) -> Verdict:
     if (per := run.key.per) is None:
         return Verdict(None, "IncompleteKey", "Name the package, the version and the series.", gone=True)
     superseded_ok = step.superseded_ok or bool(run.spec.requested_by)
-    selector = step.selector.but(trigger=trigger)
+    selector = step.selector.on(trigger)
     if run.spec.series:
         verdict = evaluate(facts, step, selector, run.key, superseded_ok)
         group = group_around(facts, selector, run) if verdict.holds else None
@@ -79,6 +79,8 @@ def _own_uploads(facts: Facts, selector: Selector, run: StageRun) -> Group:
 
 
 def _change(facts: Facts, run: StageRun, group: Group) -> str | None:
+    if group.members == run.members:
+        return None
     joined = sorted(set(group.members) - set(run.members))
     left = sorted(set(run.members) - set(group.members))
     if run.spec.requested_by and run.spec.members:
