@@ -1,11 +1,14 @@
 import os
+import re
 import signal
 import subprocess
 
 import pytest
 
+from ppaflow_sandbox.cluster.debian import debian_archive
 from ppaflow_sandbox.process import Process
 from ppaflow_sandbox.services import PPAFLOW
+from ppaflow_sandbox.web import pool
 
 DEMO = [PPAFLOW, "sandbox", "demo"]
 
@@ -20,20 +23,38 @@ def scratch(workspace, monkeypatch):
 
 
 @pytest.mark.cluster
-@pytest.mark.parametrize(
-    ("node", "ending"),
-    [
-        pytest.param("--node", "Smoke-testing world 2.0-1 for noble from ppa:acme/nightly", marks=pytest.mark.pods),
-        pytest.param("--no-node", "The Jobs were created, but no Pod ran"),
-    ],
-    ids=["with a node", "without one"],
-)
-def test_the_tour_runs_and_cleans_up(scratch, node, ending):
-    result = subprocess.run([*DEMO, node], capture_output=True, text=True)
+def test_without_a_node_the_tour_says_so_and_cleans_up(scratch):
+    result = subprocess.run([*DEMO, "--no-node"], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
-    for expected in ("202 Accepted", "200 OK", "401 Unauthorized", "$ kubectl get packageuploadevents", ending):
+    for expected in ("No Pod ran", "hello 2.0 needs libgreet (>= 2.0)", "$ ppaflow show"):
         assert expected in result.stdout
     assert os.listdir(scratch) == []
+
+
+@pytest.mark.pods
+def test_the_tour_runs_apt_and_stays_up_for_the_commands_that_it_suggests(workspace, scratch, eventually):
+    debian_archive()  # A node inside the tests' node could not download it.
+    demo = Process(workspace, "demo", [*DEMO, "--node", "--keep"]).start()
+    demo.wait_until(lambda: "$ ppaflow show" in demo.log())
+    demo.wait_until(lambda: "Ctrl-C ends" in demo.log())
+    assert "Unpacking hello (2.0) over (1.0)" in demo.log()
+    assert b"hello" in pool.request("GET", re.search(r"The board is at (\S+)", demo.log())[1]).data
+
+    source, *suggested = re.findall(r"^    ((?:source|ppaflow|kubectl) .*)", demo.log(), re.MULTILINE)
+
+    def run(line):
+        return subprocess.run(["bash", "-c", f"{source}; {line}"], input="", capture_output=True, text=True)
+
+    assert len(suggested) > 3
+    for line in suggested:
+        if "rollback" in line:
+            eventually(lambda: run("ppaflow wait ppa:acme/stable hello=3.0 --timeout 2s").returncode == 0, 120)
+        result = run(line)
+        assert result.returncode == (6 if "rollback" in line else 0), line + result.stdout + result.stderr
+
+    demo.child.send_signal(signal.SIGINT)
+    demo.child.wait()
+    eventually(lambda: os.listdir(scratch) == [])
 
 
 @pytest.mark.cluster

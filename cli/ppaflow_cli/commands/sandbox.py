@@ -37,9 +37,10 @@ def _plain_errors() -> Iterator[None]:
 def demo(
     ppa: Annotated[str | None, typer.Option(help="Follow this real PPA instead, in Shadow mode, until Ctrl-C.")] = None,
     interval: Annotated[int, typer.Option(min=1, max=3600, help="With --ppa: seconds between sweeps.")] = 60,
+    keep: Annotated[bool, typer.Option("--keep", help="Stay up until Ctrl-C, with the board.")] = False,
     node: Node = None,
 ) -> None:
-    """Play an upload and a repeated, a forged and a dropped delivery through the real receiver and operator."""
+    """Watch a release be tested, held for a dependency, approved and promoted, by the real receiver and operator."""
     with _plain_errors():
         from ppaflow.base.settings import LaunchpadSettings, load_settings
         from ppaflow.model.archive import Archive
@@ -48,7 +49,8 @@ def demo(
 
         if ppa is None:
             print("Starting a local Kubernetes cluster", flush=True)
-            raise typer.Exit(run_with_cluster([sys.executable, "-P", "-m", "ppaflow_sandbox.demo.tour"], node=node))
+            tour = [sys.executable, "-P", "-m", "ppaflow_sandbox.demo.tour", *(["--keep"] if keep else [])]
+            raise typer.Exit(run_with_cluster(tour, node=node))
         try:
             archive = Archive.parse(ppa)
         except ValueError as error:

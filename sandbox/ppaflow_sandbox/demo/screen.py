@@ -1,8 +1,8 @@
 """What the demo prints."""
 
-from rich.console import Console
+import shlex
 
-from ppaflow_sandbox.kube import Kube
+from rich.console import Console
 
 # Package names and messages come from Launchpad, and are not markup.
 _console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -16,6 +16,6 @@ def say(text: str) -> None:
     _console.print(f"  {text}")
 
 
-def kubectl(kube: Kube, *arguments: str) -> None:
-    _console.print(f"\n$ kubectl {' '.join(arguments)}", style="bold cyan")
-    _console.print(kube.kubectl(*arguments).rstrip())
+def command(words: list[str], output: str) -> None:
+    _console.print(f"\n$ {shlex.join(words)}", style="bold cyan")
+    _console.print(output.rstrip())
