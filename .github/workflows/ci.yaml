@@ -17,6 +17,7 @@ jobs:
       - uses: actions/checkout@v5
         # The upgrade test runs an earlier commit.
         with: {persist-credentials: false, fetch-depth: 0}
+      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends dose-distcheck
       - run: make lint test
 
   kind:
