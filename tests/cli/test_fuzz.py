@@ -12,6 +12,7 @@ from contextlib import suppress
 
 import pytest
 from debian import deb822
+from debian.debian_support import version_compare
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -121,7 +122,7 @@ def test_quotes_and_comments_are_no_part_of_a_secret(secret, quote, comment):
 @given(versions, versions, versions)
 def test_versions_have_one_order(one, two, three):
     low, middle, high = in_order([one, two, three])
-    assert compare(one, two) == -compare(two, one)
+    assert compare(one, two) == -compare(two, one) == version_compare(one, two)
     assert max(compare(low, middle), compare(middle, high), compare(low, high)) <= 0
     assert compare(f"{one}~", one) < 0 < compare(f"{one}+", one)
 
@@ -192,7 +193,7 @@ def test_past_its_size_each_is_refused_unread(tmp_path):
     with pytest.raises(Stop, match="not a Debian version"):
         inputs.package(f"a={long}")
     assert Package.parse(f"Package: a\nVersion: {long}").is_malformed
-    assert compare(f"10.{long}", f"9.{long}") == -1, "as text"
+    assert compare(f"{long}1", "1" * 2_000_000) == -1 and compare(f"{long}1", f"{long}2") == 0
     assert SCHEME.base(ReleaseKey("a", long, "noble")) == long
     stream = io.BytesIO(b"Package: a\nDepends: " + b"a" * 2 * listing.LONGEST_STANZA)
     with pytest.raises(ValueError, match="longer than 4 MiB"):

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cmp_to_key
 from itertools import combinations
 
 from pysat.solvers import Minisat22
@@ -12,7 +11,7 @@ from pysat.solvers import Minisat22
 from ppaflow.apt.changes import Change, Target
 from ppaflow.apt.errors import IndexUnknown
 from ppaflow.apt.packages import Choice, Package, Relation, is_version
-from ppaflow.model.versions import compare
+from ppaflow.model.versions import by_version, compare
 
 MAX_CONFLICTS = 200_000
 """Of the solver, for one package. Real ones need a handful."""
@@ -51,7 +50,7 @@ class Universe:
 
         held = target.destination.packages()
         versions = {(each.source, each.source_version) for each in held if is_version(each.source_version)}
-        self._latest = dict(sorted(versions, key=lambda pair: cmp_to_key(compare)(pair[1])))
+        self._latest = dict(sorted(versions, key=lambda pair: by_version(pair[1])))
         for change in filter(self._lands, pending):
             held = [*(each for each in held if not self._replaces(change, each)), *change.binaries[place]]
         home = target.destination.name

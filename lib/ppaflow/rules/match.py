@@ -61,6 +61,6 @@ def mismatch(
             ("series", match.series, series),
             ("architectures", match.architectures, architecture),
         ):
-            if value is not None and not allows(patterns, value):
+            if patterns and value is not None and not allows(patterns, value):
                 return f"match.{field} [{listing(patterns)}] does not allow {value}"
     return None
