@@ -25,6 +25,7 @@ def main() -> int:
     parser.add_argument("--timeout", type=positive, default=900, help="seconds after which what is unfinished fails")
     parser.add_argument("--logs", type=Path, default=Path("build/chaos"), help="where the processes' logs are kept")
     arguments = parser.parse_args()
+    print(f"Seed {arguments.seed}", file=sys.stderr)
     arguments.logs.mkdir(parents=True, exist_ok=True)
     with open_site() as site:
         try:

@@ -5,19 +5,18 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 
-from qa.chaos.starts import Starts
+from qa.chaos.starts import Starts, works_of
 
 
 class Chat:
     """A notification may come again, but only with the same Idempotency-Key."""
 
-    def __init__(self) -> None:
-        starts = self.starts = Starts()
-
+    def __init__(self, starts: Starts) -> None:
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self) -> None:
                 event = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                starts.add(event["data"], self.headers["Idempotency-Key"])
+                for work in works_of(event["data"]):
+                    starts.add(work, self.headers["Idempotency-Key"])
                 self.send_response(204)
                 self.end_headers()
 

@@ -25,6 +25,8 @@ API_SERVER = "kill -9 and restart of the API server"
 ETCD = "kill -9 and restart of etcd"
 MIX = (RECEIVER, LEADER, PAUSE, API_SERVER, ETCD, RECEIVER, LEADER, RECEIVER, LEADER, RECEIVER)
 PATIENCE = 15
+WAKING = 15
+"""Seconds for which a former leader may act after a pause, until it finds its Lease gone."""
 
 
 class Faults:
@@ -38,6 +40,7 @@ class Faults:
         self.lanes = [[kind for kind in kinds if (kind in (LEADER, PAUSE)) is ours] for ours in (True, False)]
         self.done: Counter[str] = Counter()
         self.amid_starts = 0
+        self._two_leaders_until = 0.0
         self.exits: list[str] = []
         """Processes that ended by themselves."""
 
@@ -55,6 +58,9 @@ class Faults:
                 self._kill(leader or others[kind])
             self.done[kind] += 1
             self.amid_starts += is_amid_starts
+
+    def has_two_leaders(self) -> bool:
+        return time.monotonic() < self._two_leaders_until
 
     def _await_start(self, starts: Callable[[], int]) -> bool:
         before = starts()
@@ -91,6 +97,7 @@ class Faults:
             self._until(lambda: self._is_active(standby), "the standby to take over")
             time.sleep(2)
         finally:
+            self._two_leaders_until = time.monotonic() + WAKING
             leader.resume()
 
     def _leader(self) -> Operator | None:

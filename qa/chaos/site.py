@@ -7,15 +7,16 @@ from dataclasses import dataclass
 
 from ppaflow_sandbox.cluster.control_plane import ControlPlane
 from ppaflow_sandbox.services import Operator, Service
-from ppaflow_sandbox.simulator import Simulator
+from ppaflow_sandbox.simulator import Archive, Simulator
 from ppaflow_sandbox.stack import SimulatedSubscription, Stack
-from ppaflow_sandbox.subscription import job_stage
 from ppaflow_sandbox.tokens import credentials_file
 from qa.chaos.chat import Chat
+from qa.chaos.pipeline import SLOTS, stages
+from qa.chaos.starts import Starts
 
 SUBSCRIPTIONS = 4
-SUCCESS_STAGES = ("smoke", "install")
-FAILURE_STAGE = "page"
+LIMITED = ("ppa0", "ppa1")
+"""Those that have `maxConcurrentJobs`."""
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,10 @@ class Site:
     plane: ControlPlane
     stack: Stack
     operators: tuple[Operator, Operator]
-    chat: Chat
+    starts: Starts
     subscriptions: list[SimulatedSubscription]
+    destinations: dict[str, Archive]
+    """By subscription."""
     secrets: dict[str, str]
     """Each secret value, by what it is."""
 
@@ -36,7 +39,8 @@ class Site:
 @contextmanager
 def open_site() -> Iterator[Site]:
     # With no controllers, the run itself ends Jobs and deletes them, and so sees every one that starts.
-    with ControlPlane(controllers=False) as plane, Chat() as chat:
+    starts = Starts()
+    with ControlPlane(controllers=False) as plane, Chat(starts) as chat:
         simulator = Simulator(plane.workspace).start()
         kube = plane.create_namespace("chaos")
         stack = Stack(plane.workspace, kube, simulator, {"PPAFLOW_LOG_LEVEL": "debug"}).start()
@@ -46,22 +50,17 @@ def open_site() -> Iterator[Site]:
         stack.create_secret("launchpad", credentials=credentials_file(values["token"], values["token secret"]))
         stack.create_secret("chat", url=f"{chat.url}/{values['chat URL']}")
         stack.create_secret("chat-headers", Authorization=values["chat header"])
-        subscriptions = [_subscribe(stack, f"ppa{number}") for number in range(SUBSCRIPTIONS)]
+        destinations = {f"ppa{n}": simulator.archive(f"ppa:chaos/stable{n}") for n in range(SUBSCRIPTIONS)}
+        subscriptions = [_subscribe(stack, *each) for each in destinations.items()]
         values |= {f"webhook secret of {each.name}": each.secret for each in subscriptions}
-        yield Site(plane, stack, (stack.operator, standby), chat, subscriptions, values)
+        yield Site(plane, stack, (stack.operator, standby), starts, subscriptions, destinations, values)
 
 
-def _subscribe(stack: Stack, name: str) -> SimulatedSubscription:
-    smoke, install = SUCCESS_STAGES
-    notify = {
-        "urlSecretRef": {"name": "chat", "key": "url"},
-        "headersSecretRef": {"name": "chat-headers"},
-        "format": "CloudEvents",
-    }
-    stages = [
-        job_stage(smoke, "Built"),
-        job_stage(install, "Published", needs=[smoke]),
-        {"name": FAILURE_STAGE, "when": "BuildFailed", "notify": notify},
-    ]
-    credentials = {"name": "launchpad", "key": "credentials"}
-    return stack.subscribe(name, stages, sweepInterval="10s", credentialsSecretRef=credentials)
+def _subscribe(stack: Stack, name: str, destination: Archive) -> SimulatedSubscription:
+    return stack.subscribe(
+        name,
+        stages(destination.name, suspend=True),
+        sweepInterval="10s",
+        credentialsSecretRef={"name": "launchpad", "key": "credentials"},
+        maxConcurrentJobs=SLOTS if name in LIMITED else None,
+    )

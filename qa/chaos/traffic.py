@@ -4,7 +4,8 @@ import hashlib
 import threading
 import time
 from collections import Counter
-from itertools import count
+from collections.abc import Collection
+from itertools import count, cycle
 from random import Random
 from typing import NamedTuple
 
@@ -12,11 +13,10 @@ from urllib3.exceptions import HTTPError
 
 from ppaflow_sandbox.deliveries import Event, signed
 from ppaflow_sandbox.stack import SimulatedSubscription
-from qa.chaos.site import FAILURE_STAGE, SUCCESS_STAGES
+from qa.chaos.pipeline import FIRST, KINDS, SECOND
 from qa.chaos.starts import Work
 
 ARCHITECTURES = ("amd64", "arm64", "ppc64el", "s390x")
-FAILURE_RATE = 0.05
 DROP_RATE = 1 / 3
 
 
@@ -30,8 +30,11 @@ class Traffic:
     def __init__(self, subscriptions: list[SimulatedSubscription], seed: int) -> None:
         self._subscriptions = subscriptions
         self._dice = Random(f"{seed} traffic")
+        self._drops = Random(f"{seed} drops")
         self._shuffle = Random(f"{seed} order")
-        self._packages = count(1)
+        kinds = [name for name, kind in KINDS.items() for _ in range(kind.share)]
+        self._dice.shuffle(kinds)
+        self._packages = zip(cycle(kinds), count(1))
         self._queue: list[Delivery] = []
         self._lock = threading.Lock()
         self.made = 0
@@ -45,27 +48,33 @@ class Traffic:
     def release_until(self, deliveries: int) -> None:
         """Uploads, builds and publishes until Launchpad has made that many deliveries."""
         while self.made < deliveries:
-            subscription = self._dice.choice(self._subscriptions)
-            for event in self._release(subscription, f"package{next(self._packages)}"):
-                self.made += 1
-                if self._dice.random() < DROP_RATE:
-                    self.dropped += 1
-                    continue
-                with self._lock:
-                    self._queue += [Delivery(subscription, str(self.made), event)] * 2
-                    self.unanswered += 2
+            subscription, (kind, number) = self._dice.choice(self._subscriptions), next(self._packages)
+            self._release(subscription, kind, f"{kind}-{number}", FIRST)
         for subscription in self._subscriptions:
             subscription.ppa.publish()
 
-    def _release(self, subscription: SimulatedSubscription, package: str) -> list[Event]:
-        ppa, fails = subscription.ppa, self._dice.random() < FAILURE_RATE
-        stages = [FAILURE_STAGE] if fails else SUCCESS_STAGES
-        self.expected |= {Work(subscription.name, stage, package) for stage in stages}
-        events = ppa.upload(package, "1.0", architectures=ARCHITECTURES)
+    def replace(self, started: Collection[Work]) -> None:
+        """The first nightly's Job never ends, so only a second upload can stop it."""
+        for work in started:
+            if work.stage == "nightly" and work._replace(version=SECOND) not in self.expected:
+                (subscription,) = (each for each in self._subscriptions if each.name == work.subscription)
+                self._release(subscription, "replaced", work.package, SECOND)
+
+    def _release(self, subscription: SimulatedSubscription, kind: str, package: str, version: str) -> None:
+        ppa = subscription.ppa
+        self.expected |= {Work(subscription.name, stage, package, version) for stage in KINDS[kind].stages}
+        events = ppa.upload(package, version, architectures=ARCHITECTURES)
         for architecture in ARCHITECTURES:
-            status = "FAILEDTOBUILD" if fails and architecture == ARCHITECTURES[-1] else "FULLYBUILT"
-            events += ppa.build(package, "1.0", architecture=architecture, status=status)
-        return events
+            status = "FAILEDTOBUILD" if kind == "broken" and architecture == ARCHITECTURES[-1] else "FULLYBUILT"
+            events += ppa.build(package, version, architecture=architecture, status=status)
+        for event in events:
+            self.made += 1
+            if self._drops.random() < DROP_RATE:
+                self.dropped += 1
+                continue
+            with self._lock:
+                self._queue += [Delivery(subscription, str(self.made), event)] * 2
+                self.unanswered += 2
 
     def send(self, stop: threading.Event) -> None:
         """Like Launchpad, it tries again after a 5xx or no answer, and after nothing else."""
