@@ -16,6 +16,7 @@ from ppaflow.rules.horizon import before_horizon
 from ppaflow.rules.judge import judge
 from ppaflow.rules.pipeline import Selector, Step
 from ppaflow.rules.progress import attempt_of
+from ppaflow.rules.retention import is_below
 from ppaflow.rules.triggers import Family
 
 _BELOW_FLOOR = not_yet(Reason.BELOW_FLOOR, "It was here before, and its runs may have been pruned.")
@@ -235,7 +236,8 @@ def _all_ready(facts: Facts, selector: Selector, verdict: Verdict) -> bool:
 def _too_old(
     facts: Facts, step: Step, key: ReleaseKey, time: datetime, would_have_run: Callable[[Selector], bool] | None = None
 ) -> Verdict | None:
-    if (release := facts.release(key)) and release.pruned == "Release":
+    # An operator that slept through the pruning may have stored the record again, without its mark.
+    if (release := facts.release(key)) and (release.pruned == "Release" or is_below(release.source, facts.state.floor)):
         return _BELOW_FLOOR
     return before_horizon(facts, step, time, would_have_run or (lambda old: not old.refusal(*key)))
 
