@@ -43,7 +43,9 @@ class Tracker:
         self._known: dict[ReleaseKey, Release] = {}
         self._hints: dict[Query, str] = {}
         self._is_first = True
-        self._by_history = {target.package for target in goal.targets if target.is_moving}
+        # One version for several series is most likely a base version.
+        is_base = len(goal.series) > len(goal.targets)
+        self._by_history = {target.package for target in goal.targets if target.is_moving or is_base}
         """The packages for which it is not enough to ask for whole versions."""
 
     async def look(self) -> list[State]:
