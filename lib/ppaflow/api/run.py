@@ -2,11 +2,13 @@
 
 from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from pydantic import ConfigDict, Field
 
 from ppaflow.api.base import GROUP, VERSION, Column, Kind, Model, Resource, rules
+from ppaflow.api.caching import Caching
 from ppaflow.api.copy import Copy
 from ppaflow.api.fields import NAME_PATTERN, STAGE_PATTERN
 from ppaflow.api.release import Member, ReleaseKey
@@ -139,7 +141,7 @@ _FIXED = ("archive", "trigger", "requestedBy", "__package__", *RunKey._fields[2:
 MAX_MEMBERS = 5000
 
 
-class RunSpec(Model):
+class RunSpec(Caching):
     model_config = ConfigDict(
         json_schema_extra=rules(
             (
@@ -199,6 +201,15 @@ class RunSpec(Model):
     """Add one to let a waiting run pass what holds it."""
     cancellation: Cancellation | None = None
     """Set this to stop a waiting run or a running Job."""
+
+    @cached_property
+    def member_keys(self) -> tuple[ReleaseKey, ...]:
+        return tuple(member.key for member in self.members or ())
+
+    @cached_property
+    def key(self) -> RunKey:
+        subject = self.package, self.version, self.series, self.architecture
+        return RunKey(self.stage, *subject, self.attempt, self.upload, self.cause, tuple(sorted(self.member_keys)))
 
 
 class JobLink(Model):
@@ -305,18 +316,7 @@ class StageRun(Kind):
 
     @property
     def key(self) -> RunKey:
-        spec = self.spec
-        return RunKey(
-            spec.stage,
-            spec.package,
-            spec.version,
-            spec.series,
-            spec.architecture,
-            spec.attempt,
-            spec.upload,
-            spec.cause,
-            tuple(sorted(member.key for member in spec.members)) if spec.members else (),
-        )
+        return self.spec.key
 
     @property
     def phase(self) -> RunPhase:
@@ -324,7 +324,7 @@ class StageRun(Kind):
 
     @property
     def members(self) -> tuple[ReleaseKey, ...]:
-        return tuple(member.key for member in self.spec.members or self.status.members)
+        return self.spec.member_keys or tuple(member.key for member in self.status.members)
 
     @property
     def leader(self) -> str | None:
