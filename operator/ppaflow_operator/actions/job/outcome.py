@@ -37,7 +37,7 @@ async def outcome(kube: Kube, job: Json, end: Json) -> Outcome:
     if has_failed:
         causes = [] if ended and end.get("reason") in _PLAIN_FAILURES else [end.get("message") or end.get("reason")]
         causes += [pod.get("message"), ended and _exit(ended)]
-        summary = ". ".join(one_line(each).rstrip(".") for each in causes if each)
+        summary = ". ".join(one_line(each).rstrip(".") for each in causes if each) or "The Job failed"
     else:
         summary = "The Job succeeded"
     summary = f"{summary}: {shown}" if shown else summary
