@@ -85,9 +85,12 @@ class Executor:
                 (stage, c) for c in starts for stage in facts.pipeline.rests_on(facts.pipeline.steps[c.run.spec.stage])
             ]
             contested = {change.run.spec.package for change, problem in failed if isinstance(problem, Conflict)}
-            if grounds:
-                lanes = {package for _, change in grounds for package in _lanes(change)}
-                contested |= await self._cache.reread({stage for stage, _ in grounds}, lanes)
+            lanes = {package for _, change in grounds for package in _lanes(change)}
+            checks = [self._cache.reread({stage for stage, _ in grounds}, lanes)] if grounds else []
+            # A name that was free may be a pruned run's. Whoever prunes writes the state first.
+            is_new = any(change.start and not change.run.metadata.uid for change in batch)
+            found = await asyncio.gather(*checks, *([self._scope.state.verify()] if is_new else []))
+            contested.update(*filter(None, found))
             for change in starts:
                 if contested & _lanes(change):
                     changed.add(change.run.spec.package)
