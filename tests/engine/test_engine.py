@@ -295,3 +295,18 @@ async def test_a_version_is_seen_to_be_superseded_by_one_that_came_and_went_unse
     await rig.control("delete", key("hello", "2.0"))
     await rig.work(3600)
     assert rig.runs() == {"gone hello 1.0": STARTED, "gone hello 2.0": STARTED}
+
+
+async def test_an_open_release_is_polled_after_a_restart_though_an_ended_job_loaded_it_first(rig):
+    await rig.subscribe(job_stage("smoke", "Built"), job_stage("install", "Published"))
+    await rig.announce("hello")
+    await rig.deliver(await rig.each("build", [key("hello")], architecture="amd64", status="FULLYBUILT"))
+    await rig.control("publish", indexes=False)
+    await rig.work(60)
+    await rig.end_jobs()
+    await rig.work(until=lambda: rig.runs()["smoke hello 1.0"] == "JobComplete")
+    await rig.restart(first_sweep=rig.now + timedelta(seconds=0.3))
+    await rig.work()
+    await rig.control("publish")
+    await rig.work(300)
+    assert "install hello 1.0" in rig.runs()

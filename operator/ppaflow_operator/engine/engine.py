@@ -73,6 +73,9 @@ class Engine:
         await self._until_stuck(self._start_passes())
         await self._until_stuck(self.executor.quick)
         self.executor.slots.offer()
+        if self.scope.is_overtaken:
+            # What it has cached may have been pruned since, and must not be recorded again.
+            raise Overtaken
         await self._record()
         if pipeline:
             await self.sweeper.finish(self._is_being_read)
@@ -136,6 +139,9 @@ class Engine:
                         key = ReleaseKey(*(body["spec"][name] for name in ReleaseKey._fields))
                         if key not in cache.stored or not has_status(body):
                             queue.add(Item(Kind.READ, key.package, key))
+                        else:
+                            # It may have been loaded for a Job or by a sweep, and neither sets its polls going.
+                            queue.add(Item(Kind.DECIDE, key.package))
             except Exception as error:
                 self.scope.fail(item, error)
             else:
