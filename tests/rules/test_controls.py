@@ -1,5 +1,7 @@
 """Soaks, freezes, a stage's suspend, waivers, and failures that are reported together."""
 
+from datetime import timedelta
+
 import pytest
 
 from ppaflow.api.run import Waivable
@@ -167,3 +169,10 @@ def test_a_report_that_fails_is_not_reported_by_itself_and_can_be_repeated():
 def test_a_grouped_report_can_neither_need_nor_be_needed():
     with pytest.raises(BadSpec, match="none can need another"):
         pipeline(stage("page", "StageFailed", per="Snapshot"), after("page"))
+
+
+def test_a_group_that_lacks_a_series_gets_its_run_once_the_upload_is_overdue():
+    bench = Bench(stage(when="SourceAccepted", per="Version"), match={"series": ["jammy", "noble"]})
+    assert bench.see(release(accepted=60)).wait(seconds=19).runs() == []
+    assert bench.plan.wake == {"hello": bench.now + timedelta(seconds=1)}
+    assert bench.wait(seconds=1).reasons() == ["WaitingForMembers"]

@@ -120,7 +120,7 @@ class History:
         for key in new - old:
             self._by_member.setdefault((stage, key), []).append(name)
 
-    def runs_in(self, stage: str) -> Iterable[WithMembers]:
+    def runs_in(self, stage: str) -> Collection[WithMembers]:
         return self._by_stage.get(stage, {}).values()
 
     def runs_over(self, stage: str, keys: Iterable[ReleaseKey]) -> list[WithMembers]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ppaflow.api.reasons import Reason
 from ppaflow.api.release import ReleaseKey
 from ppaflow.base.text import listing
-from ppaflow.model.states import ACTIVE, DELETED
+from ppaflow.model.states import ACTIVE, DELETED, SUPERSEDED
 from ppaflow.rules.facts import Facts, Verdict, not_yet, remembered_by_outlook
 from ppaflow.rules.groups import Group, member_selector
 from ppaflow.rules.judge import judge
@@ -15,13 +15,12 @@ NO_MEMBERS = not_yet(Reason.WAITING_FOR_MEMBERS, "No release has this base versi
 
 
 def judge_member(facts: Facts, selector: Selector, key: ReleaseKey, superseded_ok: bool = False) -> Verdict:
-    return _judge_member(facts, selector, key, superseded_ok)
+    release = facts.release(key) if superseded_ok else None
+    return _judge_member(facts, selector, key, release is not None and release.source.status == SUPERSEDED)
 
 
 @remembered_by_outlook
 def _judge_member(facts: Facts, selector: Selector, key: ReleaseKey, superseded_ok: bool) -> Verdict:
-    if (release := facts.release(key)) and superseded_ok and release.source.status in ACTIVE:
-        return _judge_member(facts, selector, key, False)
     if release := facts.release(key):
         return judge(facts, selector, release, superseded_ok=superseded_ok)
     return Verdict(None, "NoSuchRelease", f"Launchpad shows no {key}.", gone=True)

@@ -195,6 +195,16 @@ class Pipeline:
         return package in self.set_packages or any(not each.refusal(package) for each in self.snapshots)
 
     @cached_property
+    def local_stages(self) -> set[str]:
+        """Those whose runs rest on nothing of other packages. A release can stall because its group waits."""
+        local: set[str] = set()
+        for name, step in self.steps.items():
+            is_wide = step.selector.per in (Per.SET, Per.SNAPSHOT) or step.selector.trigger is Trigger.STALLED
+            if not is_wide and local.issuperset(step.stage.needs):
+                local.add(name)
+        return local
+
+    @cached_property
     def needs_predecessors(self) -> bool:
         """Whether deciding for a release takes the versions before it."""
         grouped = any(step.selector.grouped for step in self.steps.values())

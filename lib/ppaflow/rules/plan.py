@@ -38,6 +38,9 @@ from ppaflow.rules.triggers import Family
 
 STARTING = Hold(RunPhase.WAITING, Reason.STARTING, "Its trigger holds and nothing keeps it.")
 
+SERIES_PATIENCE = timedelta(seconds=20)
+"""Launchpad accepts the uploads of one release seconds apart, and each would leave a run that the next replaces."""
+
 
 class Change(NamedTuple):
     run: StageRun
@@ -68,25 +71,39 @@ def decide(
     releases: Iterable[ReleaseKey],
     notices: Iterable[Notice] = (),
     only: Trigger | None = None,
+    unchanged: Collection[str | None] = (),
 ) -> Plan:
-    """For the open runs of `packages`, and for the triggers of `releases` and `notices`."""
+    """For the open runs of `packages`, and for the triggers of `releases` and `notices`.
+
+    The `unchanged` packages are there only for a set or a snapshot, so their runs of local stages wait as they did.
+    """
     plan = Plan()
     steps = {name: step for name, step in facts.pipeline.steps.items() if only in (None, step.selector.trigger)}
     open_runs = [run for package in packages for run in facts.history(package).runs.values() if not run.done]
-    waiting = {run.name: run for run in open_runs if run.phase is RunPhase.WAITING and run.name not in facts.busy}
+    # After `per` was edited, a set's run may share the lanes of a local stage.
+    local = {name for name in facts.pipeline.local_stages if not facts.history(None).runs_in(name)} if unchanged else ()
     # A retry that has ended may leave a failure final, and a group whose members changed needs its next run.
-    telling = (
-        run for run in open_runs if (run.phase.final and run.status.is_retry) or (run.key.per and run.key.per.is_group)
+    telling = (run for run in open_runs if (run.status.is_retry and run.phase.final) or _is_group(run))
+    given, members = list(releases), dict.fromkeys(member for run in telling for member in run.members)
+    wide = dict.fromkeys([*given, *members])
+    narrow = dict.fromkeys([*given, *(key for key in members if key.package not in unchanged)])
+    keys = (
+        each
+        for name, step in steps.items()
+        for each in unanswered_keys(facts, [step], narrow if name in local else wide)
     )
-    releases = dict.fromkeys([*releases, *(member for run in telling for member in run.members)])
-    for found in _occurrences(facts, plan, list(steps.values()), releases, notices, open_runs):
+    new: dict[str, StageRun] = {}
+    for found in _occurrences(facts, plan, list(steps.values()), keys, notices, open_runs):
         if found.verdict.due:
             plan.wake_at(found.key.package, found.verdict.due)
             plan.timed.update(found.verdict.members)
         run = _run_for(facts, namespace, found)
         if run and _is_confirmed(facts, plan, found.step, run, found.verdict.members):
-            waiting[run.name] = run
+            new[run.name] = run
 
+    unchanged = set(unchanged) - {None, *(run.spec.package for run in new.values())}
+    stirred = (run for run in open_runs if not (run.spec.package in unchanged and run.spec.stage in local))
+    waiting = {run.name: run for run in stirred if run.phase is RunPhase.WAITING and run.name not in facts.busy} | new
     facts = facts.with_planned({run.key for run in waiting.values()})
     growing = _growing_groups(facts, plan, open_runs)
     admitted: dict[str, list[tuple[StageRun, Candidate]]] = {}
@@ -106,6 +123,10 @@ def decide(
         if run.phase is RunPhase.RUNNING and run.status.reason == Reason.INTERRUPTED and only is None:
             _resume(facts, plan, steps.get(run.spec.stage), run)
     return plan
+
+
+def _is_group(run: StageRun) -> bool:
+    return not run.spec.series and bool(run.key.per)
 
 
 def _growing_groups(facts: Facts, plan: Plan, runs: Iterable[StageRun]) -> set[str | None]:
@@ -143,10 +164,10 @@ def landings(status: RunStatus, archive: str) -> list[ReleaseKey]:
     return [copy.key._replace(series=copy.to_series) for copy in arrived if copy.archive == archive]
 
 
-def unanswered_keys(facts: Facts, steps: Iterable[Step], keys: Iterable[ReleaseKey]) -> Iterator[tuple[Step, RunKey]]:
+def unanswered_keys(facts: Facts, steps: Iterable[Step], keys: Collection[ReleaseKey]) -> Iterator[tuple[Step, RunKey]]:
     """The runs that these releases could have and lack, or whose groups are not whole, each once."""
-    releases = list(filter(None, map(facts.release, keys)))
     for step in steps:
+        releases = filter(None, map(facts.release, keys))
         # Every release leads to the same snapshot.
         selected = (each for each in releases if not step.selector.refusal(*each.key))
         some = islice(selected, 1 if step.selector.per is Per.SNAPSHOT else None)
@@ -160,20 +181,23 @@ def _occurrences(
     facts: Facts,
     plan: Plan,
     steps: list[Step],
-    keys: Iterable[ReleaseKey],
+    unanswered: Iterable[tuple[Step, RunKey]],
     notices: Iterable[Notice],
     runs: list[StageRun],
 ) -> Iterator[Occurrence]:
-    for step, key in unanswered_keys(facts, steps, keys):
+    for step, key in unanswered:
         yield (found := release_occurrence(facts, step, key))
         is_waiting = key.members and found.verdict.reason == Reason.WAITING_FOR_MEMBERS
         if is_waiting and (group := waiting_group(facts, step.name, key)):
             plan.waiting.append(group)
             plan.timed |= group.ready
             is_pruned = any(each.pruned for each in map(facts.release, key.members) if each)
-            if found.verdict.missing and step.selector.live and not is_pruned:
-                # It gets a run that waits, for a person to waive should the series never come.
-                yield found._replace(verdict=found.verdict._replace(time=found.verdict.ready_at))
+            if (ready_at := found.verdict.ready_at) and step.selector.live and not is_pruned:
+                if facts.now < ready_at + SERIES_PATIENCE:
+                    plan.wake_at(key.package, ready_at + SERIES_PATIENCE)
+                else:
+                    # It gets a run that waits, for a person to waive should the series never come.
+                    yield found._replace(verdict=found.verdict._replace(time=ready_at))
     for notice in notices:
         for step in steps:
             yield from notice_occurrences(facts, step, notice)

@@ -20,7 +20,7 @@ def carried_over(facts: Facts, namespace: str, records: list[PackageRelease]) ->
         step for step in facts.pipeline.steps.values() if step.selector.grouped or step.selector.trigger in changed
     ]
     changes = []
-    for step, key in unanswered_keys(facts, steps, (record.key for record in records)):
+    for step, key in unanswered_keys(facts, steps, [record.key for record in records]):
         _, _, verdict, too_old = release_occurrence(facts, step, key)
         if not verdict.holds or too_old or run_of(facts, step, key):
             continue

@@ -9,12 +9,12 @@ from ppaflow.api.reasons import STOPPED_BY_HAND, Reason
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import RunKey, RunPhase, StageRun, Waivable
 from ppaflow.api.stage import Per
-from ppaflow.rules.facts import Facts, Hold, queued, remembered
+from ppaflow.rules.facts import Facts, Hold, queued, remembered, remembered_by_outlook
 from ppaflow.rules.gates.candidate import Candidate
 from ppaflow.rules.group_runs import group_around, is_inexact, is_past, runs_over, stands_for_members
 from ppaflow.rules.groups import Group, group_of
 from ppaflow.rules.occurrences import Occurrence, keys_for, may_return, release_occurrence, run_of
-from ppaflow.rules.pipeline import Step
+from ppaflow.rules.pipeline import Selector, Step
 from ppaflow.rules.triggers import Family
 
 
@@ -84,11 +84,11 @@ def needed(facts: Facts, step: Step, run: StageRun, stages: Iterable[str] | None
             if not need.selector.refusal(key.package, key.version, key.series if key.package else None):
                 yield Needed(need, theirs := key._replace(stage=need.name), facts.latest_run(theirs))
             continue
-        selected = [member for member in members if not need.selector.refusal(*member)]
         if need.selector.grouped and need.selector.family is Family.SUCCESS:
-            yield from _groups(facts, step, run, need, selected)
+            yield from _groups(facts, step, run, need, members)
         else:
             architecture = key.architecture if step.selector.per is Per.ARCHITECTURE else None
+            selected = (member for member in members if not need.selector.refusal(*member))
             yield from (each for member in selected for each in _singles(facts, need, member, architecture))
 
 
@@ -106,18 +106,14 @@ def _singles(facts: Facts, need: Step, member: ReleaseKey, architecture: str | N
                 yield Needed(need, key, run, [member])
 
 
-def _groups(facts: Facts, step: Step, run: StageRun, need: Step, members: Sequence[ReleaseKey]) -> Iterator[Needed]:
+def _groups(facts: Facts, step: Step, run: StageRun, need: Step, members: tuple[ReleaseKey, ...]) -> Iterator[Needed]:
     """A run of the need counts if it was for these members. Between stages of one `per`, it must have had no others."""
-    parts: dict[tuple[str | None, str | None], tuple[Group, list[ReleaseKey]]] = {}
-    for member in members:
-        if group := group_of(facts, need.selector, [member]):
-            parts.setdefault(group[:2], (group, []))[1].append(member)
 
     def would_cover(key: ReleaseKey) -> bool:
         return facts.series.is_open(key.series) and not step.selector.refusal(*key)
 
     is_exact = need.selector.per is run.key.per
-    for group, part in parts.values():
+    for group, part in _parts(facts, need.selector, members):
         key = RunKey(need.name, group.package, group.version, members=group.members)
         runs = [each for each in runs_over(facts, need.name, part) if stands_for_members(each[0])]
         if any(is_inexact(other) for other, _ in runs):
@@ -127,6 +123,16 @@ def _groups(facts: Facts, step: Step, run: StageRun, need: Step, members: Sequen
             whole = (each for each in runs if each[1].issuperset(part))
             fit = (each for each in whole if not (is_exact and any(map(would_cover, each[1].difference(part)))))
             yield Needed(need, key, _result(facts, fit), part)
+
+
+@remembered_by_outlook
+def _parts(facts: Facts, selector: Selector, members: tuple[ReleaseKey, ...]) -> list[tuple[Group, list[ReleaseKey]]]:
+    """The selector's groups that these fall into."""
+    parts: dict[tuple[str | None, str | None], tuple[Group, list[ReleaseKey]]] = {}
+    for member in members:
+        if not selector.refusal(*member) and (group := group_of(facts, selector, [member])):
+            parts.setdefault(group[:2], (group, []))[1].append(member)
+    return list(parts.values())
 
 
 def _result(facts: Facts, runs: Iterable[tuple[StageRun, frozenset[ReleaseKey]]]) -> StageRun | None:

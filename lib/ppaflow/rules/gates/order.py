@@ -2,16 +2,27 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
+from itertools import chain
+from typing import NamedTuple
 
 from ppaflow.api.reasons import Reason
 from ppaflow.api.release import ReleaseKey
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.stage import Order
 from ppaflow.model.states import DELETED
-from ppaflow.model.versions import compare
+from ppaflow.model.versions import by_version, compare
 from ppaflow.rules.actions import is_job
-from ppaflow.rules.facts import Facts, Hold, queued
+from ppaflow.rules.facts import Facts, Hold, queued, remembered
 from ppaflow.rules.gates.candidate import Candidate
+
+
+class Begun(NamedTuple):
+    """Those of a stage's runs, of one package, that are under way or once were."""
+
+    runs: list[StageRun]
+    active: list[StageRun]
+    highest: dict[tuple[str, str], str]
+    """By package and series, as a sort key."""
 
 
 def outdated_snapshot(candidate: Candidate) -> Hold | None:
@@ -40,8 +51,8 @@ def hold(candidate: Candidate) -> Hold | None:
         return skip
     if step.order is not Order.VERSIONS and not run.spec.requested_by and (newer := _newer(facts, run, behind)):
         return Hold(RunPhase.SKIPPED, "Overtaken", f"The run for {newer} is ready.", grounds=(newer,))
-    active = [other for other in _near(candidate) if _is_active(facts, other) and any(_rivals(run, [other]))]
-    if not (first := next((other for other in (*active, *ahead) if any(_rivals(run, [other]))), None)):
+    active = [other for each in _near(candidate) for other in each.active if any(_rivals(run, [other]))]
+    if not (first := next((other for other in chain(active, ahead) if any(_rivals(run, [other]))), None)):
         return None
     waiting = Hold(RunPhase.WAITING, "WaitingForTurn", f"Waiting for the run of {first.key.subject}.")
     if step.order is Order.REPLACE and (older := tuple(other for other in active if _gives_way(other, run))):
@@ -59,22 +70,34 @@ def _gives_way(other: StageRun, run: StageRun) -> bool:
 
 def _passed_over(candidate: Candidate) -> Hold | None:
     facts, step, run = candidate[:3]
+    if step.order is Order.ANY or run.spec.requested_by:
+        return None
+    ours = {(key.package, key.series): by_version(key.version) for key in run.members}
+    near = (each for each in _near(candidate) if any(ours.get(place, top) < top for place, top in each.highest.items()))
     # A promotion that is only being checked may yet be held.
-    is_sure = not step.stage.promote
-    started = (other for other in _near(candidate) if other.status.started_at or (is_sure and _is_active(facts, other)))
-    if step.order is not Order.ANY and not run.spec.requested_by and (newer := _newer(facts, run, started)):
+    started = (other for each in near for other in each.runs if other.status.started_at or not step.stage.promote)
+    if newer := _newer(facts, run, started):
         return Hold(RunPhase.SKIPPED, "NewerVersionStarted", f"The run for {newer} has started.", grounds=(newer,))
     return None
 
 
-def _is_active(facts: Facts, run: StageRun) -> bool:
-    return run.phase is RunPhase.RUNNING or run.name in facts.busy
-
-
-def _near(candidate: Candidate) -> Iterator[StageRun]:
+def _near(candidate: Candidate) -> Iterator[Begun]:
     facts, step, run = candidate[:3]
-    packages = {None, *(member.package for member in run.members)}
-    return (other for package in packages for other, _ in facts.history(package).runs_in(step.name))
+    return (_begun(facts, step.name, package) for package in {None, *(member.package for member in run.members)})
+
+
+@remembered
+def _begun(facts: Facts, stage: str, package: str | None) -> Begun:
+    begun = Begun([], [], {})
+    for run, members in facts.history(package).runs_in(stage):
+        if is_active := run.phase is RunPhase.RUNNING or run.name in facts.busy:
+            begun.active.append(run)
+        if is_active or run.status.started_at:
+            begun.runs.append(run)
+            for key in members:
+                place = key.package, key.series
+                begun.highest[place] = max(begun.highest.get(place, ""), by_version(key.version))
+    return begun
 
 
 def _rivals(run: StageRun, others: Iterable[StageRun]) -> Iterator[tuple[ReleaseKey, int]]:
