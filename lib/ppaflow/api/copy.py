@@ -6,6 +6,8 @@ from typing import Literal
 
 from ppaflow.api.release import Member, ReleaseKey
 
+DELETED_NOTE = "so it is copied there again only if somebody asks."
+
 
 class Copy(Member):
     archive: str
@@ -39,6 +41,11 @@ class Copy(Member):
     def is_unconfirmed(self) -> bool:
         """It was requested, and the destination does not show it yet."""
         return self.state in ("Requested", "Accepted")
+
+    @property
+    def was_deleted(self) -> bool:
+        """It is skipped, since a person had deleted it from the destination."""
+        return DELETED_NOTE in (self.message or "")
 
     @property
     def is_finished(self) -> bool:

@@ -15,6 +15,7 @@ class Reason(StrEnum):
     INTERRUPTED = "StartInterrupted"
     """A Running run whose Job was never started. It has waited, so it starts only if its trigger still holds."""
     LAPSED = "TriggerLapsed"
+    NEED_SKIPPED = "NeedSkipped"
     REJECTED = "Rejected"
     REPLACED = "Replaced"
     STARTING = "Starting"

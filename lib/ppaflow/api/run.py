@@ -249,7 +249,13 @@ class RunStatus(Model):
     lapsed_approval: Lapse | None = None
     """The last approval that was taken off the run."""
     waived_at: tuple[datetime, ...] | None = None
-    """When the operator first saw each waiver."""
+    """When each waiver was given, and at the latest when the operator first saw it."""
+    failed_needs: tuple[str, ...] | None = None
+    """The failed runs that hold it, and that a waiver would pass. The first 1,000."""
+    waived_needs: tuple[str, ...] | None = None
+    """The failed runs that waivers have passed."""
+    kept: bool | None = None
+    """It has awaited a soak, a freeze or an approval, so a later version does not take its place."""
     held_until: datetime | None = None
     """When the soak or the freeze that holds it ends."""
     started_at: datetime | None = None
@@ -333,7 +339,7 @@ class StageRun(Kind):
         return together[0] if together and together[0] != self.name else None
 
     def waived(self, reason: Waivable) -> datetime | None:
-        """When the operator saw the last waiver of that hold."""
+        """When the last waiver of that hold was given."""
         seen = zip(self.spec.waivers or (), self.status.waived_at or (), strict=False)
         return max((at for waiver, at in seen if reason in waiver.passes), default=None)
 

@@ -14,6 +14,8 @@ class ActionTraits(NamedTuple):
     needs_credentials: bool = False
     ships: bool = False
     """It hands its members to users, so they must be published, and a later version does not undo it."""
+    uses_index: bool = False
+    """It gets its members from the apt index, which drops a superseded version."""
     retries: bool = False
     """It answers a failed build, which is then no failure to other stages."""
     trigger: Trigger | None = None
@@ -24,7 +26,7 @@ class ActionTraits(NamedTuple):
 
 ACTION_TRAITS = {
     "install": ActionTraits(
-        is_ordered=True, is_job=True, trigger=Trigger.PUBLISHED, pers=(Per.ARCHITECTURE, Per.RELEASE)
+        is_ordered=True, is_job=True, uses_index=True, trigger=Trigger.PUBLISHED, pers=(Per.ARCHITECTURE, Per.RELEASE)
     ),
     "job": ActionTraits(is_ordered=True, is_job=True),
     "notify": ActionTraits(),

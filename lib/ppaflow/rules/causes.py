@@ -57,17 +57,18 @@ def cause_occurrences(facts: Facts, step: Step, runs: Sequence[StageRun]) -> Ite
             yield Occurrence(step, key, _judge_group(causes[:MOST_CAUSES], causes[0].status.finished_at or facts.now))
 
 
-def may_grow(facts: Facts, step: Step, run: StageRun, verdict: Verdict) -> bool:
-    """Whether runs of the stages that failed are still under way in this group, and so may yet fail too."""
+def under_way(facts: Facts, step: Step, run: StageRun, verdict: Verdict) -> list[StageRun]:
+    """Runs of the stages that failed, in this group, that may yet fail in time to be listed too."""
     listed = run.but(status=run.status.but(causes=verdict.causes))
-    stages = {cause.spec.stage for cause in causes_of(facts, listed)}
+    stages = {cause.spec.stage for cause in causes_of(facts, listed)} if _is_gathering(facts, run) else ()
     histories = [facts.history(run.spec.package)] if run.spec.package else facts.histories.values()
     others = (other for history in histories for stage in stages for other, _ in history.runs_in(stage))
-    return _is_gathering(facts, run) and any(
-        (other.phase is RunPhase.RUNNING or other.status.reason in _UNDER_WAY)
-        and _place(facts, step.selector.per, other) == (run.spec.package, run.spec.version)
+    return [
+        other
         for other in others
-    )
+        if (other.phase is RunPhase.RUNNING or other.status.reason in _UNDER_WAY)
+        and _place(facts, step.selector.per, other) == (run.spec.package, run.spec.version)
+    ]
 
 
 def _is_gathering(facts: Facts, run: StageRun) -> bool:

@@ -79,6 +79,8 @@ class Hold(NamedTuple):
     """A final hold counts only once Launchpad has just been asked."""
     is_promised: bool = False
     """`until` is worth telling people."""
+    failures: tuple[str, ...] = ()
+    """The failed runs that it waits for."""
     cancels: tuple[StageRun, ...] = ()
     """Running runs that are to make way for this one."""
 
@@ -153,12 +155,14 @@ class Facts:
     """Promotions that the check of their dependencies has held, by name."""
     slots: Slots | None = None
     """None if any number of Jobs may run."""
+    returning: Collection[str] = ()
+    """Skipped runs that the decision under way takes up again after a rerun, by name."""
     planned: Collection[RunKey] = ()
     """Runs that the decision under way has taken up, which may not be stored yet."""
     memo: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False)
 
-    def with_planned(self, planned: Collection[RunKey]) -> "Facts":
-        facts = replace(self, planned=planned)
+    def with_planned(self, planned: Collection[RunKey], returning: Collection[str]) -> "Facts":
+        facts = replace(self, planned=planned, returning=returning)
         facts.memo.update(self.memo)
         return facts
 

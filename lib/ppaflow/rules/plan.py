@@ -9,11 +9,11 @@ from typing import NamedTuple
 from ppaflow.api.base import Meta
 from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Member, ReleaseKey
-from ppaflow.api.run import RunKey, RunPhase, RunSpec, RunStatus, StageRun
+from ppaflow.api.run import RunKey, RunPhase, RunSpec, RunStatus, StageRun, Waivable
 from ppaflow.api.stage import Per, Trigger
 from ppaflow.base.names import object_name
 from ppaflow.model.versions import by_version
-from ppaflow.rules import gates, group_runs
+from ppaflow.rules import gates, group_runs, reruns
 from ppaflow.rules.brakes import brake
 from ppaflow.rules.causes import cause_occurrences
 from ppaflow.rules.facts import Facts, Hold, Verdict, listing_of
@@ -37,6 +37,7 @@ from ppaflow.rules.pipeline import Step
 from ppaflow.rules.triggers import Family
 
 STARTING = Hold(RunPhase.WAITING, Reason.STARTING, "Its trigger holds and nothing keeps it.")
+_LONG_WAITS = (Waivable.SOAKING, Waivable.FROZEN, Reason.AWAITING_APPROVAL)
 
 SERIES_PATIENCE = timedelta(seconds=20)
 """Launchpad accepts the uploads of one release seconds apart, and each would leave a run that the next replaces."""
@@ -101,10 +102,12 @@ def decide(
         if run and _is_confirmed(facts, plan, found.step, run, found.verdict.members):
             new[run.name] = run
 
+    returning = {run.name: run for run in reruns.followers(facts, open_runs) if run.spec.package in packages}
+    new |= returning
     unchanged = set(unchanged) - {None, *(run.spec.package for run in new.values())}
     stirred = (run for run in open_runs if not (run.spec.package in unchanged and run.spec.stage in local))
     waiting = {run.name: run for run in stirred if run.phase is RunPhase.WAITING and run.name not in facts.busy} | new
-    facts = facts.with_planned({run.key for run in waiting.values()})
+    facts = facts.with_planned({run.key for run in waiting.values()}, returning.keys())
     growing = _growing_groups(facts, plan, open_runs)
     admitted: dict[str, list[tuple[StageRun, Candidate]]] = {}
     decided: set[str] = set()
@@ -145,7 +148,7 @@ def _resume(facts: Facts, plan: Plan, step: Step | None, run: StageRun) -> None:
     message = f"The subscription no longer runs a Job for stage {run.spec.stage}."
     if step and not held:
         verdict = trigger.recheck(facts, step, run)
-        if (frozen := freeze.hold(Candidate(facts, step, run, verdict))) and frozen.until:
+        if (frozen := freeze.frozen(step, run, facts.now)) and frozen.until:
             plan.wake_at(run.spec.package, frozen.until)
             return
         keys = (*verdict.members, *run.members)
@@ -261,7 +264,7 @@ def _admit(facts: Facts, plan: Plan, step: Step, stored: StageRun) -> Candidate 
     """Returns the run, with the status that it is to have, if it awaits only its turn."""
     status = stored.status
     if stored.phase.final:
-        kept = {"triggered_at", "members", "action_digest", "waived_at"}
+        kept = {"triggered_at", "members", "action_digest", "waived_at", "waived_needs"}
         status = RunStatus().but(**{name: getattr(status, name) for name in kept})
     if status.queued_at is None:
         status = status.but(queued_at=facts.now, shadow=not step.selector.live or None)
@@ -357,6 +360,10 @@ def _held(facts: Facts, status: RunStatus, hold: Hold) -> RunStatus:
         message=hold.message,
         finished_at=facts.now if hold.phase.final else None,
         held_until=hold.until if hold.is_promised else None,
+        failed_needs=hold.failures or None,
+        kept=status.kept or hold.reason in _LONG_WAITS or None,
+        # Only the time for which its Job keeps being refused counts against it.
+        deadline=status.deadline if hold.reason in (Reason.STARTING, status.reason) else None,
         pending_since=status.pending_since or (facts.now if hold.reason == Reason.AWAITING_APPROVAL else None),
     )
 

@@ -79,7 +79,7 @@ def has_status(body: Json) -> bool:
 
 def status_copy(run: StageRun) -> Json:
     """The annotations for a run. Whatever can be found out again is left out."""
-    left_out = {"message", "copies", *(["members"] if run.spec.members else [])}
+    left_out = {"message", "copies", "failed_needs", "waived_needs", *(["members"] if run.spec.members else [])}
     return {STATUS_COPY: run.status.model_dump_json(exclude_none=True, exclude=left_out)}
 
 

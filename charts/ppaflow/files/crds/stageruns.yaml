@@ -359,7 +359,20 @@ spec:
                   format: date-time
                   type: string
                 type: array
-                description: When the operator first saw each waiver.
+                description: When each waiver was given, and at the latest when the operator first saw it.
+              failedNeeds:
+                items:
+                  type: string
+                type: array
+                description: The failed runs that hold it, and that a waiver would pass. The first 1,000.
+              waivedNeeds:
+                items:
+                  type: string
+                type: array
+                description: The failed runs that waivers have passed.
+              kept:
+                type: boolean
+                description: It has awaited a soak, a freeze or an approval, so a later version does not take its place.
               heldUntil:
                 format: date-time
                 type: string

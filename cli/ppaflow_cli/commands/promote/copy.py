@@ -15,7 +15,7 @@ from ppaflow.launchpad.promotion.copier import Copier
 from ppaflow.launchpad.promotion.guard import Guard, Judgement
 from ppaflow.launchpad.promotion.plan import plan_copies
 from ppaflow.launchpad.promotion.report import account, label, skips, slowest, undo
-from ppaflow.launchpad.promotion.review import DELETED_NOTE, Review
+from ppaflow.launchpad.promotion.review import Review
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import ANONYMOUS, BadRequest, Denied, Token
 from ppaflow.model.archive import Archive
@@ -185,7 +185,7 @@ class _Job:
             review = await self._copier.review(plan_copies(keys, origin, destination, names, series), EVER)
         except (Stop, Refused) as refusal:
             return str(refusal)
-        return next((copy.message for copy in review.copies if DELETED_NOTE in (copy.message or "")), None)
+        return next((copy.message for copy in review.copies if copy.was_deleted), None)
 
     async def _arguments(self, keys: Sequence[ReleaseKey]) -> list[str]:
         """With their series only if the versions alone would name other releases."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from operator import itemgetter
 
-from ppaflow.api.copy import Copy, is_begun
+from ppaflow.api.copy import DELETED_NOTE, Copy, is_begun
 from ppaflow.api.release import Release
 from ppaflow.base.text import listing
 from ppaflow.launchpad.listing import FULL_PAGE
@@ -20,7 +20,6 @@ from ppaflow.rules import progress
 
 ASK_AGAIN_AFTER = timedelta(seconds=45)
 """A copy is a queued job, so an empty destination means nothing until it has had time to run."""
-DELETED_NOTE = "so it is copied there again only if somebody asks."
 _UNDER_WAY = {"NEEDSBUILD": "building", "BUILDING": "building", "FULLYBUILT_PENDING": "publishing"}
 
 

@@ -4,14 +4,16 @@ from datetime import timedelta
 
 from ppaflow.api.run import RunPhase
 from ppaflow.base.clock import parse_duration
-from ppaflow.rules.causes import may_grow
+from ppaflow.rules.causes import under_way
 from ppaflow.rules.facts import Hold
 from ppaflow.rules.gates.candidate import Candidate
 from ppaflow.rules.triggers import Family
 
 GATHER_FAILURES = timedelta(seconds=8)
 """Leaves room for the recheck within the promised ten seconds."""
-LONGEST_GATHERING = timedelta(minutes=15)
+FIRST_REPORT = timedelta(minutes=15)
+LATER_REPORT = timedelta(hours=24)
+"""People have been told once while these runs were under way, so the rest can wait for the last of them."""
 
 
 def hold(candidate: Candidate) -> Hold | None:
@@ -24,8 +26,11 @@ def hold(candidate: Candidate) -> Hold | None:
     elif retry := step.stage.retry_build:
         until = min(verdict.time or queued, queued) + parse_duration(retry.delay)
         reason, message = "RetryDelay", f"The build is retried {retry.delay} after it failed."
-    elif verdict.causes and may_grow(facts, step, run, verdict):
-        until = queued + LONGEST_GATHERING
+    elif verdict.causes and (others := under_way(facts, step, run, verdict)):
+        began = min(other.status.queued_at or facts.now for other in others)
+        reports = (each for each, _ in facts.history(run.spec.package).runs_in(step.name))
+        is_known = any(r.spec.version == run.spec.version and (r.status.started_at or began) > began for r in reports)
+        until = queued + (LATER_REPORT if is_known else FIRST_REPORT)
         reason, message = "Gathering", "Waiting for the stage's other runs, to list all failures together."
     elif verdict.causes or (step.selector.family is Family.FAILURE and not run.spec.series):
         until = queued + GATHER_FAILURES

@@ -1,14 +1,20 @@
 """`freeze`. A waiver passes the freeze during which it was given, and no later one."""
 
-from ppaflow.api.run import RunPhase, Waivable
+from datetime import datetime
+
+from ppaflow.api.run import RunPhase, StageRun, Waivable
 from ppaflow.base.clock import stamp
 from ppaflow.rules.facts import Hold
 from ppaflow.rules.gates.candidate import Candidate
+from ppaflow.rules.pipeline import Step
 
 
 def hold(candidate: Candidate) -> Hold | None:
-    facts, step, run = candidate[:3]
-    if not step.freeze or not (until := step.freeze.end(facts.now)):
+    return frozen(candidate.step, candidate.run, candidate.facts.now)
+
+
+def frozen(step: Step, run: StageRun, now: datetime) -> Hold | None:
+    if not step.freeze or not (until := step.freeze.end(now)):
         return None
     if (waived := run.waived(Waivable.FROZEN)) and step.freeze.end(waived) == until:
         return None

@@ -17,6 +17,8 @@ from ppaflow.rules.occurrences import Occurrence, keys_for, may_return, release_
 from ppaflow.rules.pipeline import Selector, Step
 from ppaflow.rules.triggers import Family
 
+MOST_FAILURES = 1000
+
 
 class Needed(NamedTuple):
     step: Step
@@ -39,14 +41,14 @@ def met_at(facts: Facts, step: Step, run: StageRun) -> datetime | None:
 
 def is_kept(facts: Facts, step: Step, run: StageRun) -> bool:
     """Whether a later version leaves a group's run alone: it awaits only time or a person, or follows a shipment."""
-    if step.stage.waits_long and not _unmet(facts, step, run):
+    if run.status.kept or (step.stage.waits_long and not _unmet(facts, step, run)):
         return True
     groups = [name for name in step.stage.needs if facts.pipeline.steps[name].selector.grouped]
     for need, _, before, _ in needed(facts, step, run, groups):
         if before and not before.phase.failed:
-            ships = need.superseded_ok or (need.traits.ships and not step.stage.waits_long)
             waits = before.phase is RunPhase.WAITING
-            if (ships and before.status.started_at) or (
+            is_chosen = before.status.started_at or (waits and before.spec.requested_by)
+            if ((need.superseded_ok or need.traits.ships) and is_chosen) or (
                 waits and _is_need_kept(facts, before.spec.package, before.name)
             ):
                 return True
@@ -69,9 +71,10 @@ def _unmet(facts: Facts, step: Step, run: StageRun) -> Hold | None:
     worst = next(holds, None)
     # Whoever waives has to know of them all.
     if worst and worst.reason == Waivable.NEED_FAILED:
-        failures = takewhile(lambda hold: hold.reason != Reason.WAITING_FOR_NEED, holds)
-        if more := len({hold for hold in failures if hold.reason == worst.reason} - {worst}):
-            return worst._replace(message=f"{worst.message} {more} more that it needs failed too.")
+        rest = takewhile(lambda hold: hold.reason != Reason.WAITING_FOR_NEED, holds)
+        names = sorted({name for hold in (worst, *rest) for name in hold.failures})
+        more = f" {len(names) - 1} more that it needs failed too." if len(names) > 1 else ""
+        return worst._replace(message=worst.message + more, failures=tuple(names[:MOST_FAILURES]))
     return worst
 
 
@@ -163,16 +166,19 @@ def _hold(facts: Facts, waiting: StageRun, wanted: Needed) -> Hold | None:
     if run.phase is RunPhase.SUCCEEDED or (waiting.status.shadow and run.phase is RunPhase.SHADOWED):
         return None
     name = f"stage {key.stage} of {run.key.subject}"
+    # A member's cancelled run would otherwise skip every snapshot that the member is in, and nobody would be told.
+    is_member = waiting.key.per is Per.SNAPSHOT and need.selector.per is not Per.SNAPSHOT
+    if run.phase.failed or (is_member and run.status.reason == Reason.CANCELLED):
+        if run.name in (waiting.status.waived_needs or ()):
+            return None
+        message = f"It needs {name}, which is {run.phase if run.phase.failed else Reason.CANCELLED}. Rerun {run.name}."
+        return Hold(RunPhase.WAITING, Waivable.NEED_FAILED, message, expires=True, failures=(run.name,))
     verdict = _occurrence(facts, need.name, key).verdict if may_return(need, run) else None
-    if run.phase is RunPhase.SKIPPED and not (verdict and (verdict.holds or verdict.is_open)):
-        return Hold(RunPhase.SKIPPED, "NeedSkipped", f"It needs {name}, which was skipped ({run.status.reason}).")
+    may_come = run.name in facts.returning or (verdict and (verdict.holds or verdict.is_open))
+    if run.phase is RunPhase.SKIPPED and not may_come:
+        return Hold(RunPhase.SKIPPED, Reason.NEED_SKIPPED, f"It needs {name}, which was skipped ({run.status.reason}).")
     if run.phase is RunPhase.SHADOWED:
         return Hold(RunPhase.WAITING, "NeedShadowed", f"It needs {name}, which was only shadowed.", expires=True)
-    if run.phase.failed:
-        if (waived := waiting.waived(Waivable.NEED_FAILED)) and (run.status.finished_at or waived) <= waived:
-            return None
-        message = f"It needs {name}, which is {run.phase}. Rerun {run.name}."
-        return Hold(RunPhase.WAITING, Waivable.NEED_FAILED, message, expires=True)
     # While that run is open, this one waits as long as it does, and is skipped with it.
     return Hold(RunPhase.WAITING, Reason.WAITING_FOR_NEED, f"Waiting for {name}.", expires=run.phase.final)
 
@@ -183,7 +189,9 @@ def _without_run(facts: Facts, wanted: Needed) -> Hold:
     if key in facts.planned:
         return Hold(RunPhase.WAITING, Reason.WAITING_FOR_NEED, f"Waiting for {name}.")
     if key.members and not set(key.members).issuperset(members):
-        return Hold(RunPhase.SKIPPED, "NeedSkipped", f"It needs stage {need.name}, whose group has other members now.")
+        return Hold(
+            RunPhase.SKIPPED, Reason.NEED_SKIPPED, f"It needs stage {need.name}, whose group has other members now."
+        )
     found = None if key.upload or key.cause else _occurrence(facts, need.name, key)
     if found and (why := found.too_old or (found.verdict.gone and found.verdict)):
         remedy = f"ppaflow backfill --stage {need.name} --since WHEN"

@@ -41,7 +41,9 @@ def recheck(facts: Facts, step: Step, run: StageRun) -> Verdict:
         return Verdict(run.status.triggered_at or facts.now, trigger, f"Reported for upload {run.spec.upload}.")
     if (per := run.key.per) is None:
         return Verdict(None, "IncompleteKey", "Name the package, the version and the series.", gone=True)
-    superseded_ok = step.superseded_ok or bool(run.spec.requested_by)
+    superseded_ok = bool(run.spec.requested_by) or (
+        (step.superseded_ok or bool(run.status.kept)) and not step.traits.uses_index
+    )
     selector = step.selector.on(trigger)
     if run.spec.series:
         verdict = evaluate(facts, step, selector, run.key, superseded_ok)

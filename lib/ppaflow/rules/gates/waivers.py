@@ -14,10 +14,15 @@ def waivable(run: StageRun) -> Waivable | None:
 
 
 def noted(facts: Facts, run: StageRun) -> StageRun:
-    """Dates new waivers by our own clock, since what they cover depends on it."""
-    seen = run.status.waived_at or ()
-    new = (facts.now,) * (len(run.spec.waivers or ()) - len(seen))
-    return run.but(status=run.status.but(waived_at=seen + new)) if new else run
+    """Takes up new waivers. They cover what the stored status showed, not what has happened since."""
+    status = run.status
+    seen = status.waived_at or ()
+    if not (new := (run.spec.waivers or ())[len(seen) :]):
+        return run
+    if any(Waivable.NEED_FAILED in each.passes for each in new):
+        status = status.but(waived_needs=(*(status.waived_needs or ()), *(status.failed_needs or ())) or None)
+    times = (min(each.at or facts.now, facts.now) for each in new)
+    return run.but(status=status.but(waived_at=(*seen, *times)))
 
 
 def goes_without_series(facts: Facts, step: Step, run: StageRun) -> bool:

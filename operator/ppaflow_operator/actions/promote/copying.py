@@ -14,7 +14,7 @@ from ppaflow.launchpad.promotion.checks import DELETED_THERE, SOURCE_DELETED, Re
 from ppaflow.launchpad.promotion.copier import Copier
 from ppaflow.launchpad.promotion.deadlines import Timer
 from ppaflow.launchpad.promotion.report import account, skips, slowest, undo
-from ppaflow.launchpad.promotion.review import DELETED_NOTE, Review
+from ppaflow.launchpad.promotion.review import Review
 from ppaflow.model.archive import Archive
 from ppaflow.rules.facts import Hold
 from ppaflow_operator.actions.protocol import Attempt
@@ -104,7 +104,7 @@ async def meet(attempt: Attempt, problem: Problem) -> None:
 
 async def conclude(attempt: Attempt, copies: Copies) -> None:
     if not (where := listing(copy.to_series for copy in copies if copy.state == "Installable")):
-        reason = DELETED_THERE if any(DELETED_NOTE in (copy.message or "") for copy in copies) else "SeriesClosed"
+        reason = DELETED_THERE if any(copy.was_deleted for copy in copies) else "SeriesClosed"
         return await attempt.finish(RunPhase.SKIPPED, reason, skips(copies), copies=copies)
     message = f"Published in {copies[0].archive} for {where}. {skips(copies)}".strip()
     reason = "Promoted" if is_begun(copies) else "AlreadyThere"
