@@ -144,9 +144,6 @@ class Moves(CommonMoves):
 
     @move(then=afterwards)
     def outlast_retention(self, then="work"):
-        """A process that is frozen for a whole retention period gets killed."""
-        for index in [index for index, operator in self.world.operators.items() if operator.is_paused]:
-            self._run(self.world.kill(index))
         self.wait(70 * MINUTE)
         self.end_jobs()
         self._run(jobs.expire(self.world))

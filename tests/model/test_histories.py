@@ -214,6 +214,19 @@ def a_promotion_is_taken_over_in_mid_pass(state):
     state.keep_runs_waiting(True, ["replace Jobs", "upload"], Fault("crash", "POST stageruns", skip=1))
 
 
+@kept
+def a_sweep_loads_an_open_release_before_a_new_operator_has_listed_it(state):
+    """The sweep finds no news in it, so only the listing can set its polls going."""
+    state.subscribe({"install"})
+    state.upload(until="built")
+    state.publish(indexes=False, then="work")
+    state.wait()
+    state._run(state.world.kill(0))
+    state.upload("world", webhooks="lose", then=None)
+    state.publish()
+    state.work(fault=Fault("timeout", "GET stageruns"))
+
+
 @pytest.mark.parametrize("history", HISTORIES)
 def test_it_breaks_no_promise(play, history):
     play(history)
