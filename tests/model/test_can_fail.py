@@ -1,5 +1,7 @@
 """Each safeguard is taken out in turn, and the machine has to notice."""
 
+from contextlib import suppress
+
 import pytest
 from hypothesis.errors import FlakyFailure
 
@@ -13,14 +15,43 @@ from model.wire import Fault
 from ppaflow.api.stage import Stage
 from ppaflow.kube import JOBS, Kube
 from ppaflow.launchpad.promotion.guard import Guard, Judgement
-from ppaflow.rules import plan
-from ppaflow.rules.gates import needs
+from ppaflow.rules import occurrences, plan
+from ppaflow.rules.gates import needs, order
 from ppaflow.store.state import StateStore
-from ppaflow_operator.engine import engine
+from ppaflow_operator.engine import engine, sweeper
 from ppaflow_operator.engine.executor import Executor
+from ppaflow_receiver.answers import Refusal
+from ppaflow_receiver.journal import Journal
 
 PATIENCE = 200
 """How many histories the search may take. It stops at the first that breaks a promise."""
+
+
+def remove_the_refusal(monkeypatch):
+    store = Journal.store
+
+    async def store_or_not(*arguments):
+        with suppress(Refusal):
+            await store(*arguments)
+
+    monkeypatch.setattr(Journal, "store", store_or_not)
+
+
+def remove_the_sweep(monkeypatch):
+    monkeypatch.setattr(sweeper, "_news", lambda *_: ())
+
+
+def remove_the_horizon(monkeypatch):
+    monkeypatch.setattr(occurrences, "before_horizon", lambda *_: None)
+
+
+def remove_the_order(monkeypatch):
+    monkeypatch.setattr(order, "_passed_over", lambda _: None)
+
+
+def remove_the_reasons(monkeypatch):
+    held = plan._held
+    monkeypatch.setattr(plan, "_held", lambda *arguments: held(*arguments).but(message=None))
 
 
 def remove_the_floor(monkeypatch):
@@ -84,6 +115,34 @@ def remove_the_isolation(monkeypatch):
     monkeypatch.setattr(engine, "PARTS", 1)
 
 
+def a_delivery_cannot_be_stored(state):
+    state.subscribe({"accept"})
+    state.upload(webhooks="lose", then=None)
+    state.deliver_late_or_again(lost_write=False)
+
+
+def every_webhook_is_lost(state):
+    state.subscribe({"accept"})
+    state.upload(until="published", webhooks="lose")
+
+
+def a_ppa_has_a_past(state):
+    state.subscribe({"accept"}, past="published")
+
+
+def an_older_version_is_built_last(state):
+    state.subscribe({"smoke"})
+    state.upload()
+    state.upload(until="built")
+    state.end_jobs()
+    state.build(release=1)
+
+
+def nobody_approves(state):
+    state.subscribe({"ship"})
+    state.upload(until="published")
+
+
 def one_packages_runs_are_refused(state):
     state.subscribe({"accept"})
     state.outlast_a_fault("hello", "POST stageruns")
@@ -131,11 +190,16 @@ def a_plugin_comes_without_its_host(state):
 @pytest.mark.parametrize(
     ("kind", "remove", "history", "promise"),
     [
+        pytest.param(Promises, remove_the_refusal, a_delivery_cannot_be_stored, 1, id="refusal"),
         pytest.param(Promises, remove_the_floor, a_pruned_release_is_copied_back, 2, id="floor"),
         pytest.param(
             Promises, remove_the_uid_precondition, a_former_leader_wakes_to_another_job_of_that_name, 2, id="UID"
         ),
         pytest.param(Promises, remove_the_recheck, a_release_is_deleted_while_it_awaits_approval, 3, id="recheck"),
+        pytest.param(Promises, remove_the_sweep, every_webhook_is_lost, 4, id="sweep"),
+        pytest.param(Promises, remove_the_horizon, a_ppa_has_a_past, 5, id="horizon"),
+        pytest.param(Promises, remove_the_order, an_older_version_is_built_last, 6, id="order"),
+        pytest.param(Promises, remove_the_reasons, nobody_approves, 7, id="reasons"),
         pytest.param(Promises, remove_the_isolation, one_packages_runs_are_refused, 10, id="isolation"),
         pytest.param(Shipping, remove_the_needs_of_other_members, one_member_of_a_set_fails_its_test, 8, id="needs"),
         pytest.param(
