@@ -77,10 +77,11 @@ class Operator:
     async def _until_idle(self, watch_lag, clock_lag):
         inbox = self.worker.inbox
         self.wire.cache_lag = watch_lag
+        self.wire.has_lagged |= bool(watch_lag)
         for _ in range(MAX_PASSES):
             self._watch(watch_lag)
             self.wire.began, self.wire.has_slept = len(self._world.ppa.states) - 1, False
-            self._clock_lag = clock_lag
+            self.wire.began_at, self._clock_lag = self._world.clock(), clock_lag
             has_passed = await self._pass()
             self._clock_lag = timedelta()
             self._watch(watch_lag)
@@ -114,12 +115,19 @@ class Operator:
     def _show(self, resource, body, deleted):
         """An object that stops matching a watch's selectors is shown once more, as gone."""
         uid = body["metadata"]["uid"]
-        if not deleted and _is_selected(resource, body):
+        if not deleted and _is_cancelled_while_running(resource, body):
+            self.worker.inbox.put(resource, copy.deepcopy(body))
+        elif not deleted and _is_selected(resource, body):
             self._watched.add(uid)
             self.worker.inbox.put(resource, copy.deepcopy(body))
         elif uid in self._watched:
             self._watched.remove(uid)
             self.worker.inbox.put(resource, copy.deepcopy(body), gone=True)
+
+
+def _is_cancelled_while_running(resource, body):
+    """These have a watch of their own."""
+    return resource == StageRun.resource and "cancellation" in body["spec"] and body["status"]["phase"] == "Running"
 
 
 def _is_selected(resource, body):

@@ -12,7 +12,8 @@ from model.specs import GROUPED, NOTIFYING, ORDERED, RETENTION, RETRY_LIMIT, STA
 
 class Broken(AssertionError):
     def __init__(self, promise, message):
-        super().__init__(f"Promise {promise}: {message}")
+        """`promise` is its number, or the name of a gate."""
+        super().__init__(f"Promise {promise}: {message}" if isinstance(promise, int) else f"{promise}: {message}")
         self.promise = promise
 
 

@@ -84,8 +84,9 @@ class Wire(Kube):
         self.fault = None
         self.cache_lag = 0
         """By how many changes a list that may come from the API server's cache is behind."""
-        self.began = 0
-        """The state of the PPA when its owner's pass began."""
+        self.has_lagged = False
+        self.began, self.began_at = 0, None
+        """The state of the PPA and the time when its owner's pass began."""
         self.has_slept = False
         """Whether its owner has been paused since."""
         self.looked = 0
