@@ -6,9 +6,8 @@ from model.common_moves import MINUTE
 from model.gates.machine import Gates
 from model.gates.pipeline import SOAK, Pipeline
 from model.promises import Broken
-from ppaflow.api.run import StageRun
 from ppaflow.rules import gates
-from ppaflow.rules.gates import brakes, cancellation, delay, freeze, order, soak
+from ppaflow.rules.gates import brakes, cancellation, delay, freeze, order, soak, waivers
 from ppaflow.rules.slots import Slots
 
 
@@ -101,8 +100,8 @@ def a_missing_series_is_waived_and_then_comes(state):
             a_newer_version_comes_during_a_test, (order, "_gives_way", lambda *_: False), "order", id="Replace"
         ),
         pytest.param(a_waiting_run_is_cancelled, without(cancellation), "cancel", id="cancel"),
-        pytest.param(a_failed_test_is_waived, (StageRun, "waived", lambda *_: None), 4, id="waive"),
-        pytest.param(two_tests_fail_one_after_the_other, (delay, "may_grow", lambda *_: False), "alert", id="alert"),
+        pytest.param(a_failed_test_is_waived, (waivers, "noted", lambda _, run: run), 4, id="waive"),
+        pytest.param(two_tests_fail_one_after_the_other, (delay, "under_way", lambda *_: []), "alert", id="alert"),
     ],
 )
 def test_a_history_passes_with_the_gate_and_fails_without(play, monkeypatch, history, patch, broken):

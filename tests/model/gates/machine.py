@@ -123,6 +123,17 @@ class Gates(CommonMoves):
         self._let_pass(changes)
         self.wait(time, then)
 
+    @rule(is_waived=st.booleans(), changes=meanwhile, then=afterwards)
+    def freeze(self, is_waived, changes, then):
+        """A suspension may keep a waived run until the next freeze."""
+        if not is_frozen(self.world.clock()):
+            self.pass_a_midnight()
+        self._test("succeed")
+        if is_waived:
+            self.waive(then=None)
+        self._let_pass(changes)
+        self.pass_a_midnight(then=then)
+
     @rule(changes=meanwhile, fault=cuts, later=meanwhile)
     def cut_a_gated_start_short(self, changes, fault, later):
         self._test("succeed")
@@ -148,6 +159,7 @@ class Gates(CommonMoves):
     @rule(changes=meanwhile, is_completed=st.booleans(), then=afterwards)
     def go_without_a_series(self, changes=(), is_completed=False, then="work"):
         self.upload_half_a_pair()
+        self.wait(MINUTE)
         self._let_pass(changes)
         self.waive(then=then)
         if is_completed:

@@ -140,10 +140,7 @@ class GateOracle:
             and is_frozen(wire.began_at)
             and now < (end := next_change(wire.began_at))
         ):
-            # A waiver that no operator saw during its own freeze counts from when one does.
-            given = self.waivers.get((job.run, "Frozen"), [])
-            seen = map(datetime.fromisoformat, self.runs[job.run]["status"].get("waivedAt", ()) if given else ())
-            is_waived = any(next_change(time) == end for time in (*given, *seen))
+            is_waived = any(next_change(time) == end for time in self.waivers.get((job.run, "Frozen"), ()))
             self.require("freeze", is_waived, f"{job} started at {now}, in a freeze.")
 
     def _check_group(self, wire, job):

@@ -14,7 +14,9 @@ async def waive(world, run):
     candidate = Candidate(await world.followed(), run)
     with suppress(Stop):
         passes = tuple(_holds(candidate, world.clock()))
-        if (await _add(candidate, Waiver(by=USER, reason="It is urgent.", passes=passes))).spec != run.spec:
+        if (
+            await _add(candidate, Waiver(by=USER, reason="It is urgent.", passes=passes, at=world.clock()))
+        ).spec != run.spec:
             for reason in passes:
                 world.gates.waivers.setdefault((run.name, str(reason)), []).append(world.clock())
 
