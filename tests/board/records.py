@@ -138,7 +138,11 @@ def busy_week():
     records.install(agent, architectures=["amd64"], hours=3)
     words = "acme-agent : Depends: libacme5 (>= 5.2) but it is not installable\nE: Unable to correct problems."
     failure = {"exit_code": 100, "termination_message": words, "job": {"name": "install-agent", "uid": "1"}}
-    failed = ("Failed", "JobFailed", f"Exit code 100: {' '.join(words.split())} See: kubectl logs job/install-agent")
+    failed = (
+        "Failed",
+        "JobFailed",
+        f"Exit code 100: {' '.join(words.split())} See: kubectl logs job/install-agent -n release",
+    )
     records.install(agent, *failed, architectures=["arm64"], hours=3, **failure)
     needs = "It needs stage install, which is Failed."
     records.group("to-candidate", agent, "Waiting", "NeedFailed", needs, hours=3)

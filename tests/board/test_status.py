@@ -23,8 +23,8 @@ FAILED = ("Failed", "JobFailed", "The Job failed.")
 @pytest.fixture
 def status(holding, capsys):
     async def printed(records, limit=10, **where):
-        (followed,) = await (await holding(records, **where)).subscriptions()
-        overview.show(Screen(), await overview.read(followed, limit))
+        (found,) = await overview.read(await holding(records, **where), limit)
+        overview.show(Screen(), found)
         return capsys.readouterr().out
 
     return printed
@@ -44,7 +44,7 @@ async def test_nothing_that_needs_a_person_hides_beyond_the_rows(status, limit):
         records.upload(f"fresh{number}", "1")
     text = await status(records, limit)
     assert (advised(text, "rerun"), advised(text, "approve")) == (failures, [approval])
-    assert "build of unbuilt 1: BuildFailed. In jammy, noble, arm64: Failed to build." in text
+    assert "build of unbuilt 1: BuildFailed. arm64: Failed to build (jammy, noble)." in text
     assert text.count("The Job failed.") == 1
 
 
@@ -59,6 +59,14 @@ async def test_no_rerun_is_advised_once_it_would_be_pointless(status, limit):
     records.install(mended, spec={"requested_by": "ada"})
     records.group("renamed", records.upload("orphan", "1"), *FAILED)
     assert "Needs a person" not in await status(records, limit)
+
+
+async def test_many_subscriptions_take_two_lists_and_show_the_same(holding):
+    cluster = await holding(busy_week(), *(Records(f"other{number}") for number in range(5)))
+    among_many, *others = await overview.read(cluster, 10)
+    assert len(cluster.kube.requests) == 3 and not any(each.releases for each in others)
+    (alone,) = await overview.read(await holding(busy_week()), 10)
+    assert among_many.dump() == alone.dump()
 
 
 async def test_a_failure_stands_if_its_rerun_was_cancelled(status):

@@ -96,6 +96,10 @@ def publication(release: PackageRelease) -> tuple[str, str]:
     return next(((each.reason, each.message) for each in found), (release.status.phase, ""))
 
 
+def placed(cause: str, releases: Iterable[PackageRelease]) -> str:
+    return f"{cause.removesuffix('.')} ({listing(sorted(each.spec.series for each in releases))})."
+
+
 def _of_builds(overview: Overview) -> Iterator[Concern]:
     def is_stuck(release: PackageRelease) -> bool:
         is_broken = release.status.phase in (ReleasePhase.FAILED, ReleasePhase.BLOCKED) or release.status.obstacle
@@ -112,7 +116,7 @@ def _of_builds(overview: Overview) -> Iterator[Concern]:
             State.FAILED if phase is ReleasePhase.FAILED else State.HELD,
             f"{'publication' if phase is ReleasePhase.PUBLISHING else 'build'} of {package} {version}",
             publication(releases[0])[0],
-            " ".join(f"In {listing(each.spec.series for each in some)}, {cause}" for cause, some in causes.items()),
+            " ".join(placed(cause, some) for cause, some in causes.items()),
             min(filter(None, (build.built_at for _, build in bad)), default=releases[0].status.source.created_at),
             commands=[overview.explain_command([each.key for each in releases])],
             members=[each.key for each in releases],

@@ -13,7 +13,7 @@ from ppaflow.model.versions import by_version, compare, in_order
 from ppaflow.rules.attention import State, subjects, telling, worst
 from ppaflow.rules.explain import Decision
 from ppaflow_cli.commands.board.links import page_name
-from ppaflow_cli.overview.concerns import KINDS, Kind, publication
+from ppaflow_cli.overview.concerns import KINDS, Kind, placed, publication
 from ppaflow_cli.overview.records import Overview
 
 _PHASES = list(ReleasePhase)
@@ -133,7 +133,8 @@ def _of_builds(overview: Overview, releases: Sequence[PackageRelease]) -> Mark:
     if phase is ReleasePhase.PUBLISHED:
         return Mark("", phase)
     is_stuck = phase in (ReleasePhase.FAILED, ReleasePhase.BLOCKED) or bool(release.status.obstacle)
-    message = f"{release.spec.series}, {publication(release)[1]}"
+    cause = publication(release)[1]
+    message = placed(cause, [each for each in releases if publication(each)[1] == cause])
     return Mark("", phase, message, None, is_stuck and release.key in overview.current, phase not in _AT_REST)
 
 

@@ -58,7 +58,7 @@ class Mirror:
         owner, seen = (followed.namespace, followed.name), followed.subscription.status.observed_generation
         generation, expiry, state = self._states.get(owner, (seen, 0, None))
         if (generation != seen or expiry < time.monotonic()) and not self.faults:
-            with suppress(Problem, TimeoutError):
+            with suppress(Problem, TimeoutError, KeyError, ValueError):
                 state = await asyncio.wait_for(followed.records.state(), PING_SECONDS)
             self._states[owner] = seen, time.monotonic() + STATE_SECONDS, state
         return state

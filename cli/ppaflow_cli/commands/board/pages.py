@@ -61,6 +61,11 @@ _templates.globals |= {"POLICY": POLICY, "AWAITS_APPROVAL": AWAITS_APPROVAL}
 _templates.globals |= {"publication": publication, "destinations": destinations}
 
 
+def compile_templates() -> None:
+    for name in _templates.list_templates():
+        _templates.get_template(name)
+
+
 class Link(NamedTuple):
     text: str
     page: str

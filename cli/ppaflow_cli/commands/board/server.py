@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import os
 import secrets
 import signal
@@ -13,7 +14,7 @@ from aiohttp.typedefs import Handler
 from ppaflow_cli.cluster import access
 from ppaflow_cli.cluster.flags import Where
 from ppaflow_cli.commands.board.mirror import Mirror
-from ppaflow_cli.commands.board.pages import ASSETS, POLICY, Pages
+from ppaflow_cli.commands.board.pages import ASSETS, POLICY, Pages, compile_templates
 from ppaflow_cli.output import Screen
 from ppaflow_cli.running import Exit, Stop
 
@@ -35,8 +36,13 @@ async def serve(where: Where, port: int) -> Exit:
             if where.subscription:
                 await cluster.subscriptions()
             series = asyncio.create_task(mirror.follow_series())
-            await mirror.load()
-            runner = web.AppRunner(create_app(mirror), access_log=None)
+            # The records are very many objects and no garbage, which the collector would go through again and again.
+            gc.disable()
+            await asyncio.gather(mirror.load(), asyncio.to_thread(compile_templates))
+            app = create_app(mirror)
+            gc.freeze()
+            gc.enable()
+            runner = web.AppRunner(app, access_log=None)
             await runner.setup()
             await web.SockSite(runner, listener).start()
             stopped = asyncio.Event()
@@ -62,6 +68,8 @@ def _listener(port: int) -> socket.socket:
 
 def create_app(mirror: Mirror) -> web.Application:
     pages, start = Pages(mirror, is_live=True), secrets.token_hex(4)
+    # So that the address, once it is printed, opens at once.
+    pages.index()
 
     async def page(request: web.Request) -> web.Response:
         tag = f'"{start}-{mirror.revision}"'

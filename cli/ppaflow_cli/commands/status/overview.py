@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from ppaflow.api.base import Json
-from ppaflow.api.release import PackageRelease
+from ppaflow.api.release import PackageRelease, ReleaseKey
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.base.clock import stamp
 from ppaflow.base.grouping import grouped
@@ -15,7 +15,7 @@ from ppaflow.base.names import package_selector
 from ppaflow.model.series import SeriesTable
 from ppaflow.rules.attention import State, worst
 from ppaflow_cli.cluster import access
-from ppaflow_cli.cluster.access import Followed
+from ppaflow_cli.cluster.access import Cluster, Followed
 from ppaflow_cli.cluster.flags import Where
 from ppaflow_cli.cluster.runs import brief
 from ppaflow_cli.options import Format
@@ -24,6 +24,7 @@ from ppaflow_cli.overview.concerns import Concern, Kind, concerns, faults
 from ppaflow_cli.overview.records import Overview
 from ppaflow_cli.running import Exit
 
+FEW = 4
 WIDEST = 120
 """In a pipe, which has no width of its own."""
 _ENDED_WELL = (RunPhase.SUCCEEDED, RunPhase.SHADOWED, RunPhase.SKIPPED)
@@ -60,14 +61,41 @@ class Status(NamedTuple):
 
 async def status(where: Where, limit: int, output: Format) -> Exit:
     async with access.connect(where) as cluster:
-        found = await asyncio.gather(*(read(each, limit) for each in await cluster.subscriptions()))
+        found = await read(cluster, limit)
         if not found and output is Format.TEXT:
             Screen().line(await cluster.none_found())
     print_each(found, show, output, "subscriptions")
     return Exit.OK
 
 
-async def read(followed: Followed, limit: int) -> Status:
+async def read(cluster: Cluster, limit: int) -> list[Status]:
+    subscriptions = await cluster.subscriptions()
+    if len(subscriptions) > FEW:
+        overviews = await _read_whole(cluster, subscriptions)
+    else:
+        overviews = await asyncio.gather(*(_read_part(each, limit) for each in subscriptions))
+    found = []
+    for overview in overviews:
+        releases = heapq.nlargest(limit + 1, overview.releases.values(), _age)
+        found.append(Status(overview, releases[:limit], len(releases) > limit))
+    return found
+
+
+def _age(release: PackageRelease) -> tuple[datetime, ReleaseKey]:
+    return release.status.source.created_at, release.key
+
+
+async def _read_whole(cluster: Cluster, subscriptions: Sequence[Followed]) -> list[Overview]:
+    """The API server goes through the whole namespace for each list, however little is selected."""
+    lists = (cluster.kube.cached(kind.resource, cluster.namespace) for kind in (PackageRelease, StageRun))
+    releases, runs = (
+        grouped(items, lambda item: f"{item['metadata']['namespace']}/{item['spec']['subscription']}")
+        for items in await asyncio.gather(*lists)
+    )
+    return [Overview(each, releases[str(each)], runs[str(each)], SeriesTable()) for each in subscriptions]
+
+
+async def _read_part(followed: Followed, limit: int) -> Overview:
     """Most records are of superseded releases, so those are read only for packages that are shown or in trouble."""
 
     def newest(items: list[Json]) -> list[Json]:
@@ -91,9 +119,7 @@ async def read(followed: Followed, limit: int) -> Status:
         records.unparsed(StageRun, packages),
     )
     runs = list({item["metadata"]["name"]: item for item in unsettled + runs}.values())
-    overview = Overview(followed, active + removed, runs, SeriesTable())
-    releases = heapq.nlargest(limit + 1, overview.releases.values(), lambda each: each.status.source.created_at)
-    return Status(overview, releases[:limit], len(releases) > limit)
+    return Overview(followed, active + removed, runs, SeriesTable())
 
 
 def show(screen: Screen, status: Status) -> None:
