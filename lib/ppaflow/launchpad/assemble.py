@@ -2,15 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 
 from ppaflow.api.release import Binary, Build, Release, ReleaseKey, Source
 from ppaflow.base.grouping import grouped
 from ppaflow.launchpad.arch_all import NOMINATED_ARCHITECTURE, likely_builder
-from ppaflow.launchpad.rows import BinaryRow, BuildRow, SourceRow
+from ppaflow.launchpad.rows import BinaryRow, BuildRow
 from ppaflow.model.archive import Archive
 from ppaflow.model.states import ACTIVE, BUILD_STATES, DELETED, PUBLISHED, REMOVED, Outcome, build_outcome
-from ppaflow.model.versions import compare
 from ppaflow.rules.progress import attempt_of
 
 MAX_FAILURES = 50
@@ -30,20 +28,6 @@ def with_source(key: ReleaseKey, source: Source, known: Release | None) -> Relea
     if source.status in ACTIVE and known.obstacle and known.obstacle.reason == GUESSED:
         known = known.but(obstacle=None, builds=tuple(build.but(installable=None) for build in known.builds))
     return known.but(source=source)
-
-
-def with_first_removal(release: Release, publications: Iterable[SourceRow]) -> Release:
-    """A source is gone once a higher version is published, whatever date a later deletion gives it."""
-    key, source = release.key, release.source
-    if source.removed_at is None:
-        return release
-    higher: Iterable[datetime | None] = (
-        row.source.published_at
-        for row in publications
-        if row.key.series == key.series and compare(row.key.version, key.version) > 0
-    )
-    since = [time for time in higher if time and time >= source.created_at]
-    return release.but(source=source.but(removed_at=min([source.removed_at, *since])))
 
 
 def with_builds(release: Release, rows: Iterable[BuildRow], archive: Archive) -> Release:
