@@ -1,22 +1,24 @@
-"""The operator of 0.1.0 is stopped in mid-pipeline, and today's takes over what it stored."""
+"""The operator of 0.1.0 is stopped in mid-pipeline, and today's takes over what it stored. Its examples still work."""
 
-import subprocess
-from pathlib import Path
+import shlex
+from hashlib import sha256
 from types import SimpleNamespace
 
 import pytest
 
-from cli.command import ppaflow
+from chart.programs import render
+from cli.command import OWNER, finished, ppaflow, started
+from harness import released
 from harness.fixtures import running_stack
 from harness.listener import Listener
-from harness.pipelines import decide, publishing, requests, subscribe_as_owner
-from harness.records import checked, only, run_of, started_jobs, swept
+from harness.pipelines import CREDENTIALS, decide, publishing, requests, subscribe_as_owner
+from harness.records import checked, only, phases, run_of, started_jobs, swept
+from harness.released import ROOT
 from ppaflow_sandbox.cluster.control_plane import ControlPlane
+from ppaflow_sandbox.jobs import ended
 from ppaflow_sandbox.subscription import job_stage
 from ppaflow_sandbox.waiting import eventually
 
-RELEASED = "2bbf5b6"
-ROOT = Path(__file__).parents[2]
 ACCEPTED = "SourceAccepted"
 GATED = {"needs": ["test"], "approval": "Manual"}
 SET = {"packages": ["aa", "bb"]}
@@ -50,6 +52,7 @@ def leave_in_mid_pipeline(stack):
         "rejected": (gated, {}),
         "split": ([tell("ship", ACCEPTED, per="Version")], named),
         "split-waiting": (gated, named),
+        "gap": ([tell("note", ACCEPTED)], {}),
         "unseen": ([tell("note", ACCEPTED)], {}),
         "job": ([job_stage("test", ACCEPTED, per="Version"), tell("ship", needs=["test"], per="Version")], {}),
         "copy": ([{"name": "ship", "when": "Published", "per": "Version", "promote": {"archive": stable.name}}], {}),
@@ -99,11 +102,12 @@ def leave_in_mid_pipeline(stack):
 
 
 @pytest.fixture(scope="module")
-def upgraded(simulator, request, tmp_path_factory):
-    old = tmp_path_factory.mktemp("released")
-    archive = subprocess.run(["git", "archive", RELEASED], cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
-    subprocess.run(["tar", "-x", "-C", old], input=archive, check=True)
+def old(tmp_path_factory):
+    return released.unpack(tmp_path_factory.mktemp("released"))
 
+
+@pytest.fixture(scope="module")
+def upgraded(simulator, request, old):
     with ControlPlane(crds=False, controllers=False) as plane, Listener() as chat:
 
         def apply_crds(tree):
@@ -113,21 +117,26 @@ def upgraded(simulator, request, tmp_path_factory):
         apply_crds(old)
         with running_stack(plane, request, simulator, start=False) as stack:
             stack.create_secret("chat", url=chat.url)
-            stack.operator.env["PYTHONPATH"] = ":".join(str(old / each) for each in ("lib", "operator", "cli"))
+            for service in (stack.operator, stack.receiver):
+                service.env["PYTHONPATH"] = ":".join(str(old / each) for each in ("lib", "operator", "receiver", "cli"))
             subs, stable = leave_in_mid_pipeline(stack.start())
             stack.operator.stop()
             assert not any("members" in run["spec"] for sub in subs.values() for run in sub.runs()), "it was today's"
             before = len(chat.messages)
+            subs["gap"].deliver(subs["gap"].ppa.upload("announced", "1.0"))
+            subs["gap"].ppa.upload("unannounced", "2.0")
+            stack.receiver.stop()
 
             apply_crds(ROOT)
-            del stack.operator.env["PYTHONPATH"]
-            stack.operator.start()
-            for sub in subs.values():
-                sub.edit(sweepInterval="1s")
+            for service in (stack.operator, stack.receiver):
+                del service.env["PYTHONPATH"]
+            stack.start()
 
             def heard(name):
                 """The stage and the members' versions of each message since the upgrade."""
+                subs[name].edit(sweepInterval="1s")
                 swept(subs[name])
+                subs[name].edit(sweepInterval="3650d")
                 data = (message.body["data"] for message in chat.messages[before:])
                 ours = (each for each in data if each["subscription"] == name)
                 return [(each["stage"], *(member["version"] for member in each["members"])) for each in ours]
@@ -135,7 +144,9 @@ def upgraded(simulator, request, tmp_path_factory):
             def command(*arguments):
                 return ppaflow("-n", stack.namespace, "--kubeconfig", plane.kubeconfig, *arguments)
 
-            yield SimpleNamespace(subs=subs, stable=stable, heard=heard, command=command, kube=stack.kube)
+            yield SimpleNamespace(
+                subs=subs, stable=stable, heard=heard, command=command, kube=stack.kube, stack=stack, plane=plane
+            )
 
 
 FIRST = ("1.0~ubuntu22.04.1", "1.0~ubuntu24.04.1")
@@ -176,12 +187,18 @@ def test_the_waiting_halves_of_a_split_release_become_one_approval_and_are_not_t
     assert upgraded.heard("split-waiting") == [("ship", "1.0~gpu22.04.1", "1.0~gpu24.04.1")]
 
 
+def test_what_was_uploaded_while_no_operator_ran_gets_its_stage(upgraded):
+    sub = upgraded.subs["gap"]
+    for package in ("announced", "unannounced"):
+        run_of(sub, "Succeeded", package=package)
+    assert sorted(upgraded.heard("gap")) == [("note", "1.0"), ("note", "2.0")]
+    eventually(lambda: phases(sub.events()) == ["Processed"])
+
+
 def test_a_running_job_is_followed_to_its_end(upgraded):
     sub = upgraded.subs["job"]
     job = only(sub.jobs())["metadata"]
-    ended = [{"type": each, "status": "True"} for each in ("SuccessCriteriaMet", "Complete")]
-    status = {"conditions": ended, "startTime": job["creationTimestamp"], "completionTime": job["creationTimestamp"]}
-    upgraded.kube.patch("jobs", job["name"], {"status": status}, subresource="status")
+    upgraded.kube.patch("jobs", job["name"], ended(), subresource="status")
     run_of(sub, "Succeeded", stage="ship")
     assert (upgraded.heard("job"), only(sub.jobs())["metadata"]["uid"]) == ([("ship", *FIRST)], job["uid"])
 
@@ -211,3 +228,112 @@ def test_what_got_no_run_says_so_and_can_be_asked_for(upgraded):
     decide(sub, run_of(sub, "Waiting", "AwaitingApproval", requestedBy="admin"))
     run_of(sub, "Succeeded", requestedBy="admin")
     assert upgraded.heard("rejected")[-1] == ("ship", FIRST[0], "1.0~ubuntu24.04.2")
+
+
+DSC = "Source: hello\n"
+EXAMPLES = {
+    "nightly": {"smoke", "to-stable", "page"},
+    "subscription": {"smoke", "to-stable", "page"},
+    "install": {"smoke"},
+    "alert-on-failure": {"broken", "fixed"},
+    "daily-set": {"promote"},
+    "rebuild-image": {"image"},
+    "release-to-stable": {"spread", "smoke", "ask", "to-stable", "announce"},
+    "update-catalogue": {"record"},
+}
+"""The stages that succeed in each subscription of 0.1.0's docs, after the uploads of `examples`."""
+
+
+@pytest.fixture(scope="module")
+def examples(upgraded, old):
+    """They are live, sweep often and have names of their own. The upgrade steps ask for no edit of them.
+
+    No Pod runs: Jobs are ended here. The simulator is the mirror of Ubuntu, and the chat's address is allowed.
+    """
+    stack, specs, subs = upgraded.stack, released.subscriptions(old), {}
+    assert specs.keys() == EXAMPLES.keys()
+    stack.create_secret("launchpad", credentials=CREDENTIALS)
+    stack.create_secret("catalogue", url="unused", token="unused")
+    stack.create_secret("registry", **{".dockerconfigjson": "{}"})
+    for name in ("nightly", "alerts", "catalogue"):
+        stack.create_secret(f"{name}-webhook", secret=name * 8)
+    for name, spec in specs.items():
+        spec |= {"mode": spec.get("mode", "Live").replace("Shadow", "Live"), "sweepInterval": "2s"}
+        subs[name] = stack.subscribe(name, spec.pop("stages"), wait=False, **{"webhook": None} | spec)
+    for sub in subs.values():
+        sub.wait_ready()
+
+    carry_on(stack)
+    nightly = subs["nightly"].ppa
+    nightly.upload("acme-broken", "1.0")
+    nightly.build("acme-broken", "1.0", status="FAILEDTOBUILD")
+    nightly.release("hello", "1.2-1", files={"hello_1.2-1.dsc": {"content": DSC}})
+    for series, number in (("jammy", "22.04"), ("noble", "24.04")):
+        nightly.release("acme-tool", f"1.0~ubuntu{number}.1", series)
+    subs["install"].ppa.release("world", "1.0")
+    subs["rebuild-image"].ppa.release("python3.13", "3.13.1-1+noble1")
+    subs["release-to-stable"].ppa.release("editor", "3.0-1", "jammy")
+    for package in specs["daily-set"]["match"]["packages"]:
+        subs["daily-set"].ppa.release(package, "5.0~git1+noble1")
+    return subs
+
+
+def carry_on(stack):
+    """Makes the destinations, runs their publishers, and ends the Jobs."""
+    for name in ("nightly", "staging", "stable", "tested"):
+        stack.simulator.archive(f"ppa:acme/{name}").publish()
+    for job in stack.kube.list("jobs", labels=f"ppaflow.dev/subscription in ({','.join(EXAMPLES)})"):
+        if not job["spec"]["suspend"] and not job["status"].get("conditions"):
+            stack.kube.patch("jobs", job["metadata"]["name"], ended(), subresource="status")
+
+
+def test_the_subscriptions_of_its_docs_still_run(upgraded, examples):
+    def succeeded(name):
+        return {run["spec"]["stage"] for run in examples[name].runs() if run["status"]["phase"] == "Succeeded"}
+
+    def have_all_run():
+        carry_on(upgraded.stack)
+        for name in ("nightly", "subscription", "release-to-stable"):
+            for run in examples[name].runs(stage="to-stable"):
+                is_asked = "ask" not in EXAMPLES[name] or "ask" in succeeded(name)
+                if run["status"]["reason"] == "AwaitingApproval" and run["spec"]["package"] != "hello" and is_asked:
+                    decide(examples[name], run)
+        assert {name: succeeded(name) for name in EXAMPLES} == EXAMPLES
+        return True
+
+    for name in ("nightly", "subscription", "alert-on-failure"):
+        run_of(examples[name], "Succeeded", trigger="BuildFailed")
+    examples["nightly"].ppa.build("acme-broken", "1.0")
+    eventually(have_all_run, 120)
+
+
+def test_the_commands_of_its_docs_still_succeed(upgraded, examples, old, tmp_path):
+    stack, nightly = upgraded.stack, examples["nightly"]
+    changes = tmp_path / "hello_1.2-1_source.changes"
+    sums = f"Checksums-Sha256:\n {sha256(DSC.encode()).hexdigest()} {len(DSC)} hello_1.2-1.dsc\n"
+    changes.write_text(f"Source: hello\nVersion: 1.2-1\nDistribution: noble\n{sums}")
+    eventually(lambda: carry_on(stack) or "Succeeded" in phases(nightly.runs(package="hello")))
+    run_of(nightly, reason="AwaitingApproval", package="hello", stage="to-stable")
+    ended_run = run_of(nightly, "Succeeded", stage="page")["metadata"]["name"]
+    blanks = {
+        "release": stack.namespace,
+        "RUN": ended_run,
+        "../*_source.changes": changes,
+        "./*_source.changes": changes,
+    }
+    # `login` needs a person, and `doctor` an installed chart.
+    lines = [line for line in released.commands(old) if not line.startswith(("login", "doctor"))]
+    assert len(lines) == 13
+    # hello has to be in stable before it can spread there.
+    for line in sorted(lines, key=lambda line: "--to-series" in line):
+        arguments = [blanks.get(word, word) for word in shlex.split(line)]
+        if arguments[0] not in ("wait", "promote", "init"):
+            arguments += ["-n", stack.namespace, "--kubeconfig", upgraded.plane.kubeconfig]
+        with started(*arguments, PPAFLOW_CREDENTIALS=OWNER) as process:
+            eventually(lambda: carry_on(stack) or process.poll() is not None, 120)
+            assert (result := finished(process)).code == 0, (line, result)
+
+
+def test_the_chart_takes_the_values_of_its_docs(old):
+    values = released.chart_values(old)
+    assert len(values) == 6 and all(render(**each) for each in values)
