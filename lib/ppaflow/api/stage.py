@@ -149,6 +149,7 @@ class RetryBuildAction(Written):
 
 
 ACTIONS = ("install", "job", "notify", "promote", "retryBuild")
+_ACTION_FIELDS = {name: to_snake(name) for name in ACTIONS}
 
 
 class Stage(Written):
@@ -205,7 +206,7 @@ class Stage(Written):
 
     @property
     def actions(self) -> list[str]:
-        return [name for name in ACTIONS if getattr(self, to_snake(name)) is not None]
+        return [name for name, field in _ACTION_FIELDS.items() if getattr(self, field) is not None]
 
     @property
     def waits_long(self) -> bool:
@@ -215,7 +216,7 @@ class Stage(Written):
     @property
     def action_digest(self) -> str:
         """What the action does. Its time limits, and how it is spelt, do not count."""
-        action = getattr(self, to_snake(self.actions[0])) if self.actions else None
+        action = getattr(self, _ACTION_FIELDS[self.actions[0]]) if self.actions else None
         fields = action.model_dump(exclude_defaults=True, exclude={"timeout", "start_timeout"}) if action else {}
         for name in fields.keys() & {"archive", "from", "upgradeFrom"}:
             fields[name] = str(Archive.parse(fields[name]))
