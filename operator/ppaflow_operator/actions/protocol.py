@@ -8,12 +8,13 @@ from typing import NamedTuple, Protocol
 from ppaflow.api.base import Json
 from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Release
-from ppaflow.api.run import RunPhase, RunStatus, StageRun
-from ppaflow.api.subscription import PPASubscription
+from ppaflow.api.run import RunPhase, RunStatus, StageRun, Waivable
+from ppaflow.api.subscription import PPASubscription, SubscriptionSpec
 from ppaflow.base.errors import Stall
 from ppaflow.model.archive import Archive
 from ppaflow.rules.brakes import brake
 from ppaflow.rules.facts import Hold
+from ppaflow.rules.gates.freeze import frozen
 from ppaflow.rules.pipeline import Step
 from ppaflow.store.subscriptions import read_subscription
 from ppaflow_operator.access import Access
@@ -74,8 +75,11 @@ class Attempt:
         """Its trigger lapsed before the action had any effect, so it counts as never started, and may return."""
         await self.finish(RunPhase.SKIPPED, Reason.LAPSED, message, **_NEVER_STARTED)
 
-    async def brake(self) -> Hold | None:
-        """Why nothing may be sent now. It asks the API server, since a watch may be behind."""
+    async def brake(self, is_partly_done: bool = False) -> Hold | None:
+        """Why nothing may be sent now. It asks the API server, since a watch may be behind.
+
+        A freeze lets what is partly done finish.
+        """
         run = self.run
         body = await self.services.kube.get(PPASubscription.resource, run.namespace, run.spec.subscription)
         try:
@@ -84,7 +88,17 @@ class Attempt:
         except Stall as stall:
             return Hold(RunPhase.WAITING, stall.reason, stall.message)
         spec = spec if spec and Archive.parse(spec.archive) == self.access.archive else None
-        return brake(spec, run.spec.stage, (self.planned or run.status).action)
+        hold = brake(spec, run.spec.stage, (self.planned or run.status).action)
+        return hold if hold or is_partly_done or not spec else self._frozen(spec)
+
+    def _frozen(self, spec: SubscriptionSpec) -> Hold | None:
+        run = self.run.but(status=self.planned or self.run.status)
+        if not (freeze := next(stage.freeze for stage in spec.stages if stage.name == run.spec.stage)):
+            return None
+        if self.step and self.step.stage.freeze == freeze:
+            return frozen(self.step, run, self.now)
+        message = "The stage has a freeze, which is checked once the subscription's spec has been accepted."
+        return Hold(RunPhase.WAITING, Waivable.FROZEN, message)
 
     async def hand_back(self, hold: Hold) -> None:
         """A brake caught it before it had any effect, so it counts as never started, and is decided afresh."""

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from ppaflow.api.copy import Copy, is_begun
-from ppaflow.api.run import RunPhase
+from ppaflow.api.run import RunPhase, Waivable
 from ppaflow.api.stage import PromoteAction
-from ppaflow.base.clock import parse_duration
+from ppaflow.base.clock import parse_duration, stamp
 from ppaflow.base.errors import Problem, Stall
 from ppaflow.base.text import listing
 from ppaflow.kube import KUBE_ERRORS
@@ -21,6 +21,8 @@ from ppaflow_operator.actions.protocol import Attempt
 
 SHORTEST_POLL = timedelta(seconds=1)
 LONGEST_POLL = timedelta(seconds=20)
+LAST_DOUBT = timedelta(minutes=10)
+"""Once Launchpad answers again, how long a request that got no answer is given to show in the destination."""
 MAY_HEAL = ("CredentialsUnreadable", "CredentialsRejected")
 
 Copies = tuple[Copy, ...]
@@ -53,7 +55,7 @@ def copier_for(attempt: Attempt, copies: Sequence[Copy]) -> Copier:
 
 async def _advance(attempt: Attempt, copies: Copies, review: Review | None) -> None:
     async def save(new: Copies) -> None:
-        await attempt.save(attempt.run.status.but(**_timed(attempt, new)))
+        await attempt.save(attempt.run.status.but(not_before=None, **_timed(attempt, new)))
 
     copier = copier_for(attempt, copies)
     review = review or await copier.review(copies, attempt.run.status.started_at)
@@ -61,9 +63,11 @@ async def _advance(attempt: Attempt, copies: Copies, review: Review | None) -> N
     if not slowest(copies):
         return await conclude(attempt, copies)
     # Nothing is awaited between this and the record of a request.
-    hold = await attempt.brake()
+    hold = await attempt.brake(_is_partly_copied(copies))
     if hold and not is_begun(copies):
         return await attempt.hand_back(hold)
+    if hold and hold.reason == Waivable.FROZEN:
+        return await _stop_for_freeze(attempt, hold, copies)
     if hold and hold.phase is RunPhase.WAITING:
         return await attempt.note(
             hold.reason, f"{hold.message} {account(copies)}", **_timed(attempt, copies, renew=True)
@@ -76,12 +80,26 @@ async def _advance(attempt: Attempt, copies: Copies, review: Review | None) -> N
     copies = await copier.send(review, save)
     waiting = slowest(copies) or copies[0]
     message = f"Waiting for {waiting.landing}. {waiting.message or ''}".strip()
-    return await attempt.note("Copying", message, **_timed(attempt, copies))
+    return await attempt.note("Copying", message, not_before=None, **_timed(attempt, copies))
+
+
+def _is_partly_copied(copies: Copies) -> bool:
+    """Launchpad is known to have taken one of this run's requests."""
+    return any(copy.requested_at and copy.state in ("Accepted", "Arrived", "Installable") for copy in copies)
+
+
+async def _stop_for_freeze(attempt: Attempt, hold: Hold, copies: Copies) -> None:
+    """Launchpad may have queued a request that it never answered. Should that one land, the others must follow."""
+    until = attempt.run.status.not_before or attempt.now + LAST_DOUBT
+    if attempt.now >= until:
+        return await attempt.hand_back(hold)
+    message = f"{hold.message} A request got no answer, so {copies[0].archive} is watched until {stamp(until)}."
+    return await attempt.note(hold.reason, message, not_before=until, **_timed(attempt, copies, renew=True))
 
 
 async def meet(attempt: Attempt, problem: Problem) -> None:
     copies = problem.copies if isinstance(problem, Refused) else (attempt.planned or attempt.run.status).copies or ()
-    hold = await attempt.brake()
+    hold = await attempt.brake(_is_partly_copied(copies))
     is_paused = hold is not None and hold.phase is RunPhase.WAITING
     may_heal = problem.reason in MAY_HEAL and (is_paused or not _timer(attempt).late(copies))
     is_deleted = problem.reason in (SOURCE_DELETED, DELETED_THERE) and not is_begun(copies)
@@ -97,7 +115,7 @@ async def meet(attempt: Attempt, problem: Problem) -> None:
         await attempt.hand_back(hold)
     elif may_heal or not isinstance(problem, Stall):
         # An outage says nothing of a copy, and may have held it up too.
-        await attempt.note(problem.reason, problem.message, **_timed(attempt, copies, renew=True))
+        await attempt.note(problem.reason, problem.message, not_before=None, **_timed(attempt, copies, renew=True))
     else:
         await _fail(attempt, problem.reason, problem.message, copies)
 
