@@ -8,7 +8,7 @@ from ppaflow.base.grouping import grouped
 from ppaflow.launchpad.arch_all import NOMINATED_ARCHITECTURE, likely_builder
 from ppaflow.launchpad.rows import BinaryRow, BuildRow
 from ppaflow.model.archive import Archive
-from ppaflow.model.states import ACTIVE, BUILD_STATES, DELETED, PUBLISHED, REMOVED, Outcome, build_outcome
+from ppaflow.model.states import ACTIVE, BUILD_STATES, DELETED, PUBLISHED, REMOVED, SUPERSEDED, Outcome, build_outcome
 from ppaflow.rules.progress import attempt_of
 
 MAX_FAILURES = 50
@@ -63,7 +63,7 @@ def with_binaries(release: Release, rows: Iterable[BinaryRow]) -> Release:
             architecture = next((row.architecture for row in binaries if not row.for_all), NOMINATED_ARCHITECTURE)
             state = BUILD_STATES["FULLYBUILT"].title
             builds[build_id] = Build(id=build_id, architecture=architecture, state=state, copied=True)
-        builds[build_id] = _with_publication(builds[build_id], binaries)
+        builds[build_id] = _with_publication(builds[build_id], binaries, release.source)
         # Binaries can go without their source: deleted alone, or taken over by those of another upload.
         if release.source.status not in REMOVED and all(row.status in REMOVED for row in binaries):
             fate = max(binaries, key=lambda row: row.id).status
@@ -76,7 +76,7 @@ def with_binaries(release: Release, rows: Iterable[BinaryRow]) -> Release:
     shown = {builds[b].architecture for b in by_build}
     return release.but(
         builds=tuple({build.architecture: build for build in ranked}.values()),
-        binaries=_summary([row for some in by_build.values() for row in some]),
+        binaries=_summary([row for some in by_build.values() for row in some], release.source),
         arch_all_builder=builder or _possible_builder(release, shown),
     )
 
@@ -89,17 +89,23 @@ def _possible_builder(release: Release, shown: set[str]) -> str | None:
     return likely_builder({build.architecture for build in release.builds} - shown) if builder in shown else builder
 
 
-def _with_publication(build: Build, rows: Sequence[BinaryRow]) -> Build:
+def _with_publication(build: Build, rows: Sequence[BinaryRow], source: Source) -> Build:
     """A binary that another source has since taken over does not keep its build from being published."""
-    remaining = [row for row in rows if row.status not in REMOVED]
-    if not remaining or any(row.status != PUBLISHED for row in remaining):
+    if remaining := [row for row in rows if row.status not in REMOVED]:
+        if any(row.status != PUBLISHED for row in remaining):
+            return build
+        return build.but(published_at=max(filter(None, (row.published_at for row in remaining)), default=None))
+    if source.status != SUPERSEDED or build.binaries_removed or build.installable:
         return build
-    return build.but(published_at=max(filter(None, (row.published_at for row in remaining)), default=None))
+    # It may still be promoted. The index that listed it is gone, so Launchpad's dates stand in for that.
+    dates = [row.published_at for row in rows if row.status == SUPERSEDED]
+    return build.but(published_at=max(filter(None, dates)), installable=True) if dates and all(dates) else build
 
 
-def _summary(rows: Iterable[BinaryRow]) -> tuple[Binary, ...]:
+def _summary(rows: Iterable[BinaryRow], source: Source) -> tuple[Binary, ...]:
+    """While the source is in the PPA, a binary that was deleted or taken over is no longer one of its own."""
     found: dict[tuple[str, str], set[str]] = defaultdict(set)
     for row in rows:
-        if not row.unindexed:
+        if not row.unindexed and (row.status not in REMOVED or source.status in REMOVED):
             found[row.name, row.version].add("all" if row.for_all else row.architecture)
     return tuple(Binary(name=n, version=v, architectures=tuple(sorted(found[n, v]))) for n, v in sorted(found))
