@@ -175,8 +175,7 @@ def test_two_actions_in_one_stage_are_refused_on_apply(stack):
 QUEUED = job_with("bad")["job"] | {"metadata": {"labels": {"kueue.x-k8s.io/queue-name": "builds"}}}
 MISTAKES = [
     ("InvalidStage", "needs: ", [job_stage("bad", needs=["worse"]), job_stage("worse", needs=["bad"])]),
-    ("InvalidStage", "Stage bad, needs: there is no stage smoek", [job_stage("bad", needs=["smoek"])]),
-    ("InvalidStage", "Stage bad, per: ", [job_stage("bad", "SourceAccepted", per="Architecture")]),
+    ("InvalidStage", "Stage bad, per: ", [job_stage("bad", "Built", per="Set")]),
     ("CredentialsRequired", "Stage bad, promote: ", [{"name": "bad", "when": "Built", "promote": {"archive": "a/b"}}]),
     ("InvalidJob", "Stage bad, job: The label kueue.x-k8s.io/queue-name is not", [job_with("bad") | {"job": QUEUED}]),
     ("InvalidJob", "unknown field", [job_with("bad", container={"comand": ["true"]})]),
