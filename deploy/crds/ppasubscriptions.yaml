@@ -340,12 +340,18 @@ spec:
                             - message: write a date or a range, such as 2027-12-24 or 2027-12-20..2028-01-03
                               rule: self.matches(r'^ *([0-9]{4}-[0-9]{2}-[0-9]{2})(?:T00:00:00Z)? *(?:[.][.] *([0-9]{4}-[0-9]{2}-[0-9]{2})(?:T00:00:00Z)?
                                 *)?$')
+                            - message: the range ends before it begins
+                              rule: '!self.contains(''..'') || self.find(''[0-9-]{10}'') <= self.substring(self.indexOf(''..'')
+                                + 2).trim()'
                           maxItems: 100
                           type: array
                       type: object
                       x-kubernetes-validations:
                       - message: give the freeze days or dates
-                        rule: has(self.days) || has(self.dates)
+                        rule: (has(self.days) && size(self.days) > 0) || (has(self.dates) && size(self.dates) > 0)
+                      - message: 'a freeze on every day would never end: to stop the stage, set suspend'
+                        rule: '!has(self.days) || [''mon'', ''tue'', ''wed'', ''thu'', ''fri'', ''sat'', ''sun''].exists(day,
+                          !self.days.exists(each, each.lowerAscii().contains(day)))'
                       description: Days on which no run starts.
                     suspend:
                       description: 'Start nothing in this stage. Its runs catch up on resume. Default: false.'
@@ -620,11 +626,122 @@ spec:
                   - message: give the stage a when, such as Published, or the stages that it needs
                     rule: has(self.when) || has(self.install) || has(self.retryBuild) || (has(self.needs) && size(self.needs)
                       > 0)
+                  - message: with install, when must be Published
+                    optionalOldSelf: true
+                    rule: oldSelf.hasValue() || (!has(self.install) || !has(self.when) || self.when in ['Published'])
+                  - message: with install, when must be Published
+                    rule: (!has(self.install) || !has(self.when) || self.when in ['Published']) || !(!has(oldSelf.install)
+                      || !has(oldSelf.when) || oldSelf.when in ['Published'])
+                  - message: with install, per must be Architecture or Release
+                    optionalOldSelf: true
+                    rule: oldSelf.hasValue() || (!has(self.install) || !has(self.per) || self.per in ['Architecture', 'Release'])
+                  - message: with install, per must be Architecture or Release
+                    rule: (!has(self.install) || !has(self.per) || self.per in ['Architecture', 'Release']) || !(!has(oldSelf.install)
+                      || !has(oldSelf.per) || oldSelf.per in ['Architecture', 'Release'])
+                  - message: with promote, when must be Published, SourceAccepted, SourcePublished, Built or Recovered
+                    optionalOldSelf: true
+                    rule: oldSelf.hasValue() || (!has(self.promote) || !has(self.when) || self.when in ['Published', 'SourceAccepted',
+                      'SourcePublished', 'Built', 'Recovered'])
+                  - message: with promote, when must be Published, SourceAccepted, SourcePublished, Built or Recovered
+                    rule: (!has(self.promote) || !has(self.when) || self.when in ['Published', 'SourceAccepted', 'SourcePublished',
+                      'Built', 'Recovered']) || !(!has(oldSelf.promote) || !has(oldSelf.when) || oldSelf.when in ['Published',
+                      'SourceAccepted', 'SourcePublished', 'Built', 'Recovered'])
+                  - message: with promote, per must be Release, Version, Set or Snapshot
+                    optionalOldSelf: true
+                    rule: oldSelf.hasValue() || (!has(self.promote) || !has(self.per) || self.per in ['Release', 'Version',
+                      'Set', 'Snapshot'])
+                  - message: with promote, per must be Release, Version, Set or Snapshot
+                    rule: (!has(self.promote) || !has(self.per) || self.per in ['Release', 'Version', 'Set', 'Snapshot'])
+                      || !(!has(oldSelf.promote) || !has(oldSelf.per) || oldSelf.per in ['Release', 'Version', 'Set', 'Snapshot'])
+                  - message: with retryBuild, when must be BuildFailed
+                    optionalOldSelf: true
+                    rule: oldSelf.hasValue() || (!has(self.retryBuild) || !has(self.when) || self.when in ['BuildFailed'])
+                  - message: with retryBuild, when must be BuildFailed
+                    rule: (!has(self.retryBuild) || !has(self.when) || self.when in ['BuildFailed']) || !(!has(oldSelf.retryBuild)
+                      || !has(oldSelf.when) || oldSelf.when in ['BuildFailed'])
+                  - message: with retryBuild, per must be Architecture
+                    optionalOldSelf: true
+                    rule: oldSelf.hasValue() || (!has(self.retryBuild) || !has(self.per) || self.per in ['Architecture'])
+                  - message: with retryBuild, per must be Architecture
+                    rule: (!has(self.retryBuild) || !has(self.per) || self.per in ['Architecture']) || !(!has(oldSelf.retryBuild)
+                      || !has(oldSelf.per) || oldSelf.per in ['Architecture'])
+                  - message: on SourceAccepted, SourcePublished or StageFailed, per must be Release, Version, Set or Snapshot
+                    optionalOldSelf: true
+                    rule: oldSelf.hasValue() || (!has(self.when) || !has(self.per) || !(self.when in ['SourceAccepted', 'SourcePublished',
+                      'StageFailed']) || self.per in ['Release', 'Version', 'Set', 'Snapshot'])
+                  - message: on SourceAccepted, SourcePublished or StageFailed, per must be Release, Version, Set or Snapshot
+                    rule: (!has(self.when) || !has(self.per) || !(self.when in ['SourceAccepted', 'SourcePublished', 'StageFailed'])
+                      || self.per in ['Release', 'Version', 'Set', 'Snapshot']) || !(!has(oldSelf.when) || !has(oldSelf.per)
+                      || !(oldSelf.when in ['SourceAccepted', 'SourcePublished', 'StageFailed']) || oldSelf.per in ['Release',
+                      'Version', 'Set', 'Snapshot'])
+                  - message: on BinaryAccepted, per must be Architecture
+                    optionalOldSelf: true
+                    rule: oldSelf.hasValue() || (!has(self.when) || !has(self.per) || !(self.when in ['BinaryAccepted']) ||
+                      self.per in ['Architecture'])
+                  - message: on BinaryAccepted, per must be Architecture
+                    rule: (!has(self.when) || !has(self.per) || !(self.when in ['BinaryAccepted']) || self.per in ['Architecture'])
+                      || !(!has(oldSelf.when) || !has(oldSelf.per) || !(oldSelf.when in ['BinaryAccepted']) || oldSelf.per
+                      in ['Architecture'])
+                  - message: on Recovered, BuildFailed or BuildBlocked, per must be Release, Version, Set or Architecture
+                    optionalOldSelf: true
+                    rule: oldSelf.hasValue() || (!has(self.when) || !has(self.per) || !(self.when in ['Recovered', 'BuildFailed',
+                      'BuildBlocked']) || self.per in ['Release', 'Version', 'Set', 'Architecture'])
+                  - message: on Recovered, BuildFailed or BuildBlocked, per must be Release, Version, Set or Architecture
+                    rule: (!has(self.when) || !has(self.per) || !(self.when in ['Recovered', 'BuildFailed', 'BuildBlocked'])
+                      || self.per in ['Release', 'Version', 'Set', 'Architecture']) || !(!has(oldSelf.when) || !has(oldSelf.per)
+                      || !(oldSelf.when in ['Recovered', 'BuildFailed', 'BuildBlocked']) || oldSelf.per in ['Release', 'Version',
+                      'Set', 'Architecture'])
+                  - message: on Stalled or Removed, per must be Release, Version or Set
+                    optionalOldSelf: true
+                    rule: oldSelf.hasValue() || (!has(self.when) || !has(self.per) || !(self.when in ['Stalled', 'Removed'])
+                      || self.per in ['Release', 'Version', 'Set'])
+                  - message: on Stalled or Removed, per must be Release, Version or Set
+                    rule: (!has(self.when) || !has(self.per) || !(self.when in ['Stalled', 'Removed']) || self.per in ['Release',
+                      'Version', 'Set']) || !(!has(oldSelf.when) || !has(oldSelf.per) || !(oldSelf.when in ['Stalled', 'Removed'])
+                      || oldSelf.per in ['Release', 'Version', 'Set'])
+                  - message: on UploadRejected, UploadUnapproved or ApprovalPending, per must be Release
+                    optionalOldSelf: true
+                    rule: oldSelf.hasValue() || (!has(self.when) || !has(self.per) || !(self.when in ['UploadRejected', 'UploadUnapproved',
+                      'ApprovalPending']) || self.per in ['Release'])
+                  - message: on UploadRejected, UploadUnapproved or ApprovalPending, per must be Release
+                    rule: (!has(self.when) || !has(self.per) || !(self.when in ['UploadRejected', 'UploadUnapproved', 'ApprovalPending'])
+                      || self.per in ['Release']) || !(!has(oldSelf.when) || !has(oldSelf.per) || !(oldSelf.when in ['UploadRejected',
+                      'UploadUnapproved', 'ApprovalPending']) || oldSelf.per in ['Release'])
+                  - message: on Stalled, after must say how long a release may take, such as 6h
+                    optionalOldSelf: true
+                    rule: oldSelf.hasValue() || (!has(self.when) || self.when != 'Stalled' || has(self.after))
+                  - message: on Stalled, after must say how long a release may take, such as 6h
+                    rule: (!has(self.when) || self.when != 'Stalled' || has(self.after)) || !(!has(oldSelf.when) || oldSelf.when
+                      != 'Stalled' || has(oldSelf.after))
+                  - message: only a stage on Stalled has after
+                    optionalOldSelf: true
+                    rule: 'oldSelf.hasValue() || (!has(self.after) || (has(self.when) ? self.when == ''Stalled'' : !(has(self.install)
+                      || has(self.promote) || has(self.retryBuild))))'
+                  - message: only a stage on Stalled has after
+                    rule: '(!has(self.after) || (has(self.when) ? self.when == ''Stalled'' : !(has(self.install) || has(self.promote)
+                      || has(self.retryBuild)))) || !(!has(oldSelf.after) || (has(oldSelf.when) ? oldSelf.when == ''Stalled''
+                      : !(has(oldSelf.install) || has(oldSelf.promote) || has(oldSelf.retryBuild))))'
+                  - message: a stage cannot need itself
+                    optionalOldSelf: true
+                    rule: oldSelf.hasValue() || (!has(self.needs) || !(self.name in self.needs))
+                  - message: a stage cannot need itself
+                    rule: (!has(self.needs) || !(self.name in self.needs)) || !(!has(oldSelf.needs) || !(oldSelf.name in oldSelf.needs))
                 maxItems: 100
                 type: array
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+                x-kubernetes-validations:
+                - message: a stage needs one that does not exist
+                  messageExpression: '''stage %s needs one that does not exist''.format([self.map(s, !(!has(s.needs) || sets.contains(self.map(t,
+                    t.name), s.needs)), s.name)[0]])'
+                  optionalOldSelf: true
+                  rule: oldSelf.hasValue() || (self.all(s, !has(s.needs) || sets.contains(self.map(t, t.name), s.needs)))
+                - message: a stage needs one that does not exist
+                  messageExpression: '''stage %s needs one that does not exist''.format([self.map(s, !(!has(s.needs) || sets.contains(self.map(t,
+                    t.name), s.needs)), s.name)[0]])'
+                  rule: (self.all(s, !has(s.needs) || sets.contains(self.map(t, t.name), s.needs))) || !(oldSelf.all(s, !has(s.needs)
+                    || sets.contains(oldSelf.map(t, t.name), s.needs)))
             required:
             - archive
             type: object

@@ -105,6 +105,7 @@ BAD = [
     (stage(name="Smoke Test", promote={}), "stages[0].name"),
     (stage(when="Uploaded", promote={}), '"SourceAccepted"'),
     (stage(promote={"archive": "stable"}), "such as ppa:acme/nightly"),
+    *((stage(promote={}, freeze=empty), "days or dates") for empty in ({}, {"days": []}, {"days": [], "dates": []})),
     (stage(retryBuild={"limit": 0}), "greater than or equal to 1"),
     (stage(job={}), "job.spec: Required"),
     (stage(job={"spec": {}, "metadata": {"name": "mine"}}), "unknown field"),

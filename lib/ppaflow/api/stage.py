@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_snake
 
-from ppaflow.api.base import rules
+from ppaflow.api import stage_checks
 from ppaflow.api.fields import (
     Anything,
     ArchiveName,
@@ -153,19 +153,7 @@ _ACTION_FIELDS = {name: to_snake(name) for name in ACTIONS}
 
 
 class Stage(Written):
-    model_config = ConfigDict(
-        json_schema_extra=rules(
-            (
-                " + ".join(f"(has(self.{action}) ? 1 : 0)" for action in ACTIONS) + " == 1",
-                f"give the stage exactly one of {', '.join(ACTIONS[:-1])} and {ACTIONS[-1]}",
-            ),
-            (
-                "has(self.when) || has(self.install) || has(self.retryBuild)"
-                " || (has(self.needs) && size(self.needs) > 0)",
-                "give the stage a when, such as Published, or the stages that it needs",
-            ),
-        )
-    )
+    model_config = ConfigDict(json_schema_extra=stage_checks.of_a_stage(ACTIONS))
 
     name: StageName
     """Unique in the subscription. A renamed stage is a new stage."""

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from pydantic import ConfigDict, Field
 
+from ppaflow.api import stage_checks
 from ppaflow.api.base import GROUP, VERSION, Column, Condition, Kind, Model, Resource, condition_path, rules
 from ppaflow.api.fields import NAMES_A_PPA, ArchiveName, Duration, Interval, Match, Pattern, SecretKeyRef, Written
 from ppaflow.api.stage import MAX_STAGES, Mode, Stage
@@ -56,7 +57,11 @@ class SubscriptionSpec(Written):
     stages: tuple[Stage, ...] = Field(
         (),
         max_length=MAX_STAGES,
-        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]},
+        json_schema_extra={
+            "x-kubernetes-list-type": "map",
+            "x-kubernetes-list-map-keys": ["name"],
+            **stage_checks.of_all_stages(),
+        },
     )
     """What to do, and when."""
 
