@@ -48,7 +48,7 @@ async def lone() -> AsyncIterator[Row]:
 
 
 async def published() -> AsyncIterator[Row]:
-    """Two minutes after the build, polling has slowed to its longest interval."""
+    """Nearly two minutes after the build, when polling the API alone would have slowed to its longest interval."""
     async with Rig.open() as rig:
         rig.slow_launchpad()
 
@@ -62,7 +62,7 @@ async def published() -> AsyncIterator[Row]:
 
         subscriptions = [rig.subscribe(inputs.chain(1, "Published"), f"bench-{n}") for n in range(8)]
         waits = await asyncio.gather(*(measure(each, random.uniform(90, 115)) for each in subscriptions))
-        yield "The index being written to a Published stage's start", f"**{max(waits):.0f} s** at worst of {len(waits)}"
+        yield "The index being written to a Published stage's start", f"**{max(waits):.1f} s** at worst of {len(waits)}"
 
 
 async def _timed_delivery(rig: Rig, subscription: SimulatedSubscription, event: Event) -> float:

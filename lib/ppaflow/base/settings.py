@@ -41,6 +41,7 @@ class LaunchpadSettings(Settings):
     ubuntu_url: RootUrl | None = None  # None: Ubuntu's own hosts, which differ by architecture
     cache_dir: Path = Field(default_factory=_user_cache)
     launchpad_concurrency: int = Field(6, ge=1, le=32)
+    launchpad_budget: float = Field(2.5, ge=0.1, le=1000)  # requests a second
     launchpad_timeout: float = Field(30, gt=0)
 
 

@@ -59,6 +59,8 @@ class Suite:
     files: dict[str, File]
     by_hash: bool
     validators: dict[str, str]
+    digest: str
+    """Of InRelease itself. Two servers may give the same file different validators."""
 
 
 class AptIndexes:
@@ -101,7 +103,8 @@ class AptIndexes:
             files = {row["name"]: File(row["sha256"], int(row["size"])) for row in rows}
         except (KeyError, TypeError, ValueError):
             raise Unreadable(f"The InRelease of {series} is not a Release file.") from None
-        suite = Suite(archive, url, files, release.get("Acquire-By-Hash") == "yes", fetched.validators)
+        digest = hashlib.sha256(fetched.content).hexdigest()
+        suite = Suite(archive, url, files, release.get("Acquire-By-Hash") == "yes", fetched.validators, digest)
         self._suites[url] = suite
         return suite
 

@@ -18,6 +18,7 @@ from ppaflow.base.clock import Clock, utc_now
 from ppaflow.base.errors import Problem
 from ppaflow.base.settings import LaunchpadSettings
 from ppaflow.launchpad.apt import AptIndexes
+from ppaflow.launchpad.budget import Budget
 from ppaflow.launchpad.limiter import Limiter
 from ppaflow.launchpad.listing import FULL_PAGE, Listing
 from ppaflow.launchpad.network import Network
@@ -32,6 +33,8 @@ READ_TRIES = 4
 SHARE_SECONDS = 1.0
 DOWNLOAD_TIMEOUTS = 4
 """A whole file may take this many times as long as an answer of the API."""
+APT_PER_API = 2
+"""The apt server's budget, as a multiple of the API's. Its answers are static files, and mostly 304."""
 SERIES_LIFETIME = timedelta(hours=1)
 ANSWER_LIFETIME = timedelta(minutes=5)
 SMALLEST_PAGE = 25
@@ -75,8 +78,10 @@ class Client:
         """For files. The API, these and the apt server each have connections of their own, so none holds up another."""
         self.clock = clock
         self._timeout = seconds
-        self._limiter = Limiter(slots)
-        apt_limiter = Limiter(index_slots or slots)
+        self.budget = Budget("api", settings.launchpad_budget, clock)
+        self.apt_budget = Budget("apt", APT_PER_API * settings.launchpad_budget, clock)
+        self._limiter = Limiter(slots, self.budget.spend)
+        apt_limiter = Limiter(index_slots or slots, self.apt_budget.spend)
         self._apt_http = network.for_reads(whole_file, apt_limiter.most)
         self.apt = AptIndexes(settings.apt_url, self._apt_http, apt_limiter, index_patience)
         self._index_http = network.for_reads(

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter, deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from ppaflow.base.backoff import backoff
@@ -25,7 +25,9 @@ class Limiter:
     A slow request lends its slot to an archive that has nothing in flight, so those that hang hold up no other.
     """
 
-    def __init__(self, slots: int) -> None:
+    def __init__(self, slots: int, count: Callable[[], None] = lambda: None) -> None:
+        """`count` is called for each request."""
+        self._count = count
         self.most = slots * OVERBOOKING
         self._slots = slots
         self._share = max(1, slots * 2 // 3)
@@ -43,6 +45,7 @@ class Limiter:
         self._admit()
         try:
             await turn
+            self._count()
             yield
         finally:
             if self._in_flight.pop(turn, None):

@@ -111,8 +111,7 @@ class _Index:
     def __init__(self, reader: Reader, selectors: Sequence[Selector], info: Info) -> None:
         self._reader = reader
         self._selectors = selectors
-        self._info = info
-        self._suite = once(self._read_suite)
+        self._suite = once(lambda series: read_suite(reader, series, info))
         self._listing = once(self._read_listing)
 
     async def confirm(self, release: Release, rows: Sequence[BinaryRow]) -> Release:
@@ -149,19 +148,19 @@ class _Index:
     async def _read_listing(self, series: str, architecture: str) -> Listed:
         return await self._reader.client.apt.listed(await self._suite(series), architecture)
 
-    async def _read_suite(self, series: str, is_retry: bool = False) -> Suite:
-        reader = self._reader
-        repository = await reader.repository(self._info)
-        if repository.is_locked:
-            raise Unreadable(NO_SUBSCRIPTION)
-        try:
-            suite = await reader.client.apt.suite(reader.archive, series, repository)
-        except Unreadable as error:
-            # The password was renewed or withdrawn, or another PPA has taken the name.
-            if error.status in (401, 403) or (error.status == 404 and not repository.private):
-                reader.note_repository(works=False)
-                if not is_retry and await reader.repository(self._info) != repository:
-                    return await self._read_suite(series, is_retry=True)
-            raise
-        reader.note_repository(works=True)
-        return suite
+
+async def read_suite(reader: Reader, series: str, info: Info, is_retry: bool = False) -> Suite:
+    repository = await reader.repository(info)
+    if repository.is_locked:
+        raise Unreadable(NO_SUBSCRIPTION)
+    try:
+        suite = await reader.client.apt.suite(reader.archive, series, repository)
+    except Unreadable as error:
+        # The password was renewed or withdrawn, or another PPA has taken the name.
+        if error.status in (401, 403) or (error.status == 404 and not repository.private):
+            reader.note_repository(works=False)
+            if not is_retry and await reader.repository(info) != repository:
+                return await read_suite(reader, series, info, is_retry=True)
+        raise
+    reader.note_repository(works=True)
+    return suite

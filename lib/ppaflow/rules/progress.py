@@ -12,6 +12,8 @@ from ppaflow.rules.facts import Verdict, not_yet
 from ppaflow.rules.match import is_literal
 from ppaflow.rules.pipeline import Selector
 
+PUBLISHER_OVERDUE = timedelta(hours=3)
+"""It usually comes within the hour. After three, something is wrong and haste is waste."""
 _COMMONEST = ("amd64", "arm64", "armhf", "ppc64el", "s390x", "riscv64", "i386", "amd64v3")
 _NOT_BUILT = (
     (Outcome.FAILED, "BuildFailed"),
@@ -146,19 +148,36 @@ def successors(release: Release, siblings: Iterable[Release]) -> list[Release]:
     ]
 
 
+def _is_building(release: Release) -> bool:
+    return any(build_outcome(build.state) in (Outcome.PENDING, Outcome.UNKNOWN) for build in release.builds)
+
+
+def awaits_only_index(release: Release) -> bool:
+    """Whether its next step will change the PPA's InRelease, so that nothing else need be watched."""
+    return awaits_publication(release) and not release.obstacle and not _is_building(release)
+
+
+def quiet_for(release: Release, now: datetime) -> timedelta:
+    return now - dated_by(release, release.source.published_at, *(build.built_at for build in release.builds))
+
+
+def publisher_wait(release: Release, now: datetime) -> timedelta:
+    """How soon to ask the API again about the publisher, if the index cannot tell."""
+    quiet = quiet_for(release, now)
+    return timedelta(seconds=min(max(quiet.total_seconds() / 4, 3), 20) if quiet < PUBLISHER_OVERDUE else 120)
+
+
 def poll_interval(release: Release, siblings: Iterable[Release], now: datetime) -> timedelta | None:
     """How soon to look again, as Launchpad announces none of this. None: only a retry, copy or removal changes it."""
     if release.source.status in REMOVED:
         return None
-    last_change = dated_by(release, release.source.published_at, *(build.built_at for build in release.builds))
-    quiet = (now - last_change).total_seconds()
     if awaits_publication(release):
-        # The publisher usually comes within the hour. After three, something is wrong and haste is waste.
-        return timedelta(seconds=min(max(quiet / 4, 3), 20) if quiet < 3 * 3600 else 120)
+        return publisher_wait(release, now)
+    quiet = quiet_for(release, now).total_seconds()
     moving = (
         release.source.status == PENDING
         or release.source.status not in ACTIVE
-        or any(build_outcome(build.state) in (Outcome.PENDING, Outcome.UNKNOWN) for build in release.builds)
+        or _is_building(release)
         or (not release.builds and quiet < 3600)
         or any(other.source.status == PUBLISHED for other in successors(release, siblings))
     )

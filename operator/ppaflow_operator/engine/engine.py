@@ -15,6 +15,7 @@ from ppaflow.model.states import ACTIVE
 from ppaflow.store.records import has_status
 from ppaflow.store.state import Overtaken
 from ppaflow_operator.engine.executor import Executor
+from ppaflow_operator.engine.index_watch import IndexWatch
 from ppaflow_operator.engine.passes import Pass, unit_of
 from ppaflow_operator.engine.pruner import Pruner
 from ppaflow_operator.engine.queue import AT_ONCE, LONGEST_YIELD, NEVER, Item, Items, Kind, Limit
@@ -41,7 +42,8 @@ class Engine:
         self._rechecker = Rechecker(scope)
         self.executor = Executor(scope, self._rechecker.held)
         self._queue = scope.queue
-        self._recorder = Recorder(scope)
+        self._index_watch = IndexWatch(scope)
+        self._recorder = Recorder(scope, self._index_watch)
         self._pruner = Pruner(scope)
         begin = first_sweep if scope.state.value.cursor else AT_ONCE
         self.sweeper = Sweeper(scope, begin)
@@ -69,7 +71,9 @@ class Engine:
         await self._until_stuck(self._follow_actions())
         self.executor.slots.offer()
         self._rechecker.start()
-        self.sweeper.start(self._limits()[Kind.SWEEP])
+        limits = self._limits()
+        self.sweeper.start(limits[Kind.SWEEP])
+        self._index_watch.start(limits[Kind.INDEX])
         await self._until_stuck(self._start_passes())
         await self._until_stuck(self.executor.quick)
         self.executor.slots.offer()
@@ -110,9 +114,10 @@ class Engine:
             Kind.JOB: jobs,
             Kind.CHECK: Limit(self._next_checks, self._is_idle, lag),
             Kind.RECHECK: self._rechecker.limit,
-            Kind.SWEEP: Limit(reading),
+            Kind.SWEEP: Limit(reading, ticket=self.scope.ticket),
+            Kind.INDEX: Limit(reading, self._index_watch.is_free, ticket=self.scope.index_ticket),
             **dict.fromkeys((Kind.DELIVERY, Kind.READ), Limit(max(reading, passing), is_free)),
-            Kind.POLL: Limit(max(reading, passing), is_free, poll_lag),
+            Kind.POLL: Limit(max(reading, passing), is_free, poll_lag, self.scope.ticket),
             Kind.DECIDE: Limit(passing, is_free),
             Kind.RECORD: Limit(deciding, is_free, lag),
             Kind.EVENT: Limit(deciding, self._has_releases_stored, lag),
@@ -122,6 +127,8 @@ class Engine:
 
     async def close(self) -> None:
         """Any two writes may have a crash between them, so work can simply be dropped."""
+        for ticket in (self.scope.ticket, self.scope.index_ticket):
+            ticket.budget.leave(ticket)
         tasks = list(self.scope.tasks)
         for task in tasks:
             task.cancel()

@@ -112,10 +112,10 @@ class Pass:
         packages = {item.package for item in items}
         culprit = error.package if isinstance(error, BadRow) and error.package in packages else None
         for item, value in items.items():
-            item = item._replace(kind=Kind.READ) if item.kind is Kind.POLL else item
             if error is None or culprit not in (None, item.package):
                 self._queue.add(item, value)
             else:
+                item = item._replace(kind=Kind.READ) if item.kind is Kind.POLL else item
                 self._scope.fail(item, error, value, is_known=bool(culprit) or len(packages) == 1)
 
     async def _start_early(self, keys: set[ReleaseKey], depth: Depth) -> None:

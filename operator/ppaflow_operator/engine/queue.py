@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ppaflow.base.backoff import doubled
 from ppaflow.base.clock import Clock
 from ppaflow.base.errors import Problem
+from ppaflow.launchpad.budget import Ticket
 
 AT_ONCE = datetime.min.replace(tzinfo=UTC)
 NEVER = datetime.max.replace(tzinfo=UTC)
@@ -41,6 +42,8 @@ class Kind(Enum):
     READ = auto()
     POLL = auto()
     """A read that can wait for company."""
+    INDEX = auto()
+    """Look at the InRelease of releases that await the publisher."""
     DECIDE = auto()
     RECORD = auto()
     EVENT = auto()
@@ -67,6 +70,8 @@ class Limit(NamedTuple):
     not_before: datetime = AT_ONCE
     is_free: Callable[[Item], bool] | None = None
     lag: timedelta = timedelta()
+    ticket: Ticket | None = None
+    """They wait for a turn in its budget."""
 
 
 _NO_LIMIT = Limit()
@@ -131,11 +136,15 @@ class Queue:
             self._gathering_since = None
         by, is_free = now - limit.lag, limit.is_free
         due = (item for item, (at, _) in entries.items() if at <= by and (not is_free or is_free(item)))
-        return {item: entries.pop(item)[1] for item in list(islice(due, most))}
+        taken = list(islice(due, most))
+        if taken and limit.ticket and not limit.ticket.budget.take(limit.ticket, kind):
+            return {}
+        return {item: entries.pop(item)[1] for item in taken}
 
     def due(self, kind: Kind, limit: Limit = _NO_LIMIT) -> datetime:
         times = [at for item, (at, _) in self._entries[kind].items() if not limit.is_free or limit.is_free(item)]
-        return max(min(times) + limit.lag, limit.not_before) if times else NEVER
+        at = max(min(times) + limit.lag, limit.not_before) if times else NEVER
+        return limit.ticket.budget.due(limit.ticket, kind) if limit.ticket and at <= self._clock() else at
 
     def items(self, kind: Kind) -> list[Item]:
         return list(self._entries[kind])

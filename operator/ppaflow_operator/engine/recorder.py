@@ -15,6 +15,7 @@ from ppaflow.rules import progress
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.store.cache import NO_MANAGED_FIELDS
 from ppaflow_operator.actions.job.cleanup import give_ttl
+from ppaflow_operator.engine.index_watch import IndexWatch
 from ppaflow_operator.engine.queue import Item, Items, Kind
 from ppaflow_operator.engine.scope import Scope
 from ppaflow_operator.metrics import EVENTS_PROCESSED
@@ -23,12 +24,15 @@ from ppaflow_operator.services import in_parallel
 MAX_LINKED_RUNS = 20
 POLL_STEPS = (10 / 3, 20 / 3, 10, 20, 40, 60, 120)
 """Each divides the last, so polls at different paces often fall together."""
+POLL_ANYWAY = 600
+"""For what InRelease does not show, such as the deletion of what was never published."""
 
 
 class Recorder:
     BATCH = 64
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, index_watch: IndexWatch) -> None:
+        self._index_watch = index_watch
         self._scope, self._cache, self._queue = scope, scope.cache, scope.queue
         self.without_index: dict[ReleaseKey, tuple[datetime, str]] = {}
         """Releases that wait because the apt index cannot be read, since when, and why."""
@@ -62,6 +66,9 @@ class Recorder:
             interval = None if pipeline.whole.refusal(*key) else progress.poll_interval(releases[key], active, now)
             if interval:
                 seconds = min((each for each in POLL_STEPS if each >= interval.total_seconds()), default=POLL_STEPS[-1])
+                if progress.awaits_publication(releases[key]):
+                    self._index_watch.follow(releases[key])
+                    seconds = POLL_ANYWAY if progress.awaits_only_index(releases[key]) else seconds
                 # The first poll comes no sooner than its interval. Later ones keep to the clock.
                 after = seconds / 2 if key in cache.stored else seconds
                 self._queue.add(Item(Kind.POLL, package, key), at=self._scope.next_turn(seconds, after=after))

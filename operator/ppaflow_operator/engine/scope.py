@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Hashable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol
@@ -16,6 +16,7 @@ from ppaflow.base.clock import parse_duration
 from ppaflow.base.errors import Problem, Stall
 from ppaflow.base.names import digest
 from ppaflow.kube import Conflict
+from ppaflow.launchpad.budget import Ticket
 from ppaflow.model.series import SeriesTable
 from ppaflow.rules.occurrences import Waiting
 from ppaflow.rules.pipeline import Pipeline
@@ -23,7 +24,7 @@ from ppaflow.store.cache import Cache
 from ppaflow.store.state import Overtaken, StateStore
 from ppaflow_operator.access import Access
 from ppaflow_operator.engine.inbox import Inbox
-from ppaflow_operator.engine.queue import LONGEST_RETRY, Item, Queue
+from ppaflow_operator.engine.queue import LONGEST_RETRY, Item, Kind, Queue
 from ppaflow_operator.services import Services
 
 log = structlog.get_logger()
@@ -68,6 +69,13 @@ class Scope:
     waiting: list[Waiting] = field(default_factory=list)
     is_overtaken: bool = False
     """Another operator has written the state, so the engine has to be replaced."""
+
+    def __post_init__(self) -> None:
+        launchpad, archive = self.services.launchpad, self.access.archive
+        # Somebody is waiting for a new subscription to become Ready, so it comes with its first turn.
+        granted: set[Hashable] = set() if self.state.value.cursor else {Kind.SWEEP}
+        self.ticket = Ticket(launchpad.budget, archive, self.queue.changed.set, granted)
+        self.index_ticket = Ticket(launchpad.apt_budget, archive, self.queue.changed.set)
 
     @property
     def queue(self) -> Queue:

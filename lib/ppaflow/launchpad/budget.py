@@ -1,0 +1,95 @@
+"""So many requests a second for all subscriptions together.
+
+Every request is counted, and none waits here. Work that can wait takes a turn before it begins, so it holds nothing
+while it waits, and gets what the rest has left.
+"""
+
+from bisect import insort
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from cachetools import TTLCache
+from prometheus_client import Gauge
+
+from ppaflow.base.clock import Clock
+
+FEW = 10
+"""So many subscriptions need not take turns. They exceed the budget only if they ask to, with short intervals."""
+ACTIVE_FOR = timedelta(minutes=1)
+MOST_OWED = 25
+"""Requests beyond these between two turns are not made up for, so turns come however much else is asked."""
+
+WAIT = Gauge("ppaflow_launchpad_budget_wait_seconds", "How long the latest turn was waited for.", ["budget"])
+
+
+class Budget:
+    """Archives take turns, and the subscriptions to one archive share its turns."""
+
+    def __init__(self, name: str, per_second: float, clock: Clock) -> None:
+        self._clock = clock
+        self._cost = timedelta(seconds=1 / per_second)
+        self._wait = WAIT.labels(name)
+        self._line: list[Ticket] = []
+        self._active: TTLCache[Ticket, None, datetime] = TTLCache(FEW + 1, ACTIVE_FOR, clock)
+        self._round = 0
+        self._last_to_ask: Ticket | None = None
+        self._last_turn = self._paid_until = clock() - self._cost
+
+    def spend(self) -> None:
+        owed_until = max(self._paid_until, self._clock()) + self._cost
+        self._paid_until = min(owed_until, self._last_turn + MOST_OWED * self._cost)
+
+    def take(self, ticket: "Ticket", work: Hashable) -> bool:
+        """Whether `work` may begin. If not, it is in line. Whoever asks moves the line on, so none can block it."""
+        if work not in ticket.granted:
+            if not ticket.wanted:
+                ticket.round = 1 + max([self._round, *(t.round for t in self._line if t.archive == ticket.archive)])
+                ticket.since, self._active[ticket] = self._clock(), None
+                insort(self._line, ticket, key=lambda each: each.round)
+            ticket.wanted.add(work)
+            self._last_to_ask = ticket
+            while self._line and self._next_turn() <= self._clock():
+                self._grant(self._line.pop(0))
+        is_granted = work in ticket.granted
+        ticket.granted.discard(work)
+        return is_granted
+
+    def due(self, ticket: "Ticket", work: Hashable) -> datetime:
+        """When to try `take` again. The last to ask comes back for every turn, in case those ahead do not."""
+        if work not in ticket.wanted:
+            return self._clock()
+        return self._next_turn() + (0 if ticket is self._last_to_ask else self._line.index(ticket)) * self._cost
+
+    def leave(self, ticket: "Ticket") -> None:
+        self._active.pop(ticket, None)
+        self._line = [each for each in self._line if each is not ticket]
+        ticket.wanted.clear()
+
+    def _next_turn(self) -> datetime:
+        now = self._clock()
+        if len({*self._active, *self._line[: FEW + 1]}) <= FEW or now < self._last_turn:
+            return now
+        # The last turn's requests may not have been sent yet.
+        return max(self._paid_until, self._last_turn + self._cost)
+
+    def _grant(self, ticket: "Ticket") -> None:
+        self._last_turn = self._paid_until = now = self._clock()
+        self._round, self._active[ticket] = ticket.round, None
+        self._wait.set(max((now - (ticket.since or now)).total_seconds(), 0))
+        ticket.granted |= ticket.wanted
+        ticket.wanted.clear()
+        ticket.wake()
+
+
+@dataclass(eq=False)
+class Ticket:
+    """One subscription's place in a budget's line. A turn serves each kind of work that was waiting, once."""
+
+    budget: Budget
+    archive: Hashable
+    wake: Callable[[], None]
+    granted: set[Hashable] = field(default_factory=set)
+    wanted: set[Hashable] = field(default_factory=set)
+    round: int = 0
+    since: datetime | None = None
