@@ -38,6 +38,8 @@ class Pass:
         self._items = items
         self._deliveries = Deliveries(scope, self._pipeline)
         self._packages = {item.package for item in items}
+        self._touched = set(self._packages)
+        """Those of them that are not there just for a set or a snapshot."""
         self._fresh: set[ReleaseKey] = set()
         """The releases that this pass has read in full."""
         self._settled: dict[Package, set[ReleaseKey]] = {}
@@ -84,7 +86,8 @@ class Pass:
         try:
             async for depth in look.read(keys, list(events.values()), swept):
                 await verified
-                self._packages.update(key.package for key in look.keys)
+                self._touched.update(key.package for key in look.keys)
+                self._packages |= self._touched
                 await self._start_early(look.keys, depth)
             await verified
         except Problem as problem:
@@ -164,7 +167,8 @@ class Pass:
             )
             releases = [key for package in packages for key in cache.open_releases(package)]
             notices = [notice for notice in self._deliveries.notices if notice.package in packages]
-            plan = decide(facts, config.subscription.namespace, packages, releases, notices, only)
+            touched = self._touched | {item.package for item in self._queue.faults()}
+            plan = decide(facts, config.subscription.namespace, packages, releases, notices, only, packages - touched)
             # A group must not form without a package that cannot be read.
             has_gap = any(map(self._pipeline.is_joint, cache.unreadable))
             changes = [
@@ -175,6 +179,7 @@ class Pass:
                 and (not starts_only or (change.start and change.run.spec.trigger is not Trigger.STALLED))
             ]
             changed, failed = await self._executor.apply(config, facts, changes)
+        self._touched |= changed
         for (run, status, _), error in failed:
             self._failed[run.spec.package], self._unwritten[run.name] = error, run.but(status=status)
         wanted = plan.recheck | (self._requested_groups(open_runs) - fresh)
