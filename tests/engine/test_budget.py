@@ -5,16 +5,15 @@ import pytest
 from engine.fleet import Fleet
 from engine.rig import key
 from ppaflow.api.subscription import PPASubscription
-from ppaflow.launchpad import budget
 from ppaflow_sandbox.subscription import condition, job_stage
 
 NAMES = ["aa", "bb", "cc", "dd"]
 
 
 @pytest.fixture
-def fleet(rig, monkeypatch):
+def fleet(rig):
     """Four count as many."""
-    monkeypatch.setattr(budget, "FEW", 1)
+    rig.client.budget.few = rig.client.apt_budget.few = 1
     return Fleet(rig)
 
 

@@ -7,13 +7,15 @@ import pytest
 from prometheus_client import REGISTRY
 
 from launchpad.world import World
-from ppaflow.launchpad.budget import FEW, Budget, Ticket
+from ppaflow.launchpad.budget import Budget, Ticket
+
+FEW = 10
 
 
 class Line(World):
     def __init__(self):
         super().__init__()
-        self.budget = Budget("test", 2.5, self.clock)
+        self.budget = Budget("test", 2.5, FEW, self.clock)
         self.woken = []
 
     def tickets(self, archives):

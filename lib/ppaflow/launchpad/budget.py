@@ -14,8 +14,6 @@ from prometheus_client import Gauge
 
 from ppaflow.base.clock import Clock
 
-FEW = 10
-"""So many subscriptions need not take turns. They exceed the budget only if they ask to, with short intervals."""
 ACTIVE_FOR = timedelta(minutes=1)
 MOST_OWED = 25
 """Requests beyond these between two turns are not made up for, so turns come however much else is asked."""
@@ -26,12 +24,14 @@ WAIT = Gauge("ppaflow_launchpad_budget_wait_seconds", "How long the latest turn 
 class Budget:
     """Archives take turns, and the subscriptions to one archive share its turns."""
 
-    def __init__(self, name: str, per_second: float, clock: Clock) -> None:
+    def __init__(self, name: str, per_second: float, few: int, clock: Clock) -> None:
+        """While no more than `few` subscriptions ask for turns, each has them at once, and keeps its own pace."""
+        self.few = few
         self._clock = clock
         self._cost = timedelta(seconds=1 / per_second)
         self._wait = WAIT.labels(name)
         self._line: list[Ticket] = []
-        self._active: TTLCache[Ticket, None, datetime] = TTLCache(FEW + 1, ACTIVE_FOR, clock)
+        self._active: TTLCache[Ticket, None, datetime] = TTLCache(few + 1, ACTIVE_FOR, clock)
         self._round = 0
         self._last_to_ask: Ticket | None = None
         self._last_turn = self._paid_until = clock() - self._cost
@@ -68,7 +68,7 @@ class Budget:
 
     def _next_turn(self) -> datetime:
         now = self._clock()
-        if len({*self._active, *self._line[: FEW + 1]}) <= FEW or now < self._last_turn:
+        if len({*self._active, *self._line[: self.few + 1]}) <= self.few or now < self._last_turn:
             return now
         # The last turn's requests may not have been sent yet.
         return max(self._paid_until, self._last_turn + self._cost)

@@ -35,6 +35,8 @@ DOWNLOAD_TIMEOUTS = 4
 """A whole file may take this many times as long as an answer of the API."""
 APT_PER_API = 2
 """The apt server's budget, as a multiple of the API's. Its answers are static files, and mostly 304."""
+FEW_FOR_API, FEW_FOR_APT = 30, 10
+"""About as many subscriptions as the default budgets serve at the default pace, each with an open release."""
 SERIES_LIFETIME = timedelta(hours=1)
 ANSWER_LIFETIME = timedelta(minutes=5)
 SMALLEST_PAGE = 25
@@ -78,8 +80,8 @@ class Client:
         """For files. The API, these and the apt server each have connections of their own, so none holds up another."""
         self.clock = clock
         self._timeout = seconds
-        self.budget = Budget("api", settings.launchpad_budget, clock)
-        self.apt_budget = Budget("apt", APT_PER_API * settings.launchpad_budget, clock)
+        self.budget = Budget("api", settings.launchpad_budget, FEW_FOR_API, clock)
+        self.apt_budget = Budget("apt", APT_PER_API * settings.launchpad_budget, FEW_FOR_APT, clock)
         self._limiter = Limiter(slots, self.budget.spend)
         apt_limiter = Limiter(index_slots or slots, self.apt_budget.spend)
         self._apt_http = network.for_reads(whole_file, apt_limiter.most)
