@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import wraps
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar, cast
 
 from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Release, ReleaseKey
@@ -160,6 +160,8 @@ class Facts:
     planned: Collection[RunKey] = ()
     """Runs that the decision under way has taken up, which may not be stored yet."""
     memo: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False)
+    outlooks: dict[Hashable, Any] = field(default_factory=dict, compare=False)
+    """Groups and verdicts. They hold while the releases, the time and the runs of retries stay as they are."""
 
     def with_planned(self, planned: Collection[RunKey], returning: Collection[str]) -> "Facts":
         facts = replace(self, planned=planned, returning=returning)
@@ -208,9 +210,8 @@ def remembered_by_outlook(
     @wraps(work)
     def recall(facts: Facts, selector: Selector, /, *arguments: P.args, **named: P.kwargs) -> T:
         key = (work, selector.outlook, arguments)
-        if key not in facts.memo:
-            facts.memo[key] = work(facts, selector, *arguments, **named)
-        result: T = facts.memo[key]
-        return result
+        if (result := facts.outlooks.get(key)) is None:
+            result = facts.outlooks[key] = work(facts, selector, *arguments, **named)
+        return cast("T", result)
 
     return recall

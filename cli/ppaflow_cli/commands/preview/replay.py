@@ -1,9 +1,9 @@
 """A PPA's history, played through the operator's rules."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
-from itertools import groupby
 
 from ppaflow.api.release import Build, Release, ReleaseKey
 from ppaflow.api.run import RunStatus, StageRun
@@ -20,6 +20,7 @@ from ppaflow.rules.progress import dated_by
 from ppaflow.rules.state import first_state
 
 _ON_SUCCESSFUL_BUILDS = {Trigger.BINARY_ACCEPTED, Trigger.BUILT, Trigger.RECOVERED}
+_BEFORE_BUILDS = {Trigger.SOURCE_ACCEPTED, Trigger.SOURCE_PUBLISHED, Trigger.STALLED}
 
 
 def _as_it_was(release: Release, time: datetime) -> Release:
@@ -49,31 +50,51 @@ def replay(
     pipeline = compile_pipeline(spec.but(mode=Mode.SHADOW, stages=stages), series)
     state = first_state("replay", pipeline, since)
     waiting: set[ReleaseKey] = set()
+    open_runs: dict[str, str | None] = {}  # The package of each.
     histories: dict[str | None, History] = defaultdict(History)
     fresh = {*releases, *map(listing_of, {None, *pipeline.set_packages, *(key.package for key in releases)})}
-    moments = sorted((time, key) for key, each in releases.items() for time in _moments(each, pipeline, now))
-    for time, changes in groupby(moments, lambda moment: moment[0]):
-        keys = [key for _, key in changes]
-        for key in keys:
-            histories[key.package].releases[key] = _as_it_was(releases[key], time)
-        facts = Facts(pipeline, state, series, histories, time, fresh=fresh)
+    changing: dict[datetime, list[ReleaseKey]] = defaultdict(list)
+    for key in sorted(releases):
+        for time in _moments(releases[key], pipeline, now):
+            changing[time].append(key)
+    for time, keys in sorted(changing.items()):
+        changed = [_as_it_was(releases[key], time) for key in keys]
+        for release in changed:
+            histories[release.key.package].releases[release.key] = release
         packages = {None, *(key.package for key in keys)}
         if any(pipeline.is_joint(key.package) for key in keys):
             # A run of any package of a set may be waiting for the set's.
             packages |= set(filter(pipeline.is_joint, histories))
         # What frees a group need not be its own: it may be the deletion of an earlier version.
-        keys += [key for key in waiting if key.package in packages]
+        held = [key for key in waiting if key.package in packages]
+        if not (held or not packages.isdisjoint(open_runs.values()) or _may_fire(pipeline, changed)):
+            continue
+        keys += held
         waiting.difference_update(keys)
+        facts = Facts(pipeline, state, series, histories, time, fresh=fresh)
         # Each round settles one more link of a chain of needs.
         for _ in pipeline.steps:
-            plan = decide(facts, "", packages, keys)
+            plan = decide(replace(facts), "", packages, keys)
             waiting.update(*(group.ready for group in plan.waiting))
             for run, status, _ in plan.changes:
                 histories[run.spec.package].add_run(_stored(run, status))
+                open_runs[run.name] = run.spec.package
+                if status.phase.final:
+                    del open_runs[run.name]
             if not plan.changes:
                 break
     runs = (run for history in histories.values() for run in history.runs.values())
     return sorted(runs, key=lambda run: run.status.finished_at or run.status.queued_at or now)
+
+
+def _may_fire(pipeline: Pipeline, releases: Sequence[Release]) -> bool:
+    """Most stages have nothing to do with an upload until one of its builds has ended, or it has gone."""
+    states = (build.state for each in releases for build in each.builds)
+    return (
+        not pipeline.triggers.isdisjoint(_BEFORE_BUILDS)
+        or any(build_outcome(state) is not Outcome.PENDING for state in states)
+        or any(each.source.status in REMOVED for each in releases)
+    )
 
 
 def _stored(run: StageRun, status: RunStatus) -> StageRun:
