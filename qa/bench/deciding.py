@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from ppaflow.api.base import Json, Kind
 from ppaflow.api.release import PackageRelease
@@ -84,7 +85,7 @@ async def _publish(rig: Rig, uploads: list[Json], **date: str) -> None:
 
 
 @asynccontextmanager
-async def _away(rig: Rig, stages: Sequence[Json], **spec: object) -> AsyncIterator[None]:
+async def _away(rig: Rig, stages: Sequence[Json], **spec: Any) -> AsyncIterator[None]:
     """What happens inside is left for the first sweep of an operator that has just started."""
     rig.subscribe(stages, sweepInterval="1h", **spec)
     rig.stack.operator.stop()
