@@ -145,7 +145,8 @@ class GateOracle:
 
     def _check_group(self, wire, job):
         is_whole = len(job.keys) == len(SERIES) or (job.run, "WaitingForMembers") in self.waivers
-        self.require("waive", is_whole, f"{job} started without a series, and nobody waived that.")
+        has_lost_one = any(fact == "Deleted" and key.package == job.key.package for fact, key in self._ppa.states[-1])
+        self.require("waive", is_whole or has_lost_one, f"{job} started without a series, and nobody waived that.")
 
     def _check_gathering(self, job, causes):
         """A message waits a while for the stage's other Jobs in its group."""
