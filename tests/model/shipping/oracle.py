@@ -150,7 +150,9 @@ class ShippingOracle:
             shelves = [Shelf(state, series) for state in self._ppa.states]
             # A snapshot stays one when later versions come, and a person may ask for the members of an earlier run.
             formed = shelves if per == "Snapshot" or is_asked_for else shelves[began:]
-            is_current = is_asked_for or not all(shelf.has_rebuilt(members) for shelf in shelves[began:])
+            # A lone release has no group to be replaced in, and goes even if it is superseded.
+            is_fixed = is_asked_for or per == "Release"
+            is_current = is_fixed or not all(shelf.has_rebuilt(members) for shelf in shelves[began:])
             if is_current and any(members in shelf.groups(per) for shelf in formed):
                 return True
         return False
