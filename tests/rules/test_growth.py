@@ -1,6 +1,7 @@
 """Ten times the input is at most ten times the work, counted in calls so that the machine's load does not matter."""
 
 import cProfile
+from dataclasses import replace
 
 import pytest
 
@@ -8,6 +9,7 @@ from ppaflow.api.run import RunPhase
 from ppaflow.gather.removals import with_first_removals
 from ppaflow.launchpad.rows import SourceRow
 from ppaflow.rules.facts import Facts, listing_of
+from ppaflow.rules.groups import group_of
 from ppaflow.rules.plan import decide
 from rules.bench import SERIES, Bench, after, at, build, building, release, stage
 
@@ -78,3 +80,13 @@ def test_a_package_that_gets_a_run_is_decided_whole():
     bench.unseen(third).histories["hello"].releases[third.key] = third
     changes = deciding(bench, unchanged={"hello"}).changes
     assert [change.run.spec.version for change in changes if change.start] == ["2"]
+
+
+def test_what_was_remembered_does_not_outlive_a_change_of_facts():
+    bench = Bench(stage(per="Snapshot")).see(release(build()))
+    facts, selector = (
+        Facts(bench.pipeline, bench.state, SERIES, bench.histories, bench.now),
+        bench.pipeline.snapshots[0],
+    )
+    assert group_of(facts, selector, ()).members
+    assert not group_of(replace(facts, histories={}), selector, ()).members

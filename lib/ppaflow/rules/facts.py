@@ -160,12 +160,13 @@ class Facts:
     planned: Collection[RunKey] = ()
     """Runs that the decision under way has taken up, which may not be stored yet."""
     memo: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False)
-    outlooks: dict[Hashable, Any] = field(default_factory=dict, compare=False)
+    outlooks: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False)
     """Groups and verdicts. They hold while the releases, the time and the runs of retries stay as they are."""
 
     def with_planned(self, planned: Collection[RunKey], returning: Collection[str]) -> "Facts":
         facts = replace(self, planned=planned, returning=returning)
         facts.memo.update(self.memo)
+        facts.outlooks.update(self.outlooks)
         return facts
 
     def history(self, package: str | None) -> History:

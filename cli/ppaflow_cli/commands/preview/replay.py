@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 
 from ppaflow.api.release import Build, Release, ReleaseKey
@@ -74,7 +73,8 @@ def replay(
         facts = Facts(pipeline, state, series, histories, time, fresh=fresh)
         # Each round settles one more link of a chain of needs.
         for _ in pipeline.steps:
-            plan = decide(replace(facts), "", packages, keys)
+            facts.memo.clear()
+            plan = decide(facts, "", packages, keys)
             waiting.update(*(group.ready for group in plan.waiting))
             for run, status, _ in plan.changes:
                 histories[run.spec.package].add_run(_stored(run, status))
