@@ -85,6 +85,8 @@ class Controller:
     async def step(self) -> None:
         """After an exception nothing is lost: the next step takes up what this one left."""
         self.inbox.queue.changed.clear()
+        # A step that writes no status, as after a deletion, must not leave one due for ever.
+        self._status.due = None
         try:
             if self.inbox.queue.take(Kind.CONFIGURE) or self.inbox.is_edited:
                 try:
