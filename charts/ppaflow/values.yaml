@@ -25,6 +25,8 @@ launchpad:
   aptURL: ""
   # Requests in flight at once. While requests take over a second, up to three times as many, one for each further PPA.
   concurrency: 6
+  # Requests a second for all subscriptions together. Polls and sweeps get what deliveries leave.
+  budget: 2.5
 
 # A mirror of Ubuntu for all architectures, such as http://mirror.example.com/ubuntu, for checking dependencies before a
 # promotion. Default: archive.ubuntu.com and ports.ubuntu.com, over HTTPS.

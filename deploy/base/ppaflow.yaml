@@ -469,6 +469,7 @@ spec:
           args: [operator]
           env:
             - {name: PPAFLOW_CACHE_DIR, value: "/var/cache/ppaflow/indexes"}
+            - {name: PPAFLOW_LAUNCHPAD_BUDGET, value: "2.5"}
             - {name: PPAFLOW_LAUNCHPAD_CONCURRENCY, value: "6"}
             - {name: PPAFLOW_LOG_LEVEL, value: "info"}
             - {name: PPAFLOW_NAMESPACE, value: "ppaflow"}

@@ -20,6 +20,7 @@ USUAL = (
     latency.published,
     requests.quiet_sweep,
     requests.finishing_builds,
+    requests.open_releases,
     promotion.dry_run,
     promotion.nine_indexes,
     scale.large,

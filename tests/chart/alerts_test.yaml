@@ -105,9 +105,19 @@ tests:
               summary: "Launchpad does not answer 2 subscription(s), or refuses their token: LaunchpadUnavailable."
               runbook_url: docs/runbook.md#ppaflowlaunchpadunreachable
 
+  - name: a sweep that waits for its turn in the budget is not overdue
+    interval: 1m
+    input_series:
+      - {series: 'ppaflow_launchpad_budget_wait_seconds{namespace="ppaflow", budget="api"}', values: 1200x50}
+      - {series: 'ppaflow_sweep_last_success_timestamp_seconds{namespace="ppaflow", subscription_namespace="r", subscription="often"}', values: 0x50}
+      - {series: 'ppaflow_sweep_interval_seconds{namespace="ppaflow", subscription_namespace="r", subscription="often"}', values: 60x50}
+    alert_rule_test:
+      - {alertname: PPAFlowSweepOverdue, eval_time: 25m}
+
   - name: a sweep is overdue by its own subscription's interval
     interval: 1m
     input_series:
+      - {series: 'ppaflow_launchpad_budget_wait_seconds{namespace="ppaflow", budget="api"}', values: 0x50}
       - {series: 'ppaflow_sweep_last_success_timestamp_seconds{namespace="ppaflow", subscription_namespace="r", subscription="often"}', values: 0x50}
       - {series: 'ppaflow_sweep_interval_seconds{namespace="ppaflow", subscription_namespace="r", subscription="often"}', values: 600x50}
       - {series: 'ppaflow_sweep_last_success_timestamp_seconds{namespace="ppaflow", subscription_namespace="r", subscription="daily"}', values: 0x50}

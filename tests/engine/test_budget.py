@@ -1,11 +1,16 @@
 """Subscriptions that would together ask Launchpad for more than the budget."""
 
+from base64 import b64encode
+
 import pytest
 
 from engine.fleet import Fleet
-from engine.rig import key
+from engine.rig import NAMESPACE, key
 from ppaflow.api.subscription import PPASubscription
+from ppaflow.kube import SECRETS
+from ppaflow_operator.engine.queue import Kind
 from ppaflow_sandbox.subscription import condition, job_stage
+from ppaflow_sandbox.tokens import credentials_file
 
 NAMES = ["aa", "bb", "cc", "dd"]
 
@@ -79,3 +84,19 @@ async def test_looks_at_inrelease_have_a_budget_of_their_own(rig, fleet, monkeyp
 async def test_a_few_subscriptions_sweep_as_often_as_they_ask(rig):
     await crowd(fleet := Fleet(rig))
     assert (await fleet.count(3))["operations"]["getBuildCounters"] == 3 * len(NAMES)
+
+
+async def test_looking_after_a_webhook_waits_for_a_turn_but_registering_it_does_not(rig, fleet):
+    await crowd(fleet)
+    # The simulator's own address, to which it delivers a ping.
+    rig.dispatcher.services.settings.public_url = f"{rig.url}/"
+    data = {"credentials": b64encode(credentials_file("owner-token").encode()).decode(), "secret": "aHVzaA=="}
+    await rig.kube.create(SECRETS, f"{NAMESPACE}-hooked", {"metadata": {"name": "lp"}, "data": data})
+    hook = {"managed": True, "secretRef": {"name": "lp", "key": "secret"}}
+    await fleet.add(
+        "hooked", webhook=hook, credentialsSecretRef={"name": "lp", "key": "credentials"}, sweepInterval="1s"
+    )
+    await fleet.work(0.01)
+    assert (await fleet.stats())["operations"]["newWebhook"] == 1
+    await fleet.work(3)
+    assert Kind.WEBHOOK in fleet.controllers["hooked"].engine.scope.ticket.wanted

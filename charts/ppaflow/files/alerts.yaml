@@ -70,7 +70,8 @@ groups:
           time() - max by (namespace, subscription_namespace, subscription) (
             last_over_time(ppaflow_sweep_last_success_timestamp_seconds{namespace="ppaflow"}[5m])
             + 3 * last_over_time(ppaflow_sweep_interval_seconds{namespace="ppaflow"}[5m])
-          ) > 0
+          ) > on (namespace) group_left ()
+          max by (namespace) (last_over_time(ppaflow_launchpad_budget_wait_seconds{namespace="ppaflow", budget="api"}[5m]))
           unless on (subscription_namespace, subscription)
           last_over_time(ppaflow_subscription_condition{namespace="ppaflow", condition=~"Ready|LaunchpadReachable"}[5m]) == 0
         for: 10m

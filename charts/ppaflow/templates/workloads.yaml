@@ -13,6 +13,7 @@
   "PPAFLOW_UBUNTU_URL" $.Values.ubuntuURL
   "PPAFLOW_CACHE_DIR" "/var/cache/ppaflow/indexes"
   "PPAFLOW_LAUNCHPAD_CONCURRENCY" $.Values.launchpad.concurrency
+  "PPAFLOW_LAUNCHPAD_BUDGET" $.Values.launchpad.budget
 ) }}
 {{- with $.Values.proxy.url }}
 {{- /* The kubelet fills in the API server's address. */}}

@@ -209,7 +209,9 @@ class Controller:
 
     def _webhook_limit(self, scope: Scope) -> Limit:
         can_begin = scope.config.pipeline and scope.access.token and not self._upkeep
-        return Limit(scope.access.resting_until if can_begin else NEVER)
+        # Somebody is waiting for a webhook that is new or was edited.
+        ticket = None if self.webhook and self.webhook.is_new else scope.ticket
+        return Limit(scope.access.resting_until if can_begin else NEVER, ticket=ticket)
 
     def _see_to_webhook(self, scope: Scope, webhook: Upkeep) -> None:
         """In the background: trouble with the webhook stops no stage."""

@@ -68,7 +68,8 @@ def subscription(followed: Followed) -> Iterator[Check]:
     elif followed.unready:
         yield Check("Ready", "FAIL", followed.unready)
     elif (swept := status.last_sweep_time) and utc_now() - swept > 2 * parse_duration(spec.sweep_interval) + LEEWAY:
-        yield Check("Ready", "FAIL", f"The last sweep was {ago(swept)}, but one is due every {spec.sweep_interval}.")
+        late = f"The last sweep was {ago(swept)}, but one is due every {spec.sweep_interval}."
+        yield Check("Ready", "FAIL", f"{late} If the operator runs, its launchpad.budget may be too small.")
     else:
         yield Check("Ready", "ok", f"The last sweep was {ago(swept)}.")
     for name in ("LaunchpadReachable", "WebhookHealthy"):
