@@ -6,7 +6,7 @@ import random
 
 import uvloop
 
-from qa.bench import bursts, ceiling, latency, promotion, requests, scale, soak, tenfold
+from qa.bench import bursts, ceiling, deciding, latency, preview, promotion, requests, scale, soak, tenfold
 
 USUAL = (
     ceiling.ceiling,
@@ -23,6 +23,12 @@ USUAL = (
     requests.open_releases,
     promotion.dry_run,
     promotion.nine_indexes,
+    deciding.first_sweep,
+    deciding.deletions,
+    deciding.chains,
+    deciding.snapshots,
+    deciding.slots,
+    preview.preview,
     scale.large,
     tenfold.tenfold,
 )
