@@ -49,3 +49,10 @@ def test_the_pages_that_the_product_names_exist():
     named = {link for path in files for link in re.findall(r"\bdocs/[\w-]+\.md(?:#[\w-]+)?", path.read_text())}
     assert "docs/runbook.md#ppaflowstagefailed" in named
     assert [link for link in named if not resolves(link)] == []
+
+
+def test_the_source_files_that_the_manual_names_exist():
+    files = [str(path) for top in (*SHIPPED, "tests") for path in (ROOT / top).rglob("*.py")]
+    named = {name for page in PAGES.values() for name in re.findall(r"`([\w/]+\.py)`", page)}
+    assert "engine/passes.py" in named
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []
