@@ -52,6 +52,8 @@ def package(text: str) -> tuple[str, str | None]:
     name = name.lower()
     if re.match(r"v?[0-9]+[.:][0-9]", name):
         raise Stop(f"{name[:80]!r} is a version, not a package. Write PACKAGE={text.strip()[:80]}.")
+    if "*" in name:
+        raise Stop(f"{text[:80]!r}: only the version may be a glob. Name each source package, as in hello='1.*'.")
     if not re.fullmatch(PACKAGE, name):
         parts = re.match(rf"({PACKAGE})[_@/: ]+([0-9][^_]*?)(_.*|\.dsc)?$", text.strip(), re.IGNORECASE)
         nearest = f"{parts[1].lower()}={parts[2]}" if parts else name.replace("_", "-").replace(" ", "-")
@@ -63,9 +65,10 @@ def package(text: str) -> tuple[str, str | None]:
 
 
 def placed_package(text: str) -> tuple[str, str | None, str | None]:
-    """As `package`, or PACKAGE=VERSION/SERIES."""
+    """As `package`, or with /SERIES after it."""
     rest, _, series = text.strip().rpartition("/")
-    if "=" in rest and re.fullmatch(r"[A-Za-z0-9.]+", series):
+    # hello/1.0 is more likely a version than a series.
+    if rest and re.fullmatch(r"[A-Za-z0-9.]+" if "=" in rest else r"[A-Za-z]+", series):
         return *package(rest), series.lower()
     return *package(text), None
 

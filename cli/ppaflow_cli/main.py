@@ -7,6 +7,7 @@ from pkgutil import iter_modules
 
 import typer
 
+from ppaflow.launchpad.credentials import has_secret
 from ppaflow_cli import commands
 from ppaflow_cli.cluster.flags import flags_last
 from ppaflow_cli.commands import sandbox
@@ -37,8 +38,8 @@ def main() -> None:
     arguments = flags_last(sys.argv[1:]) or ["--help"]
     if arguments == ["--version"]:
         arguments = ["version"]
-    # Unquoted, the text falls apart into arguments, which a usage error would repeat.
-    if any(each.startswith("access_secret") for each in arguments):
+    # Wherever the text stands, or a piece of it if it is unquoted, an error would repeat it.
+    if any(map(has_secret, arguments)):
         complain(TEXT_FOR_A_FILE)
         sys.exit(Exit.USAGE)
     try:

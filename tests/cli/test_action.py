@@ -113,7 +113,9 @@ def test_text_from_launchpad_stays_text(action, ppa):
     ppa.build("other", "1.0", status="MANUALDEPWAIT", dependencies=HOSTILE)
     result = action(archive=ppa.name, packages="app other")
     assert (result.code, result.outputs["result"]) == (1, "failed") and "| ::error::a" in result.log
-    assert commands(result.log) == [f"::error title=ppaflow::Failed in {ppa.name}: app 1.0 noble."]
+    assert commands(result.log) == [
+        f"::error title=ppaflow::Failed in {ppa.name}: app 1.0 noble. amd64: Failed to build."
+    ]
     assert tags(result.summary) == {"h3", "p", "code", "table", "tr", "th", "td", "br"}
     assert "&lt;img" in result.summary and not re.search(r"\n\s*\n|[`\[]", result.summary)
 

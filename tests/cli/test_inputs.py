@@ -50,6 +50,8 @@ def timeout(text):
         (inputs.package, "1.0-1", "Write PACKAGE=1.0-1"),
         (inputs.package, "hello=", "hello for the newest"),
         (inputs.package, "hello=1,0", "not a Debian version"),
+        (inputs.package, "hello*", "only the version may be a glob"),
+        (inputs.placed_package, "hello/1.0", "Did you mean hello=1.0?"),
         (timeout, "30", "Did you mean 30s, 30m, 30h or 30d?"),
         (timeout, "30min", "Did you mean 30m?"),
         (timeout, "1 hour 30 mins", "Did you mean 1h30m?"),
@@ -78,6 +80,7 @@ def test_usual_spellings():
     assert inputs.package(" Libsigc++-2.0==1:2.0~RC1 ") == ("libsigc++-2.0", "1:2.0~RC1")
     assert inputs.package("0ad") == ("0ad", None)
     assert inputs.placed_package("hello=1.[0-4]*/Noble") == ("hello", "1.[0-4]*", "noble")
+    assert inputs.placed_package("hello/Noble") == ("hello", None, "noble")
     assert inputs.architectures(["amd64v4 loong64 arm* !i386"]) == ("amd64v4", "loong64", "arm*", "!i386")
     assert inputs.words(["Noble, jammy", "noble"]) == ("noble", "jammy")
     assert inputs.since("2026-03-01T12:00+02:00") == datetime(2026, 3, 1, 10, tzinfo=UTC)
@@ -111,7 +114,7 @@ def test_a_binary_changes_file_is_refused(tmp_path):
     ("target", "series", "expected"),
     [
         (Target("a", "1.0"), ["24.04", "jammy"], ["noble", "jammy"]),
-        (Target("a", "1.0~jammy1"), ["noble", "jammy"], ["jammy"]),
+        (Target("a", "1.0~jammy1"), ["noble", "jammy"], ["jammy", "noble"]),
         (Target("a", "1.0", "noble", "a.changes"), ["noble", "jammy"], ["noble"]),
         (Target("a", "1.0", "unstable", "a.changes"), ["jammy"], ["jammy"]),
         (Target("a", "1.0"), [], [None]),

@@ -1,11 +1,13 @@
 """What release scripts meet: jobs that run again, uploads that are rejected, and failed builds."""
 
 import hashlib
+from base64 import b64encode
 
 import pytest
 
 from cli.command import OWNER, finished, ppaflow, read_until, started
 from ppaflow_cli.commands.wait.build_logs import excerpt
+from ppaflow_cli.options import TEXT_FOR_A_FILE
 from ppaflow_cli.progress.changes import Changes, different_file
 
 
@@ -196,6 +198,43 @@ def test_without_a_package_it_waits_for_the_whole_ppa(ppa):
         ppa.publish()
         said += read_until(wait.stdout, "and 9 more.")
         assert wait.wait() == 0 and "p7" not in said
+
+
+def test_a_series_that_is_named_is_never_passed_over(ppa):
+    ppa.release("app", "1.0~jammy1", "jammy")
+    both = "--series=jammy,noble"
+    assert look(ppa, both) == (3, [("1.0~jammy1", "jammy", 0), (None, "noble", 3)])
+    assert look(ppa, "app=1.0~jammy1", both) == (3, [("1.0~jammy1", "jammy", 0), ("1.0~jammy1", "noble", 3)])
+    ppa.release("app", "1.0~noble1")
+    assert look(ppa, "app=1.0~jammy1", "app=1.0~noble1", both)[0] == 0
+
+
+def test_arch_that_nothing_is_built_for_is_refused_and_the_rest_is_left_out(ppa):
+    ppa.release("app", "1.0")
+    assert "built for amd64, not arm64" in ppaflow("wait", ppa.name, "--arch=arm64").refusal()
+    assert "arm* leaves nothing" in ppaflow("wait", ppa.name, "app", "--arch=arm*").refusal()
+    ppa.upload("boot", "1.0", architectures=["riscv64"])
+    ppa.build("boot", "1.0", architecture="riscv64", status="FAILEDTOBUILD")
+    assert look(ppa, "--arch=!riscv64") == (0, [("1.0", "noble", 0)])
+    copied = ppaflow("promote", ppa.name, "--all", "--arch=!riscv64", "--to-series=resolute", "--dry-run")
+    assert "--exclude boot" in copied.refusal(1)
+
+
+def test_the_last_line_has_the_cause_and_for_a_whole_ppa_the_way_round(ppa):
+    assert ppaflow("wait", ppa.name, "--timeout=0").out.endswith(f". {ppa.name} has no packages.\n")
+    ppa.upload("app", "1.0")
+    ppa.build("app", "1.0", status="MANUALDEPWAIT", dependencies="libx")
+    assert ppaflow("wait", ppa.name, "--timeout=0").out.endswith("wait on libx. To go without, add --exclude app.\n")
+
+
+def test_credentials_in_the_place_of_a_package_are_not_repeated(ppa):
+    assert ppaflow("wait", ppa.name, b64encode(OWNER.encode()).decode()).refusal() == TEXT_FOR_A_FILE
+
+
+def test_a_version_typed_without_its_epoch_gets_it(ppa):
+    ppa.release("app", "1:2.0-1")
+    result = ppaflow("wait", ppa.name, "app=2.0-1/noble", "-o", "json")
+    assert result.code == 3 and result.json["message"].endswith("Did you mean 1:2.0-1?")
 
 
 def failed(ppa, status="FAILEDTOBUILD"):

@@ -65,6 +65,10 @@ class Rejections:
         active = (key for key, source in history if key.series == series and source.status in ACTIVE)
         highest = max(active, key=lambda key: by_version(key.version), default=None)
         if highest and _is_past(highest, target, scheme):
+            epoch, colon, _ = highest.version.partition(":")
+            if colon and not target.file and ":" not in (target.version or ""):
+                # File names and tags leave the epoch out.
+                return f"{series} has {highest.version}, with an epoch. Did you mean {epoch}:{target.version}?"
             return f"{target.version} is lower than {highest.version}, which {series} has. Upload a higher version."
         return None
 

@@ -8,7 +8,7 @@ from ppaflow.api.release import Build, Release
 from ppaflow.base.text import listing
 from ppaflow.model.states import BUILD_NAMES, Outcome, build_outcome
 from ppaflow.rules import progress
-from ppaflow.rules.match import is_literal
+from ppaflow.rules.match import allows, is_literal
 from ppaflow.rules.pipeline import Selector
 from ppaflow_cli.inputs import suggestion
 from ppaflow_cli.options import Until
@@ -68,16 +68,28 @@ def outcome(states: Sequence[State]) -> Exit:
     return min(codes, key=[Exit.FAILED, Exit.REMOVED, Exit.NEVER_APPEARED, Exit.TIMED_OUT, Exit.OK].index)
 
 
-def check_architectures(release: Release, wanted: Sequence[str]) -> None:
-    """Waiting only for the builds that do exist would call it published where it is not."""
-    built_for = [build.architecture for build in release.builds]
+def _may_serve_all(release: Release) -> bool:
     only_all = all(binary.architectures == ("all",) for binary in release.binaries)
-    if not built_for or (built_for == [release.arch_all_builder] and only_all):
+    return only_all and [build.architecture for build in release.builds] == [release.arch_all_builder]
+
+
+def is_wanted(release: Release, architectures: Sequence[str]) -> bool:
+    """Whether it may give those architectures anything."""
+    built_for = [build.architecture for build in release.builds]
+    return not built_for or bool(release.arch_all_builder) or any(allows(architectures, each) for each in built_for)
+
+
+def check_architectures(releases: Sequence[Release], wanted: Sequence[str]) -> None:
+    """Waiting only for the builds that do exist would call it published where it is not, or never end."""
+    specific = [each for each in releases if not _may_serve_all(each)]
+    if not (built_for := sorted({build.architecture for each in specific for build in each.builds})):
         return
+    what = f"{specific[0].key} is" if len(specific) == 1 else "the packages are"
     for each in wanted:
         if is_literal(each) and each not in (*built_for, "all"):
-            near = suggestion(each, built_for)
-            raise Stop(f"--arch: {release.key} is built for {listing(built_for)}, not {each}.{near}")
+            raise Stop(f"--arch: {what} built for {listing(built_for)}, not {each}.{suggestion(each, built_for)}")
+    if "all" not in wanted and not any(allows(wanted, each) for each in built_for):
+        raise Stop(f"--arch: {what} built for {listing(built_for)}, and {','.join(wanted)} leaves nothing of that.")
 
 
 def word_for(build: Build) -> str:

@@ -69,6 +69,9 @@ class Goal:
         for each in self.targets:
             is_alone = files[each.package, each.series] == 1
             placed += [_uploaded(each, names, table, is_alone)] if each.file else _typed(each, names, table)
+        # A series that was named is never passed over: a copy keeps the mark of the series that it came from.
+        unclaimed = [name for name in names if all(name not in each.places for each in placed)]
+        placed += [replace(each, series=name) for each in self.targets if not each.series for name in unclaimed]
         return list(dict.fromkeys(placed))
 
 

@@ -15,7 +15,6 @@ from ppaflow.launchpad.survey import Survey
 from ppaflow.model.series import SeriesTable
 from ppaflow.model.states import ACTIVE
 from ppaflow.model.versions import by_version
-from ppaflow.rules import progress
 from ppaflow.rules.match import mismatch
 from ppaflow.rules.pipeline import Selector
 from ppaflow.rules.schemes import Scheme
@@ -25,17 +24,20 @@ from ppaflow_cli.options import Until
 from ppaflow_cli.progress.newest import Newest
 from ppaflow_cli.progress.rejections import Rejections
 from ppaflow_cli.progress.sources import FEW, Query, Sources, active_keys, active_rows
-from ppaflow_cli.progress.state import State, check_architectures, state_of
+from ppaflow_cli.progress.state import State, check_architectures, is_wanted, state_of
 from ppaflow_cli.progress.targets import ANYTHING, Goal, Target
 from ppaflow_cli.running import Exit
+
+NO_PACKAGES = "NoPackages"
 
 
 class Tracker:
     """Remembers what is final, so that later looks cost less."""
 
-    def __init__(self, reader: Reader, goal: Goal) -> None:
+    def __init__(self, reader: Reader, goal: Goal, is_for_copying: bool = False) -> None:
         self.reader = reader
         self.goal = goal
+        self._is_for_copying = is_for_copying
         self._selector = _selector(goal.architectures)
         self._scheme = Scheme(SeriesTable(), goal.suffix)
         self._sources = Sources(reader, goal)
@@ -59,21 +61,33 @@ class Tracker:
         keys = (key for key, _ in rows if not mismatch([wanted], key.package, series=key.series))
         newest = {(key.package, key.series): key for key in sorted(keys, key=lambda key: by_version(key.version))}
         if not newest:
-            message = f"{self.reader.archive} has no packages{' that match' if rows else ''}."
-            return [State(ANYTHING, Exit.NEVER_APPEARED, "NoPackages", message)]
+            return [self._nothing(ANYTHING, rows)]
         survey, chosen = Survey(self.reader, {package for package, _ in newest}), set(newest.values())
         survey.learn(rows)
         if len(unread := [row for row in rows if row.key in chosen and row.key not in self._known]) > FEW:
             # The survey would ask singly for all but the last day's.
             await survey.list_binaries(unread)
         self._known = await observe(self.reader, chosen, self._known, [self._selector], survey=survey)
+        if self.goal.until is not Until.ACCEPTED:
+            check_architectures(list(self._known.values()), self.goal.architectures)
+        states = []
+        for key, release in sorted(self._known.items()):
+            if is_wanted(release, self.goal.architectures):
+                states.append(state_of(Target(*key), release, self._selector, self.goal.until))
+            elif self._is_for_copying:
+                # It is built only for other architectures, but it is copied all the same.
+                states.append(state_of(Target(*key), release, _selector(()), self.goal.until))
+        empty = (
+            () if self._is_for_copying else sorted({*self._named_series()} - {each.target.series for each in states})
+        )
+        return states + [self._nothing(replace(ANYTHING, series=series), rows) for series in empty]
 
-        def selector(release: Release) -> Selector:
-            """A package that is only built for other architectures counts as well."""
-            return self._selector if progress.required_builds(release, self._selector) else _selector(())
-
-        known = sorted(self._known.items())
-        return [state_of(Target(*key), each, selector(each), self.goal.until) for key, each in known]
+    def _nothing(self, target: Target, rows: Sequence[SourceRow]) -> State:
+        matching = " that match" if any(target.series in (None, key.series) for key, _ in rows) else ""
+        place = f" in {target.series}" if target.series else ""
+        return State(
+            target, Exit.NEVER_APPEARED, NO_PACKAGES, f"{self.reader.archive} has no packages{matching}{place}."
+        )
 
     async def _named(self) -> list[State]:
         queries = set(map(self._query, self.goal.targets))
@@ -139,7 +153,7 @@ class Tracker:
         if target.checksums and (message := await self._rejections.other_upload(target, release.source.id)):
             return State(target, Exit.FAILED, "OtherUpload", message, release, is_hopeless=True)
         if self.goal.until is not Until.ACCEPTED and release.source.status in ACTIVE:
-            check_architectures(release, self.goal.architectures)
+            check_architectures([release], self.goal.architectures)
         return state_of(target, release, self._selector, self.goal.until)
 
     async def _absent(self, target: Target, rows: Sequence[SourceRow]) -> State:

@@ -15,7 +15,7 @@ from ppaflow_cli.running import Exit, Stop
 
 async def members(origin: Reader, goal: Goal, is_within: bool) -> list[ReleaseKey]:
     """`is_within` says that the origin is the destination too."""
-    states = await Tracker(origin, goal).look()
+    states = await Tracker(origin, goal, is_for_copying=True).look()
     if states[0].target is ANYTHING:
         raise Stop(states[0].message, states[0].code)
     return _promotable(origin.archive, _without_copies(states) if is_within else states, is_all=not goal.targets)

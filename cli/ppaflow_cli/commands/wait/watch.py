@@ -16,11 +16,12 @@ from ppaflow_cli.output import Screen, count, print_json, span
 from ppaflow_cli.progress.pace import Pace, Patience
 from ppaflow_cli.progress.state import State, outcome
 from ppaflow_cli.progress.targets import Goal
-from ppaflow_cli.progress.tracker import Tracker
+from ppaflow_cli.progress.tracker import NO_PACKAGES, Tracker
 from ppaflow_cli.progress.views import View, view_for
 from ppaflow_cli.running import Exit, Stop
 
 WHERE_UPLOADS_GO = "Launchpad e-mails a rejection to the uploader, and drops an upload signed with an unknown key."
+MOST_TO_EXCLUDE = 10
 
 
 class Manner(NamedTuple):
@@ -101,6 +102,12 @@ class _Watch:
         code = outcome(self.states)
         deciding = [each for each in self.states if each.code is code]
         subjects = listing((each.subject for each in deciding), 4)
+        first = next((each for each in deciding if each.is_hopeless), deciding[0])
+        if first.reason == NO_PACKAGES:
+            return f"Gave up after {took}. {first.message}"
+        cause = first.message if len(deciding) == 1 else f"{first.subject}: {first.message}"
+        names = sorted({each.target.package for each in deciding})
+        is_avoidable = code and not self._tracker.goal.targets and len(names) <= MOST_TO_EXCLUDE
         sentences = (
             {
                 Exit.OK: f"{until.title()} in {archive}: {subjects}.",
@@ -109,9 +116,10 @@ class _Watch:
                 Exit.TIMED_OUT: f"Timed out after {took}, still not {until} in {archive}: {subjects}.",
                 Exit.NEVER_APPEARED: f"Never appeared in {archive} within {took}: {subjects}.",
             }[code],
-            next((each.message for each in deciding if each.is_hopeless), None),
+            cause if code else None,
             WHERE_UPLOADS_GO if any(each.reason == "NotUploaded" for each in deciding) else None,
             f"It made {count(len(self.retries.made), 'retry', 'retries')}." if self.retries.made else None,
             self.retries.refusal,
+            f"To go without, add --exclude {','.join(names)}." if is_avoidable else None,
         )
         return " ".join(filter(None, sentences))
