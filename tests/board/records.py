@@ -24,7 +24,7 @@ PIPELINE = [
         "needs": ["to-candidate"],
         "per": "Version",
         "soak": "2d",
-        "freeze": {"timeZone": "Europe/London", "days": ["Fri", "Sat", "Sun"]},
+        "freeze": {"timeZone": "Europe/London", "dates": ["2099-12-20..2100-01-03"]},
         "approval": "Manual",
         "promote": {"from": CANDIDATE, "archive": STABLE},
     },

@@ -1,19 +1,23 @@
 """What `status` and `explain` tell a person to do, which the board shares."""
 
+from datetime import timedelta
+
 import pytest
 
-from board.records import STABLE, Records, busy_week, hours_ago
+from board.records import CANDIDATE, PIPELINE, STABLE, Records, busy_week, hours_ago
 from ppaflow.api.release import PackageRelease, ReleaseSpec, ReleaseStatus
 from ppaflow.api.run import RunKey
 from ppaflow.base.clock import stamp
 from ppaflow.launchpad.session import ANONYMOUS
 from ppaflow.rules.explain import Decision
 from ppaflow_cli import launchpad
-from ppaflow_cli.cluster.choice import Choice, choose
+from ppaflow_cli.cluster.choice import Choice, check_unambiguous, choose
 from ppaflow_cli.commands.explain import report
 from ppaflow_cli.commands.explain.version import Version
 from ppaflow_cli.commands.status import overview
 from ppaflow_cli.output import Screen
+from ppaflow_cli.overview import timeline
+from ppaflow_cli.running import Stop
 from ppaflow_sandbox.subscription import job_stage
 
 pytestmark = pytest.mark.usefixtures("simulator")
@@ -214,3 +218,57 @@ async def test_a_run_is_chosen_by_any_form_of_its_version(holding, subject):
     (name,) = records.install(records.upload("hello", "1", series=["noble"]), architectures=["amd64"])
     found, _ = await choose(await holding(records), Choice(subject, None, None))
     assert [each.run.name for each in found] == [name]
+
+
+async def test_a_package_means_one_release_in_all_its_spellings(holding):
+    records, choice = Records(), Choice("hello", None, None)
+    first = records.install(keys := records.upload("hello", "1"), architectures=["amd64"])
+    check_unambiguous((await choose(await holding(records), choice))[0], choice, "")
+    again = records.install([keys[1]._replace(version="1~noble2")], architectures=["amd64"])
+    with pytest.raises(Stop, match="could mean 1~jammy1, 1~noble1, 1~noble2"):
+        check_unambiguous((await choose(await holding(records), choice))[0], choice, "")
+    found, _ = await choose(await holding(records), Choice("hello=1", None, None))
+    assert {each.run.name for each in found} == {first[0], *again}
+
+
+@pytest.mark.parametrize("limit", [0, 10])
+async def test_a_snapshot_that_a_cancelled_run_blocks_needs_a_person(status, limit):
+    records = Records()
+    keys = tuple(records.upload("hello", "1"))
+    stopped = records.install(keys, "Skipped", "Cancelled", spec={"cancellation": {"by": "bo"}})
+    records.run(RunKey("to-candidate", members=keys), keys, "Waiting", "NeedFailed", failed_needs=stopped)
+    text = (await status(records, limit)).partition("Needs a person")[2]
+    assert advised(text, "rerun") == sorted(stopped) and "It has hello 1." in text
+
+
+@pytest.mark.parametrize("limit", [0, 10])
+async def test_an_approval_tells_what_was_waived_on_the_way(status, limit):
+    records = Records()
+    waiver = {"by": "ada", "reason": "a flake", "passes": ["NeedFailed"]}
+    broken = records.upload("hello", "1", hours=60, superseded=40)
+    records.install(broken, *FAILED, hours=60)
+    records.promoted("to-candidate", broken, CANDIDATE, hours=59, spec={"waivers": [waiver]})
+    mended = records.in_candidate("hello", "2", hours=40)
+    for keys in (broken, mended):
+        records.group("to-stable", keys, "Waiting", "AwaitingApproval")
+    text = await status(records, limit)
+    assert "hello 1: It awaits approval. At to-candidate, ada waived NeedFailed: a flake.\n" in text
+    assert "hello 2: It awaits approval.\n" in text
+
+
+@pytest.mark.parametrize(("first", "last"), [(-1, 1), (9, 12)])
+async def test_a_soak_tells_of_the_freeze_at_either_end(status, first, last):
+    today = hours_ago(0).replace(hour=0, minute=0, second=0)
+    begin, end, thaw = (today + timedelta(days) for days in (first, last, last + 1))
+    records = Records(stages=[*PIPELINE[:2], PIPELINE[2] | {"freeze": {"dates": [f"{begin:%F}..{end:%F}"]}}])
+    records.group("to-stable", records.upload("hello", "1"), "Waiting", "Soaking", held_until=hours_ago(-240))
+    text = " ".join((await status(records)).split())
+    assert ("go ahead during the freeze" in text, f"frozen until {stamp(thaw)}" in text) == (first < 0, first > 0)
+
+
+def test_the_timeline_says_which_snapshot_was_skipped_and_why():
+    records = Records()
+    key = RunKey("to-stable", members=tuple(records.upload("hello", "1")))
+    records.run(key, key.members, "Skipped", "Replaced")
+    (entry,) = timeline.of_run(records.objects[-1])
+    assert entry.text == f"to-stable of {key.subject}: Skipped (Replaced)"

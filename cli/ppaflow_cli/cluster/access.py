@@ -95,6 +95,13 @@ class Followed:
                 depths[name] = max((depths[need] + 1 for need in needs[name] if need in needs), default=0)
         return depths
 
+    def stages_before(self, name: str) -> list[str]:
+        """All that a stage needs, directly or not."""
+        found = [name]
+        for stage in filter(None, map(self.stage, found)):
+            found += [need for need in stage.needs if need not in found]
+        return found[1:]
+
     def pipeline(self, series: SeriesTable) -> tuple[Pipeline, str | None]:
         """If the spec is invalid, one without stages, and the fault."""
         # Imported here, since `status` has no use for it.

@@ -12,6 +12,7 @@ from ppaflow.base.grouping import grouped
 from ppaflow.base.names import package_selector
 from ppaflow.base.text import listing
 from ppaflow.model.series import SeriesTable
+from ppaflow.model.versions import by_version
 from ppaflow.rules.attention import subjects
 from ppaflow.rules.schemes import Scheme
 from ppaflow.rules.version_forms import meant_by
@@ -89,7 +90,9 @@ async def _by_form(candidates: Sequence[Candidate], package: str, version: str) 
     for followed, some in grouped(candidates, lambda each: each.followed).items():
         keys = {key for each in some for key in uploads(each.run)}
         for release in meant_by(version, keys, Scheme(table, followed.spec.series_suffix))[-1:]:
-            found += [each for each in some if not uploads(each.run).isdisjoint(release)]
+            # As in `wait`, a series that was sent again counts with its last upload.
+            last = {key.series: key for key in sorted(release, key=lambda key: by_version(key.version))}
+            found += [each for each in some if not uploads(each.run).isdisjoint(last.values())]
     return found
 
 
@@ -127,11 +130,20 @@ def check_unambiguous(candidates: Sequence[Candidate], choice: Choice, state: st
     for values, remedy in (
         ({each.followed.name for each in candidates}, "Choose one with --subscription"),
         ({each.run.spec.stage for each in candidates}, "Choose one with --stage"),
-        ({each.run.spec.version or "" for each in candidates if "=" not in choice.subject}, "Write PACKAGE=VERSION"),
+        (set() if "=" in choice.subject else _versions(candidates), "Write PACKAGE=VERSION"),
         ({each.run.name for each in candidates if not each.run.spec.version}, "Name one of these runs"),
     ):
         if len(values) > 1:
             raise Stop(f"{choice.subject} could mean {listing(sorted(values))}. {remedy}.")
+
+
+def _versions(candidates: Sequence[Candidate]) -> set[str]:
+    """One, if they are only each series' spelling of one release."""
+    scheme = Scheme(SeriesTable(), candidates[0].followed.spec.series_suffix)
+    versions = {each.run.spec.version or "" for each in candidates}
+    keys = {key for each in candidates if each.run.spec.series for key in subjects(each.run)}
+    is_one = len(scheme.releases(keys)) == 1 and len({key.series for key in keys}) == len(keys)
+    return {min(versions)} if is_one else versions
 
 
 def report(runs: Sequence[StageRun], verb: str, output: Format) -> None:

@@ -13,7 +13,7 @@ from ppaflow.base.grouping import grouped
 from ppaflow.base.text import listing
 from ppaflow.model.states import Outcome, build_outcome
 from ppaflow.rules.attention import State, subjects
-from ppaflow.rules.explain import Decision
+from ppaflow.rules.explain import Decision, waivers_of
 from ppaflow_cli.cluster.access import Followed
 from ppaflow_cli.overview.records import Overview
 
@@ -67,6 +67,11 @@ class Concern(NamedTuple):
 def concerns(overview: Overview) -> list[Concern]:
     """By kind, and then oldest first."""
     return sorted([*_of_builds(overview), *_of_runs(overview), *_of_groups(overview)], key=in_turn)
+
+
+def kind_of(overview: Overview, run: StageRun) -> Kind:
+    """A failed need is a concern of its own. Where it is not, what it blocks is."""
+    return Kind.HOLD if overview.unlisted_needs(run) else KINDS.get(State.of(run), Kind.WAIT)
 
 
 def in_turn(concern: Concern) -> tuple[int, float, str]:
@@ -137,24 +142,36 @@ def _of_runs(overview: Overview) -> Iterator[Concern]:
 
     for runs in grouped(filter(is_told, overview.standing.values()), alike).values():
         runs.sort(key=lambda run: (run.spec.series or "", run.spec.architecture or ""))
-        decisions = [Decision.of(run, is_named=True) for run in runs]
+        decisions = [overview.decision(run, is_named=True) for run in runs]
         first, decision = runs[0], decisions[0]
         status = first.status
         places = listing((" ".join(filter(None, [run.spec.series, run.spec.architecture])) for run in runs), 4)
         subject = f"{_version(overview, first)} in {places}" if runs[1:] else first.key.subject
+        commands, caution = commands_for(overview.followed, decisions)
+        if needs := sorted({name for run in runs for name in overview.unlisted_needs(run)}):
+            commands = [overview.followed.command(f"rerun {name}") for name in needs]
+            caution = f"To go on without, waive {first.name}. To run what it needs again:"
+        kind = min((kind_of(overview, run) for run in runs), key=list(Kind).index)
         yield Concern(
-            KINDS[State.of(first)],
+            kind,
             decision.state,
             f"{first.spec.stage} of {subject}",
             decision.reason,
-            decision.summary,
+            " ".join([decision.summary, *(_waived_before(overview, runs) if kind is Kind.APPROVAL else ())]),
             status.finished_at or status.pending_since or status.queued_at,
             decision.until,
             decision.last_words,
-            *commands_for(overview.followed, decisions),
+            commands,
+            caution,
             sorted({key for run in runs for key in subjects(run)}),
             runs,
         )
+
+
+def _waived_before(overview: Overview, runs: Iterable[StageRun]) -> list[str]:
+    """Whoever approves takes the earlier stages to have passed."""
+    earlier = (each for run in runs for each in overview.waived_before(run))
+    return list(dict.fromkeys(f"At {each.spec.stage}, {said}" for each in earlier for said in waivers_of(each)))
 
 
 def _version(overview: Overview, run: StageRun) -> str:

@@ -2,18 +2,23 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 
 from ppaflow.api.base import Json
 from ppaflow.api.reasons import Reason
 from ppaflow.api.release import PackageRelease, ReleaseKey
-from ppaflow.api.run import StageRun
+from ppaflow.api.run import RunPhase, StageRun
+from ppaflow.base.clock import utc_now
 from ppaflow.base.errors import Stall
 from ppaflow.base.grouping import grouped
 from ppaflow.model.series import SeriesTable
 from ppaflow.model.states import ACTIVE
 from ppaflow.model.versions import by_version
-from ppaflow.rules.attention import stands, subjects, telling
+from ppaflow.rules.attention import State, stands, subjects, telling
+from ppaflow.rules.calendar import BadFreeze, Calendar
+from ppaflow.rules.explain import Decision
 from ppaflow.rules.facts import queued
 from ppaflow.rules.match import mismatch
 from ppaflow.rules.schemes import Scheme
@@ -71,6 +76,43 @@ class Overview:
         """One for each stage and architecture."""
         lanes = grouped(self.covering.get(key, ()), lambda run: (run.spec.stage, run.spec.architecture))
         return list(map(telling, lanes.values()))
+
+    def decision(self, run: StageRun, is_named: bool = False) -> Decision:
+        return Decision.of(run, is_named).under(self._freezes.get(run.spec.stage), utc_now())
+
+    @cached_property
+    def _freezes(self) -> dict[str, Calendar]:
+        freezes = {}
+        for stage in self.followed.spec.stages:
+            # The subscription's own fault says so.
+            with suppress(BadFreeze):
+                freezes |= {stage.name: Calendar.parse(stage.freeze)} if stage.freeze else {}
+        return freezes
+
+    def unlisted_needs(self, run: StageRun) -> list[str]:
+        """The runs that block it, but are not failures that stand: mostly those that somebody has cancelled."""
+        needs = run.status.failed_needs if State.of(run) is State.BLOCKED else None
+        return [name for name in needs or () if name not in self.standing]
+
+    def waived_before(self, run: StageRun) -> list[StageRun]:
+        """The runs of earlier stages that let its members through with a waiver."""
+        stages, members = self.followed.stages_before(run.spec.stage), set(subjects(run))
+        around = {each.name: each for key in members for each in self.covering.get(key, ())}.values()
+        passed = [each for each in around if each.spec.stage in stages and each.phase is RunPhase.SUCCEEDED]
+
+        def closeness(other: StageRun) -> tuple[int, datetime]:
+            """An unchanged release is in many snapshots, and the one that is most like this counts."""
+            return -len(members.symmetric_difference(subjects(other))), queued(other)
+
+        lanes = grouped(passed, lambda each: each.key[:5]).values()
+        closest = (max(lane, key=closeness) for lane in lanes if any(each.spec.waivers for each in lane))
+        return [each for each in closest if each.spec.waivers]
+
+    def names(self, keys: Iterable[ReleaseKey]) -> dict[str, list[ReleaseKey]]:
+        """By package and base version. Newest first, since those are what a snapshot changes."""
+        known = [key for key in keys if key in self.releases]
+        known.sort(key=lambda key: self.releases[key].status.source.created_at, reverse=True)
+        return grouped(known, lambda key: f"{key.package} {self.scheme.base(key)}")
 
     def explain_command(self, keys: Sequence[ReleaseKey]) -> str:
         """For the uploads of one version."""

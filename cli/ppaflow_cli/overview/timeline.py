@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ppaflow.api.event import EventKind, EventPhase, PackageUploadEvent
 from ppaflow.api.release import Release
 from ppaflow.api.run import StageRun
+from ppaflow.api.stage import Per
 from ppaflow.base.text import listing
 from ppaflow.model.states import BUILD_STATES, REMOVED
 from ppaflow.rules.attention import State
@@ -65,6 +66,8 @@ def _is_at_odds(event: PackageUploadEvent) -> bool:
 def of_run(run: StageRun) -> Iterator[Entry]:
     status = run.status
     name = " ".join(filter(None, [run.spec.stage, run.spec.series, run.spec.architecture]))
+    # A release is in many snapshots.
+    name += f" of {run.key.subject}" if run.key.per is Per.SNAPSHOT else ""
     if status.pending_since:
         yield Entry(status.pending_since, "stage", f"{name}: awaiting approval")
     if lapse := status.lapsed_approval:
@@ -86,7 +89,8 @@ def of_run(run: StageRun) -> Iterator[Entry]:
         )
     if status.finished_at:
         code = f", with exit code {status.exit_code}" if status.exit_code else ""
-        yield Entry(status.finished_at, "stage", f"{name}: {State.of(run)}{code}")
+        why = f" ({status.reason})" if State.of(run) is State.SKIPPED else ""
+        yield Entry(status.finished_at, "stage", f"{name}: {State.of(run)}{why}{code}")
 
 
 def show(screen: Screen, entries: Sequence[Entry]) -> None:

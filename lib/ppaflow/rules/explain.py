@@ -10,8 +10,10 @@ from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.run import RunKey, RunPhase, StageRun, Waivable
 from ppaflow.api.stage import Per
+from ppaflow.base.clock import stamp
 from ppaflow.base.text import listing, one_line
 from ppaflow.rules.attention import State
+from ppaflow.rules.calendar import Calendar
 from ppaflow.rules.facts import Facts, Verdict, queued
 from ppaflow.rules.gates.waivers import waivable
 from ppaflow.rules.group_runs import is_past
@@ -34,6 +36,7 @@ _WAIVING = {
     Waivable.WAITING_FOR_MEMBERS: "To go ahead without the missing series:",
     Waivable.UNINSTALLABLE: "It goes by itself once that is mended. To ship it now, and break what is named:",
 }
+_WAIVING_BOTH = "To cut the soak short, and go ahead during the freeze that is on now:"
 
 
 class NoRun(NamedTuple):
@@ -115,6 +118,17 @@ class Decision(NamedTuple):
             _remedy(run),
         )
 
+    def under(self, freeze: Calendar | None, now: datetime) -> "Decision":
+        """A run shows only its soak, though the stage's freeze may be on now or when the soak ends."""
+        if not (freeze and self.state == State.SOAKING and self.until):
+            return self
+        found = self
+        if self.remedy and freeze.end(now):
+            found = found._replace(remedy=self.remedy._replace(caution=_WAIVING_BOTH))
+        if end := freeze.end(self.until):
+            found = found._replace(until=end, message=f"{self.message} Then the stage is frozen until {stamp(end)}.")
+        return found
+
     @property
     def summary(self) -> str:
         """The message without the last words, for where those are shown with their own lines."""
@@ -144,10 +158,13 @@ def _sentences(run: StageRun) -> Iterator[str]:
         yield f"{one_line(spec.requested_by)} asked for it."
     if spec.approval and spec.approval.approved:
         yield _signed(f"{spec.approval.by} approved it", spec.approval.reason)
-    for waiver in spec.waivers or ():
-        yield _signed(f"{waiver.by} waived {listing(waiver.passes)}", waiver.reason)
+    yield from waivers_of(run)
     if spec.cancellation and status.reason not in (Reason.CANCELLED, Reason.CANCELLING):
         yield _signed(f"{spec.cancellation.by} asked to cancel it", spec.cancellation.reason)
+
+
+def waivers_of(run: StageRun) -> list[str]:
+    return [_signed(f"{each.by} waived {listing(each.passes)}", each.reason) for each in run.spec.waivers or ()]
 
 
 def _signed(deed: str, reason: str | None) -> str:
@@ -189,7 +206,7 @@ def decisions(facts: Facts, release: Release, idle: str | None = None) -> Iterat
         own = [run for run in covering if run.spec.stage == step.name]
         answers = {key: run_of(facts, step, key) for key in keys}
         own += [run for run in answers.values() if run and run not in own and not run.members]
-        yield from map(Decision.of, own)
+        yield from (Decision.of(run).under(step.freeze, facts.now) for run in own)
         # A group with other members by now is another matter, which this release may still be part of.
         decided = {run.spec.architecture for run in own if run.spec.series}
         for key, run in answers.items():
@@ -197,7 +214,7 @@ def decisions(facts: Facts, release: Release, idle: str | None = None) -> Iterat
                 if not own:
                     yield Decision(step.name, None, NO_RUN, *_why_no_member(release, key))
             elif run and run not in own and not own:
-                yield Decision.of(run)
+                yield Decision.of(run).under(step.freeze, facts.now)
             elif not run and (key.attempt or key.architecture not in decided or not key.series):
                 why = why_no_run(facts, step, key, release)
                 message = f"{why.message} {idle}" if why.reason == "NotSeenYet" else why.message

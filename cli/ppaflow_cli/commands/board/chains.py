@@ -11,9 +11,8 @@ from ppaflow.api.run import StageRun
 from ppaflow.base.grouping import grouped
 from ppaflow.model.versions import by_version, compare, in_order
 from ppaflow.rules.attention import State, subjects, telling, worst
-from ppaflow.rules.explain import Decision
 from ppaflow_cli.commands.board.links import page_name
-from ppaflow_cli.overview.concerns import KINDS, Kind, placed, publication
+from ppaflow_cli.overview.concerns import Kind, kind_of, placed, publication
 from ppaflow_cli.overview.records import Overview
 
 _PHASES = list(ReleasePhase)
@@ -154,10 +153,10 @@ def _of_runs(overview: Overview, runs: Iterable[StageRun]) -> Mark:
     state = State.of(run)
     if run.name not in overview.standing:
         return Mark(run.spec.stage, state)
-    decision = Decision.of(run, is_named=True)
+    decision = overview.decision(run, is_named=True)
     is_plain = state in (State.APPROVE, State.SOAKING, State.FROZEN)
     message = "" if is_plain else decision.message.partition(" See: kubectl logs ")[0]
-    return Mark(run.spec.stage, state, message, decision.until, KINDS.get(state, Kind.WAIT) is not Kind.WAIT, True)
+    return Mark(run.spec.stage, state, message, decision.until, kind_of(overview, run) is not Kind.WAIT, True)
 
 
 def _add_promotions(cells: dict[str, dict[str, Cell]], overview: Overview, followed: set[str]) -> None:

@@ -77,12 +77,8 @@ class Item(NamedTuple):
 
     @property
     def links(self) -> list[Link]:
-        """Newest first, since those are what a snapshot changes."""
-        overview = self.overview
-        keys = [key for key in self.concern.members if key in overview.releases]
-        keys.sort(key=lambda key: overview.releases[key].status.source.created_at, reverse=True)
-        versions = grouped(keys, lambda key: f"{key.package} {overview.scheme.base(key)}")
-        return [Link(text, page_name(overview.followed, min(some))) for text, some in versions.items()]
+        versions = self.overview.names(self.concern.members)
+        return [Link(text, page_name(self.overview.followed, min(some))) for text, some in versions.items()]
 
 
 class _Subscription:

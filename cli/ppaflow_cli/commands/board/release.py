@@ -75,7 +75,7 @@ class ReleaseView:
 
         def of(release: PackageRelease) -> list[Decision]:
             found = {each[:2]: each for each in decisions(self._facts, release.release, self.followed.unready)}
-            for each in map(Decision.of, self._overview.runs_of(release.key)):
+            for each in map(self._overview.decision, self._overview.runs_of(release.key)):
                 # Why a group has no run yet says more than that an earlier one was skipped.
                 if each.state != State.SKIPPED or found.get(each[:2], each).run:
                     found[each[:2]] = each

@@ -7,11 +7,13 @@ from datetime import datetime
 from typing import NamedTuple
 
 from ppaflow.api.base import Json
+from ppaflow.api.reasons import Reason
 from ppaflow.api.release import PackageRelease, ReleaseKey
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.base.clock import stamp
 from ppaflow.base.grouping import grouped
 from ppaflow.base.names import package_selector
+from ppaflow.base.text import listing
 from ppaflow.model.series import SeriesTable
 from ppaflow.rules.attention import State, worst
 from ppaflow_cli.cluster import access
@@ -25,6 +27,7 @@ from ppaflow_cli.overview.records import Overview
 from ppaflow_cli.running import Exit
 
 FEW = 4
+MEMBERS_SHOWN = 6
 WIDEST = 120
 """In a pipe, which has no width of its own."""
 _ENDED_WELL = (RunPhase.SUCCEEDED, RunPhase.SHADOWED, RunPhase.SKIPPED)
@@ -110,9 +113,9 @@ async def _read_part(followed: Followed, limit: int) -> Overview:
         records.unparsed(PackageRelease, fieldSelector="status.phase!=Removed"),
         records.unparsed(StageRun, fieldSelector=_OPEN_OR_FAILED),
     )
-    failed = [item for item in unsettled if item.get("status", {}).get("phase") in (RunPhase.FAILED, RunPhase.LOST)]
-    members = (member for item in failed for member in item["status"].get("members", ()))
-    named = (each.get("package") for each in (*(item["spec"] for item in newest(active) + failed), *members))
+    troubled = [item for item in unsettled if _needs_history(item.get("status", {}))]
+    members = (member for item in troubled for member in item["status"].get("members", ()))
+    named = (each.get("package") for each in (*(item["spec"] for item in newest(active) + troubled), *members))
     packages = package_selector([None, *named]) if len(active) > limit else ""
     removed, runs = await asyncio.gather(
         records.unparsed(PackageRelease, packages, fieldSelector="status.phase=Removed"),
@@ -120,6 +123,11 @@ async def _read_part(followed: Followed, limit: int) -> Overview:
     )
     runs = list({item["metadata"]["name"]: item for item in unsettled + runs}.values())
     return Overview(followed, active + removed, runs, SeriesTable())
+
+
+def _needs_history(status: Json) -> bool:
+    """To tell whether a failure stands, or what was waived before an approval."""
+    return status.get("phase") in (RunPhase.FAILED, RunPhase.LOST) or status.get("reason") == Reason.AWAITING_APPROVAL
 
 
 def show(screen: Screen, status: Status) -> None:
@@ -143,7 +151,7 @@ def show(screen: Screen, status: Status) -> None:
         screen.line()
         screen.line("Waiting" if is_wait else "Needs a person", 2, "bold")
         for concern in some:
-            _show_concern(screen, concern)
+            _show_concern(screen, status.overview, concern)
 
 
 def _show_releases(screen: Screen, status: Status) -> None:
@@ -170,10 +178,12 @@ def _listed(states: dict[str, State]) -> str:
     return ", ".join(f"{stage}:{state}" for stage, state in states.items())
 
 
-def _show_concern(screen: Screen, concern: Concern) -> None:
+def _show_concern(screen: Screen, overview: Overview, concern: Concern) -> None:
     until = f" until {stamp(concern.until)}" if concern.until and stamp(concern.until) not in concern.message else ""
     what = "" if concern.kind is Kind.APPROVAL else f"{concern.reason}{until}. "
     screen.line(f"{concern.title}: {what}{concern.message}", 4, hang=2)
+    if concern.runs and not concern.runs[0].spec.package and (names := overview.names(concern.members)):
+        screen.line(f"It has {listing(names, MEMBERS_SHOWN)}.", 6)
     screen.quote(concern.last_words, 6)
     for _, url in concern.logs[:1]:
         screen.verbatim(f"      {url}")
