@@ -82,7 +82,7 @@ class Overview:
 
     @cached_property
     def _freezes(self) -> dict[str, Calendar]:
-        freezes = {}
+        freezes: dict[str, Calendar] = {}
         for stage in self.followed.spec.stages:
             # The subscription's own fault says so.
             with suppress(BadFreeze):

@@ -76,7 +76,9 @@ def _may_serve_all(release: Release) -> bool:
 def is_wanted(release: Release, architectures: Sequence[str]) -> bool:
     """Whether it may give those architectures anything."""
     built_for = [build.architecture for build in release.builds]
-    return not built_for or bool(release.arch_all_builder) or any(allows(architectures, each) for each in built_for)
+    return (
+        not built_for or bool(release.arch_all_builder) or any(allows(tuple(architectures), each) for each in built_for)
+    )
 
 
 def check_architectures(releases: Sequence[Release], wanted: Sequence[str]) -> None:
@@ -88,7 +90,7 @@ def check_architectures(releases: Sequence[Release], wanted: Sequence[str]) -> N
     for each in wanted:
         if is_literal(each) and each not in (*built_for, "all"):
             raise Stop(f"--arch: {what} built for {listing(built_for)}, not {each}.{suggestion(each, built_for)}")
-    if "all" not in wanted and not any(allows(wanted, each) for each in built_for):
+    if "all" not in wanted and not any(allows(tuple(wanted), each) for each in built_for):
         raise Stop(f"--arch: {what} built for {listing(built_for)}, and {','.join(wanted)} leaves nothing of that.")
 
 
