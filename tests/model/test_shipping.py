@@ -130,3 +130,13 @@ def test_a_failed_member_stays_out_of_a_snapshot_after_an_edit_of_per(play, befo
         state.upload(["hello"], NOBLE)
 
     assert arrived(play(history)) == []
+
+
+def test_the_operator_rests_when_a_subscription_is_deleted_with_a_change_of_its_status_held_back(play):
+    def history(state):
+        state.subscribe(Pipeline(per="Version"), past=True)
+        state.cut_a_promotion_short(
+            Fault("crash", "PATCH stageruns", 2, True), ["rebuild all", "work", "brake: delete"]
+        )
+
+    play(history)
