@@ -14,6 +14,8 @@ from ppaflow.base.errors import Problem
 from ppaflow.base.names import NOT_DONE, SUBSCRIPTION_LABEL
 from ppaflow.kube import JOBS, Kube
 from ppaflow.launchpad.client import Client
+from ppaflow.model.version_parts import outline, parts
+from ppaflow.model.versions import by_version
 from ppaflow_operator.destinations import Destinations
 from ppaflow_operator.engine.queue import BURST
 from ppaflow_operator.kube_events import KubeEvents
@@ -26,6 +28,7 @@ from ppaflow_operator.webhook.routes import RouteTable
 SWEEP_SPACING = timedelta(milliseconds=100)
 """After a restart, subscriptions list their records and sweep one by one, so that no delivery queues behind them."""
 LOOK_EVERY = 5.0
+FORGET_VERSIONS_EVERY = 300.0
 INDEX_PATIENCE: float | None = 0.3
 """Seconds for which a pass waits for an apt index."""
 
@@ -56,6 +59,7 @@ class Dispatcher:
             group.create_task(self.services.events.run())
             group.create_task(orphans.run())
             group.create_task(self._look_for_deliveries())
+            group.create_task(_forget_versions())
 
     async def _look_for_deliveries(self) -> None:
         """A watch may be silent for a minute: while kopf lists a long journal, or before it finds a connection dead."""
@@ -111,3 +115,11 @@ class Dispatcher:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         with suppress(TimeoutError):
             await asyncio.wait_for(self.services.events.flush(), 0.3)
+
+
+async def _forget_versions() -> None:
+    """These caches have room for the longest history, and would take weeks to fill it with versions that are gone."""
+    while True:
+        await asyncio.sleep(FORGET_VERSIONS_EVERY)
+        for cached in (by_version, parts, outline):
+            cached.cache_clear()
