@@ -81,7 +81,7 @@ def test_subscriptions_that_are_gone_or_quiet_do_not_count(line, has_left):
     stays, *others = crowd(line)
     for ticket in others if has_left else ():
         line.budget.leave(ticket)
-    line.turns([stays], 0 if has_left else 90)
+    line.turns([stays], 0 if has_left else 120)
     assert len(line.turns([stays], 2)) == 10
 
 
@@ -89,9 +89,16 @@ def test_those_that_do_not_come_for_their_turns_hold_up_nobody_and_are_woken(lin
     (stuck, *_), (last,) = crowd(line), line.tickets(["last"])
     line.budget.take(stuck, "sweep")
     line.woken.clear()
-    assert line.turns([last], 20)
-    assert line.woken.count(stuck.archive) == 1
+    assert line.turns([last], 45)
+    assert stuck.archive in line.woken
     assert [line.budget.take(stuck, "sweep") for _ in range(2)] == [True, False]
+
+
+def test_at_most_two_wake_for_a_turn(line):
+    tickets = crowd(line)
+    dues = [line.budget.take(each, "poll") or line.budget.due(each, "poll") for each in tickets if each.wanted]
+    assert len(dues) > 15
+    assert 1 <= sum(due < line.now + timedelta(seconds=10) for due in dues) <= 2
 
 
 def test_turns_go_on_after_the_clock_has_stepped_back(line):

@@ -15,6 +15,8 @@ from prometheus_client import Gauge
 from ppaflow.base.clock import Clock
 
 ACTIVE_FOR = timedelta(minutes=1)
+LOOK_IN_AFTER = timedelta(seconds=30)
+"""Those further back are woken when they are first. Waking them at every turn would keep the operator busy."""
 MOST_OWED = 25
 """Requests beyond these between two turns are not made up for, so turns come however much else is asked."""
 
@@ -33,7 +35,7 @@ class Budget:
         self._line: list[Ticket] = []
         self._active: TTLCache[Ticket, None, datetime] = TTLCache(few + 1, ACTIVE_FOR, clock)
         self._round = 0
-        self._last_to_ask: Ticket | None = None
+        self._last_to_move: Ticket | None = None
         self._last_turn = self._paid_until = clock() - self._cost
 
     def spend(self) -> None:
@@ -48,18 +50,18 @@ class Budget:
                 ticket.since, self._active[ticket] = self._clock(), None
                 insort(self._line, ticket, key=lambda each: each.round)
             ticket.wanted.add(work)
-            self._last_to_ask = ticket
             while self._line and self._next_turn() <= self._clock():
+                self._last_to_move = ticket
                 self._grant(self._line.pop(0))
         is_granted = work in ticket.granted
         ticket.granted.discard(work)
         return is_granted
 
     def due(self, ticket: "Ticket", work: Hashable) -> datetime:
-        """When to try `take` again. The last to ask comes back for every turn, in case those ahead do not."""
+        """When to try `take` again. The last to move the line comes back too, in case the first in it does not."""
         if work not in ticket.wanted:
             return self._clock()
-        return self._next_turn() + (0 if ticket is self._last_to_ask else self._line.index(ticket)) * self._cost
+        return self._next_turn() + (timedelta() if ticket in (self._line[0], self._last_to_move) else LOOK_IN_AFTER)
 
     def leave(self, ticket: "Ticket") -> None:
         self._active.pop(ticket, None)
@@ -79,7 +81,8 @@ class Budget:
         self._wait.set(max((now - (ticket.since or now)).total_seconds(), 0))
         ticket.granted |= ticket.wanted
         ticket.wanted.clear()
-        ticket.wake()
+        for each in (ticket, *self._line[:1]):
+            each.wake()
 
 
 @dataclass(eq=False)
