@@ -82,6 +82,7 @@ def test_values_reach_the_operator():
         "PPAFLOW_UBUNTU_URL": "http://mirror.example.com/ubuntu",
         "PPAFLOW_CACHE_DIR": "/var/cache/ppaflow/indexes",
         "PPAFLOW_LAUNCHPAD_CONCURRENCY": "6",
+        "PPAFLOW_LAUNCHPAD_BUDGET": "2.5",
         "HTTPS_PROXY": "http://proxy.example.com",
     }
 

@@ -112,8 +112,9 @@ def test_a_brake_before_the_first_request_stops_the_whole_promotion(promoting, b
     stable.faults(error_rate=0)
     if brake == "deleted":
         eventually(lambda: not sub.kube.list("ppasubscriptions", fields=f"metadata.name={sub.name}"))
-    else:
-        eventually(lambda: all(run["status"]["reason"] != "LaunchpadUnavailable" for run in sub.runs()))
+    # A check that was under way may still end, and the run is then Copying until it has asked for brakes.
+    unsettled = {"Copying"} if brake == "deleted" else {"Copying", "LaunchpadUnavailable"}
+    eventually(lambda: all(run["status"]["reason"] not in unsettled for run in sub.runs()))
     assert not any("startedAt" in run["status"] or "copies" in run["status"] for run in sub.runs())
     assert requests(stable, "copyPackage") == 0
     if brake == "suspend":
