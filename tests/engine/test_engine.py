@@ -310,3 +310,19 @@ async def test_an_open_release_is_polled_after_a_restart_though_an_ended_job_loa
     await rig.control("publish")
     await rig.work(300)
     assert "install hello 1.0" in rig.runs()
+
+
+async def test_releases_that_are_recorded_slowly_share_their_first_poll(rig):
+    async def slowly(request, proceed):
+        rig.now += timedelta(milliseconds=40 * (request.resource == PackageRelease.resource))
+        return await proceed()
+
+    await rig.subscribe(job_stage("note", "BuildFailed"))
+    keys = [key(f"p{number}") for number in range(260)]
+    events = await rig.each("upload", keys, architectures=["amd64"])
+    await rig.each("build", keys, architecture="amd64", status="FULLYBUILT")
+    await rig.deliver(events)
+    await rig.stats()
+    with rig.kube.hooked(slowly):
+        await rig.work(30)
+    assert (await rig.stats())["operations"]["getPublishedSources"] <= 4

@@ -56,11 +56,11 @@ class IndexWatch:
             self._is_looking = False
 
     async def _compare(self, series: str, releases: list[Release]) -> None:
+        now = self._scope.services.clock()
         try:
             index = await self._read(series, releases)
         except Problem:
             # The API has to tell, and the read that follows reports what is wrong.
-            now = self._scope.services.clock()
             for each in releases:
                 self._queue.add(
                     Item(Kind.POLL, each.key.package, each.key), at=now + progress.publisher_wait(each, now)
@@ -70,7 +70,7 @@ class IndexWatch:
             before, self._seen[key] = self._seen.get(key), index
             if before != index:
                 # A change is news, as a delivery is. With nothing to compare, it may have come since the last read.
-                self._queue.add(Item(Kind.READ if before else Kind.POLL, key.package, key))
+                self._queue.add(Item(Kind.READ if before else Kind.POLL, key.package, key), at=now)
 
     async def _read(self, series: str, releases: list[Release]) -> str:
         access = self._scope.access
