@@ -79,6 +79,8 @@ class Oracle:
         """For each build, the runs that set out to retry it. Each uses up a retry, even if it then finds no need."""
         self.copies_given_up = set()
         """Releases whose promotion failed for a good reason: its deadline, or a deletion."""
+        self.groups = {}
+        """What started for each stage and its exact members."""
         self.succeeded = set()
         self.approved = set()
         self.approved_runs = set()
@@ -97,7 +99,7 @@ class Oracle:
     def on_start(self, start):
         stage, request = start.stage, self.requests.get(start.run)
         known = [request.identity] if request else [self.started.get((stage, key)) for key in start.keys]
-        if set(known) == {start.identity}:
+        if set(known) == {start.identity} or self.groups.get((stage, *start.keys)) == start.identity:
             return
         fact = STAGES[stage].fact
         fact = even_if_superseded(fact) if request or stage == "ship" else fact
@@ -135,8 +137,13 @@ class Oracle:
 
     def _check_unasked(self, start, fact, states):
         stage, keys = start.stage, start.keys
+        # A group with other members gets a run of its own, unless it has only lost some since it succeeded.
+        is_new_group = stage in GROUPED and (stage, *keys) not in self.groups
+        is_new_group &= not all((stage, key) in self.succeeded for key in keys)
+        if stage in GROUPED:
+            self.groups[stage, *keys] = start.identity
         for key in keys:
-            self.require(2, (stage, key) not in self.started, f"{stage} started twice for {key}.")
+            self.require(2, is_new_group or (stage, key) not in self.started, f"{stage} started twice for {key}.")
             for newer in self.newer_started(stage, key):
                 is_gone = any(("Deleted", newer.release) in state for state in states) or self.may_be_pruned(newer)
                 self.require(6, is_gone, f"{stage} started for {key} after {newer}.")
