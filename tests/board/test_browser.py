@@ -229,7 +229,7 @@ def test_the_commands_that_it_shows_move_a_real_release(page, stack, simulator):
         words = card.locator("code").inner_text().replace("''", "").split()
         assert ppaflow(*words[1:], *more).code == 0
 
-    stages = [job_stage("ship", "SourceAccepted", soak="2d", approval="Manual")]
+    stages = [job_stage("ship", "SourceAccepted", "sleep 600", soak="2d", approval="Manual")]
     nightly = stack.subscribe("nightly", stages)
     with board(stack.kube) as url:
         page.goto(url)
