@@ -53,18 +53,18 @@ def _start_board(team: Team) -> str:
     port = team.workspace.free_port()
     url, command = f"http://127.0.0.1:{port}/", [str(PPAFLOW), "board", f"--port={port}"]
     Process(team.workspace, "board", command, env=os.environ | team.settings, ready=lambda: answers(url)).start()
-    return from_outside(url)
+    return _reachable(team, url)
 
 
 def _write_script(team: Team) -> Path:
     """What a shell needs so that its commands reach this cluster and this simulator, and nothing real."""
     config = yaml.safe_load(team.cluster.kubeconfig.read_text())
     server = config["clusters"][0]["cluster"]
-    server |= {"server": from_outside(server["server"]), "tls-server-name": "kubernetes"}
+    server |= {"server": _reachable(team, server["server"]), "tls-server-name": "kubernetes"}
     kubeconfig, script = team.workspace.directory / "kubeconfig", team.workspace.directory / "env"
     kubeconfig.write_text(yaml.safe_dump(config))
     settings = {
-        **launchpad_settings(from_outside(team.simulator.url)),
+        **launchpad_settings(_reachable(team, team.simulator.url)),
         **{name: team.settings[name] for name in ("KUBECACHEDIR", "PPAFLOW_CACHE_DIR")},
         "KUBECONFIG": str(kubeconfig),
         "PPAFLOW_CREDENTIALS": credentials_file("demo"),
@@ -74,3 +74,8 @@ def _write_script(team: Team) -> Path:
     lines += [f'export PATH={programs}:"$PATH"', 'export no_proxy="127.0.0.1${no_proxy:+,$no_proxy}"']
     script.write_text("\n".join(lines) + "\n")
     return script
+
+
+def _reachable(team: Team, url: str) -> str:
+    """Only a cluster with a node has a network of its own."""
+    return from_outside(url) if team.cluster.has_node else url
