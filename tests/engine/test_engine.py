@@ -326,3 +326,16 @@ async def test_releases_that_are_recorded_slowly_share_their_first_poll(rig):
     with rig.kube.hooked(slowly):
         await rig.work(30)
     assert (await rig.stats())["operations"]["getPublishedSources"] <= 4
+
+
+async def test_a_sweep_does_not_take_up_again_what_was_pruned_within_its_overlap(rig, monkeypatch):
+    await rig.subscribe(job_stage("note", "BuildFailed"), sweepInterval="1m", retention="1m")
+    for version in ("1.0", "2.0"):
+        await rig.release(key("hello", version))
+        await rig.work(300)
+    assert [each["spec"]["version"] for each in rig.all(PackageRelease.resource)] == ["2.0"]
+    await rig.upload(key("other"))
+    added, add = [], rig.controller.inbox.queue.add
+    monkeypatch.setattr(rig.controller.inbox.queue, "add", lambda *a, **k: (added.append(a[0].what), add(*a, **k)))
+    await rig.work(60)
+    assert key("other") in added and key("hello") not in added

@@ -17,6 +17,7 @@ from ppaflow.launchpad.session import ANONYMOUS
 from ppaflow.launchpad.sweep import Refailures, Swept, copied_binaries, removals, sweep
 from ppaflow.model.states import DELETED, REMOVED, SUPERSEDED
 from ppaflow.rules.pipeline import Pipeline
+from ppaflow.rules.retention import is_below
 from ppaflow.store.cache import Cache
 from ppaflow_operator.engine.queue import AT_ONCE, Item, Kind, Limit
 from ppaflow_operator.engine.scope import Scope
@@ -99,7 +100,7 @@ class Sweeper:
         found: dict[ReleaseKey, list[Row]] = defaultdict(
             list, {key: [] for key in swept.unreadable if not pipeline.whole.refusal(*key)}
         )
-        for row in _news(scope.cache, pipeline, swept):
+        for row in _news(scope.cache, pipeline, swept, scope.state.value.floor):
             found[row.key].append(row)
         for poll in self._queue.items(Kind.POLL) if name == "changes" else ():
             self._queue.add(poll)
@@ -173,11 +174,13 @@ class Sweeper:
                 self.last = None if self._untried else scope.services.clock()
 
 
-def _news(cache: Cache, pipeline: Pipeline, swept: Swept) -> Iterator[Row]:
-    """A sweep overlaps the one before, so much of what it lists is recorded already."""
+def _news(cache: Cache, pipeline: Pipeline, swept: Swept, floor: datetime | None) -> Iterator[Row]:
+    """A sweep overlaps the one before, so much of what it lists is recorded already, or even pruned."""
+    sources = [row for row in swept.rows if isinstance(row, SourceRow)]
+    pruned = {row.key for row in sources} - {row.key for row in sources if not is_below(row.source, floor)}
     for row in (each for each in swept.rows if _is_of_interest(pipeline, each)):
         if not (known := cache.release(row.key)):
-            is_new = not pipeline.whole.refusal(*row.key)
+            is_new = row.key not in pruned and not pipeline.whole.refusal(*row.key)
         elif isinstance(row, SourceRow):
             is_new = known.source != row.source and row.source.id >= known.source.id
         elif isinstance(row, BuildRow):
