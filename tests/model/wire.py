@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from harness.memory_kube import refusal
 from ppaflow.api.subscription import PPASubscription
@@ -91,9 +92,14 @@ class Wire(Kube):
         """Whether its owner has been paused since."""
         self.looked = 0
         """How many changes there had been when its owner last asked for the subscription."""
+        self.looks = WeakKeyDictionary()
+        """The same for each task, since two promotions may be under way at once."""
         self.stopped = asyncio.Event()
         self.resumed = asyncio.Event()
         self._lock = asyncio.Lock()
+
+    def note_look(self):
+        self.looked = self.looks[asyncio.current_task()] = len(self.changes.log)
 
     async def request(self, method, path, body=None, **query):
         plural, name, *_ = [*path.partition("/namespaces/")[2].split("/")[1:], None, None]
@@ -104,7 +110,7 @@ class Wire(Kube):
             if self.cache_lag and query.get("resourceVersionMatch") == "NotOlderThan":
                 query |= self._stalest(int(query["resourceVersion"]))
             if (method, plural) == ("GET", PPASubscription.resource.plural) and name:
-                self.looked = len(self.changes.log)
+                self.note_look()
             answer = await super().request(method, path, body, **query)
             if answer.get("kind") == PPASubscription.resource.kind:
                 # The one date that the API server gives and the operator reads has to be on the model's clock.

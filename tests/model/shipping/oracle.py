@@ -1,5 +1,6 @@
 """Promise 8, judged at each request: from the Jobs that ended, what people decided, and the simulator's rows."""
 
+import asyncio
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -94,7 +95,7 @@ class ShippingOracle:
             self.shipments.setdefault(name, Shipment(wire.began))
             if not any("requestedAt" in each for each in status.get("copies", ())):
                 # It has yet to decide on any request, so it has to look again.
-                wire.looked = len(self._world.changes.log)
+                wire.note_look()
         elif status.get("phase") == "Waiting" and name in self.shipments and not self.shipments[name].sent:
             del self.shipments[name]
 
@@ -189,6 +190,7 @@ class ShippingOracle:
 
     def _check_brakes(self, wire, stage, what):
         """No read and request are one moment, so a brake that came after the operator's last look is excused."""
-        seen = max(n for n, edit in enumerate(self.edits) if edit.state <= wire.began or edit.change <= wire.looked)
+        looked = wire.looks.get(asyncio.current_task(), wire.looked)
+        seen = max(n for n, edit in enumerate(self.edits) if edit.state <= wire.began or edit.change <= looked)
         is_free = any(edit.spec and not edit.spec.stops(stage) for edit in self.edits[seen:])
         self.require(8, is_free, f"{what} under a brake: {self.edits[seen].spec or 'the subscription is deleted'}.")
