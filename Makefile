@@ -23,7 +23,7 @@ check: $(VENV) ## Lint, and meanwhile run the tests that need no cluster; ARGS g
 
 # In the order of their names, so that the few slow files of tests/cli start early.
 test-quick: $(VENV) ## Run the tests that need no cluster; ARGS go to pytest
-	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder -m "not cluster" $(ARGS)
+	$(BIN)/pytest -q -n 4 --dist loadfile --no-loadscope-reorder -m "not cluster" $(ARGS)
 
 test: $(VENV) ## Run all the tests, on a real cluster; ARGS go to pytest
 	$(BIN)/ppaflow sandbox cluster -- $(BIN)/pytest -n 4 --dist loadfile $(ARGS)
