@@ -12,6 +12,7 @@ from ppaflow.base.text import one_line
 from ppaflow.rules.install import job_spec
 from ppaflow.rules.placeholders import VARIABLES, fill, node_arch
 from ppaflow_operator.actions.install.sources import AUTH_FILE, Source
+from ppaflow_operator.actions.job.manifest import literal
 
 SCRIPT = files(__package__).joinpath("install.sh").read_text()
 AUTH_DIRECTORY = "/run/ppaflow"
@@ -58,8 +59,8 @@ def template(install: InstallAction, task: Task) -> JobAction:
     spec = job_spec(install)
     pod = spec["template"]["spec"]
     container = pod["containers"][0]
-    container["command"] = ["/bin/sh", "-c", _literal(SCRIPT), "install"]
-    container["env"] += [{"name": name, "value": _literal(value)} for name, value in settings(install, task).items()]
+    container["command"] = ["/bin/sh", "-c", literal(SCRIPT), "install"]
+    container["env"] += [{"name": name, "value": literal(value)} for name, value in settings(install, task).items()]
     # Ubuntu has no i386 system any more. Its users add those packages to amd64, and so does the script.
     node = "amd64" if task.architecture == "i386" else node_arch(task.architecture)
     pod["nodeSelector"].setdefault("kubernetes.io/arch", node)
@@ -67,8 +68,3 @@ def template(install: InstallAction, task: Task) -> JobAction:
         pod["volumes"].append({"name": "ppaflow-apt", "secret": {"secretName": task.secret, "defaultMode": 0o400}})
         container["volumeMounts"].append({"name": "ppaflow-apt", "mountPath": AUTH_DIRECTORY, "readOnly": True})
     return JobAction(metadata=install.metadata, spec=spec, start_timeout=install.start_timeout)
-
-
-def _literal(text: str) -> str:
-    """Kubernetes expands $(NAME), and turns $$ into $."""
-    return text.replace("$", "$$")

@@ -7,6 +7,7 @@ from ppaflow.api.reasons import Reason
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.kube import JOBS, PODS
 from ppaflow.rules.gates.cancellation import cancelled_by
+from ppaflow_operator.actions.job.manifest import pods_of
 from ppaflow_operator.actions.protocol import Attempt
 
 LOOK_AGAIN = timedelta(seconds=0.5)
@@ -24,7 +25,7 @@ async def stop(attempt: Attempt, job: Json | None) -> None:
     await attempt.note(Reason.CANCELLING, message, deadline=None)
     if job:
         await kube.delete(JOBS, run.namespace, run.name, uid=job["metadata"]["uid"])
-    selector = f"batch.kubernetes.io/controller-uid={run.status.job.uid if run.status.job else ''}"
+    selector = pods_of(run.status.job.uid if run.status.job else "")
     if any(_may_be_running(pod, attempt.now) for pod in await kube.list(PODS, run.namespace, labelSelector=selector)):
         attempt.resolve_after = LOOK_AGAIN
     else:

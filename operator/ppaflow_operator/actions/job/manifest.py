@@ -40,9 +40,18 @@ def is_outdated(job: Json, wanted: Json) -> bool:
     return bool(is_unstarted and made_from != wanted["metadata"]["annotations"][MADE_FROM])
 
 
+def pods_of(uid: str) -> str:
+    """The label selector for the Pods of that Job."""
+    return f"batch.kubernetes.io/controller-uid={uid}"
+
+
+def literal(text: str) -> str:
+    """Kubernetes expands $(NAME) in commands and values, and turns $$ into $."""
+    return text.replace("$", "$$")
+
+
 def environment(context: Json) -> list[Json]:
-    # Kubernetes expands $(NAME) in values, and turns $$ into $.
-    return [{"name": name, "value": value.replace("$", "$$")} for name, value in variables(context).items()]
+    return [{"name": name, "value": literal(value)} for name, value in variables(context).items()]
 
 
 def _fill_in_defaults(spec: Json, pod: Json) -> None:

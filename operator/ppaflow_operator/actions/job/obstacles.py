@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ppaflow.api.base import Json
 from ppaflow.base.text import one_line
 from ppaflow.kube import KUBE_EVENTS, PODS, Kube
-from ppaflow_operator.actions.job.manifest import has_started
+from ppaflow_operator.actions.job.manifest import has_started, pods_of
 
 MAX_CAUSE = 500
 SHARE_SECONDS = 2
@@ -41,7 +41,7 @@ async def find_obstacle(kube: Kube, job: Json, must_be_sure: bool) -> Obstacle |
     if job["spec"]["suspend"] and has_started(job):
         return Obstacle("JobSuspended", "Somebody has suspended the Job.")
     list_pods = kube.list if must_be_sure else kube.cached
-    pods = await list_pods(PODS, meta["namespace"], labelSelector=f"batch.kubernetes.io/controller-uid={meta['uid']}")
+    pods = await list_pods(PODS, meta["namespace"], labelSelector=pods_of(meta["uid"]))
     if not pods:
         refusal = await _last_warning(kube, job)
         return Obstacle("PodNotCreated", refusal.message) if refusal else Obstacle("", "The Job has no Pod.")

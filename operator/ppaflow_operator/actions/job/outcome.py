@@ -10,6 +10,7 @@ from ppaflow.api.base import Json
 from ppaflow.base.errors import Problem
 from ppaflow.base.text import one_line
 from ppaflow.kube import PODS, Kube
+from ppaflow_operator.actions.job.manifest import pods_of
 
 MAX_WORDS = 1000
 MAX_SHOWN = 500
@@ -50,7 +51,7 @@ async def _pods(kube: Kube, meta: Json, has_failed: bool) -> list[Json]:
         return []
     try:
         async with asyncio.timeout(PATIENCE):
-            return await read(PODS, namespace, labelSelector=f"batch.kubernetes.io/controller-uid={meta['uid']}")
+            return await read(PODS, namespace, labelSelector=pods_of(meta["uid"]))
     except TimeoutError:
         _unanswered[namespace] = True
     except Problem:
