@@ -12,12 +12,12 @@ def shadow(candidate: Candidate) -> Hold | None:
     if not candidate.run.status.shadow:
         return None
     stage = step.stage
-    gates = (
-        step.soak and f" after a soak of {stage.soak}",
-        stage.freeze and " outside freezes",
-        stage.approval and " once approved",
-    )
-    when = ",".join(each for each in gates if isinstance(each, str))
+    gates = {
+        f" after a soak of {stage.soak}": step.soak,
+        " outside freezes": stage.freeze,
+        " once approved": stage.approval,
+    }
+    when = ",".join(words for words, is_set in gates.items() if is_set)
     message = f"In Live mode, {step.action} would run{when}. {candidate.verdict.message}"
     return Hold(RunPhase.SHADOWED, "ShadowMode", message)
 
