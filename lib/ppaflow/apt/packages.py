@@ -3,12 +3,12 @@
 import logging
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple, Self
 
 from debian.deb822 import PkgRelation
 from debian.debian_support import Version
 
+from ppaflow.base.memo import memoize
 from ppaflow.model.versions import LONGEST_VERSION, compare
 
 # python-debian warns of each relation that it cannot parse. A finding says so, where it matters.
@@ -35,7 +35,7 @@ def is_version(text: str) -> bool:
     return len(text) <= LONGEST_VERSION and _is_version(text)
 
 
-@lru_cache(maxsize=8192)
+@memoize(8192)
 def _is_version(text: str) -> bool:
     try:
         Version(text)
@@ -64,7 +64,7 @@ Choice = tuple[Relation, ...]
 """Alternatives: one of them is enough."""
 
 
-@lru_cache(maxsize=16384)
+@memoize(16384)
 def _choice(text: str) -> Choice:
     if len(text) > LONGEST_CHOICE:
         raise ValueError

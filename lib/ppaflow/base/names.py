@@ -4,7 +4,8 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable
-from functools import lru_cache
+
+from ppaflow.base.memo import memoize
 
 SUBSCRIPTION_LABEL = "ppaflow.dev/subscription"
 STAGE_LABEL = "ppaflow.dev/stage"
@@ -30,7 +31,7 @@ def object_name(readable: str, *identity: str | None) -> str:
     return f"{slug(readable, MAX_NAME - len(suffix) - 1)}-{suffix}".lstrip("-")
 
 
-@lru_cache(maxsize=4096)
+@memoize(4096)
 def package_label(package: str | None) -> str:
     """The package's own name where a label can hold it. No package has an underscore, so nothing collides."""
     if package is None:

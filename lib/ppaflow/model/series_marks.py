@@ -1,9 +1,9 @@
 """Where a version names a series: `~ubuntu24.04`, `+noble`, `.2404` or `~n`."""
 
 import re
-from functools import lru_cache
 from typing import NamedTuple
 
+from ppaflow.base.memo import memoize
 from ppaflow.model.series import Series, SeriesTable
 
 Mark = re.Match[str]
@@ -67,7 +67,7 @@ def _patterns_for(version: str, series: str, table: SeriesTable) -> _Patterns:
     return _patterns(series, known.number if known else "", "-" in version)
 
 
-@lru_cache(maxsize=256)
+@memoize(256)
 def _patterns(series: str, number: str, has_revision: bool) -> _Patterns:
     name, initial = re.escape(series), re.escape(series[:1])
     dotted, undotted = (re.escape(each) or "(?!)" for each in (number, number.replace(".", "")))

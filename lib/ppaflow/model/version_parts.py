@@ -3,9 +3,9 @@
 import re
 from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
-from functools import lru_cache
 from typing import NamedTuple
 
+from ppaflow.base.memo import memoize
 from ppaflow.model.series import SeriesTable
 from ppaflow.model.series_marks import find_mark, own_mark
 from ppaflow.model.versions import LONGEST_VERSION
@@ -37,7 +37,7 @@ class Outline(NamedTuple):
     clocks: tuple[datetime, ...]
 
 
-@lru_cache(maxsize=16384)
+@memoize(16384)
 def parts(version: str, series: str, table: SeriesTable, suffix: str | None) -> Parts:
     if len(version) > LONGEST_VERSION:
         return Parts(version, version)
@@ -63,7 +63,7 @@ def without_suffix(version: str, glob: str) -> str | None:
     return version[: next(cuts, 0)].rstrip(_SEPARATORS) or None
 
 
-@lru_cache(maxsize=8192)
+@memoize(8192)
 def outline(base: str, is_marked: bool) -> Outline:
     # Without a series in the version, ~ppa2 is simply the release after ~ppa1.
     text = _COUNTER.sub(r"\1#", base) if is_marked else base

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection
-from functools import lru_cache
+
+from ppaflow.base.memo import memoize
 
 LONGEST_VERSION = 256
 """A version is a part of a file's name, so no real one is longer. What lies beyond has no bearing on its order."""
@@ -13,7 +14,7 @@ _END = "\1"
 _WEIGHTS = {code: code + 256 for code in range(128) if not chr(code).isalpha()} | {ord("~"): 0}
 
 
-@lru_cache(maxsize=16384)
+@memoize(16384)
 def by_version(version: str) -> str:
     """A key that sorts as dpkg does. python-debian has none, and takes a hundred times as long to compare two.
 
