@@ -16,7 +16,8 @@ from aiohttp.test_utils import TestServer
 
 from ppaflow.apt import cache, listing
 from ppaflow.apt.check import Change, Target, judge
-from ppaflow.apt.indexes import ARCHIVE, PORTS, Indexes, IndexUnknown, ubuntu_host
+from ppaflow.apt.errors import Unreadable
+from ppaflow.apt.indexes import ARCHIVE, PORTS, Indexes, ubuntu_host
 
 PACK = {".xz": lzma.compress, ".gz": gzip.compress, "": bytes}
 ONE = b"Package: one\nVersion: 1\n"
@@ -88,7 +89,7 @@ async def test_an_unchanged_index_is_fetched_once(server, tmp_path, suffix, by_h
 async def test_ubuntu_is_three_pockets_and_every_component(server):
     server.publish(main=ONE, universe=b"Package: two\n")
     server.publish("noble-updates", main=b"Package: three\n")
-    with pytest.raises(IndexUnknown, match="Ubuntu's noble-security was answered 404"):
+    with pytest.raises(Unreadable, match="Ubuntu's noble-security was answered 404"):
         await server.indexes().ubuntu("noble", "amd64")
     server.publish("noble-security", main=b"", multiverse=b"Package: four\n")
     assert names(await server.indexes().ubuntu("noble", "amd64")) == ["one", "two", "three", "four"]
@@ -116,7 +117,7 @@ async def test_a_ppa_that_never_published_is_empty(server):
 async def test_what_cannot_be_read_is_unknown(server, tmp_path, path, content, words):
     server.publish(main=ONE)
     server.files[f"/dists/noble/{path}"] = content
-    with pytest.raises(IndexUnknown, match=words) as caught:
+    with pytest.raises(Unreadable, match=words) as caught:
         await server.ppa()
     assert "ppa:a/b in noble" in caught.value.message
     assert "s3cret" not in caught.value.message
@@ -135,7 +136,7 @@ async def test_what_cannot_be_read_is_unknown(server, tmp_path, path, content, w
 async def test_an_index_that_matches_its_hash_may_still_be_none(server, monkeypatch, text, pack, words):
     monkeypatch.setattr(listing, "MAX_UNPACKED", 1 << 20)
     server.publish(main=text, pack=pack)
-    with pytest.raises(IndexUnknown, match=words):
+    with pytest.raises(Unreadable, match=words):
         await server.ppa()
 
 
@@ -168,7 +169,7 @@ async def test_a_damaged_cache_mends_itself(server, tmp_path):
     await server.ppa()
     for path in (tmp_path / "apt").iterdir():
         path.write_text("damaged" * 100)
-    with pytest.raises(IndexUnknown, match="damaged"):
+    with pytest.raises(Unreadable, match="damaged"):
         await judge([Target("noble", "amd64", await server.ppa(), [])], [Change("a", "1", {("noble", "amd64"): []})])
     assert names(await server.ppa()) == ["one"]
 
@@ -176,7 +177,7 @@ async def test_a_damaged_cache_mends_itself(server, tmp_path):
 async def test_a_cache_that_cannot_be_written_is_named(server, tmp_path):
     server.publish(main=ONE)
     (tmp_path / "apt").touch()
-    with pytest.raises(IndexUnknown, match=f"Could not keep apt indexes in {tmp_path}/apt: Not a directory"):
+    with pytest.raises(Unreadable, match=f"Could not keep apt indexes in {tmp_path}/apt: Not a directory"):
         await server.ppa()
 
 
@@ -215,7 +216,7 @@ def deb(control, suffix):
 async def test_a_deb_is_read_once(server, suffix):
     whole = deb(ONE + b"Source: src (0.9)\nDepends: a | b\n", suffix)
     for server.files["/one.deb"] in (b"<html>", whole[:150], deb(ONE, ".rar")):
-        with pytest.raises(IndexUnknown, match=r"one\.deb is not a Debian package"):
+        with pytest.raises(Unreadable, match=r"one\.deb is not a Debian package"):
             await server.indexes().deb("one.deb", server.url + "one.deb")
     server.files["/one.deb"], server.sent = whole, []
     for _ in range(2):

@@ -1,5 +1,6 @@
 """dose-debcheck and apt on generated archives. JUDGE_SEEDS says how many."""
 
+import asyncio
 import os
 import random
 import shutil
@@ -8,7 +9,7 @@ from itertools import combinations
 import pytest
 
 from harness.apt import needs_apt
-from ppaflow.apt.check import Change, Check, Target
+from ppaflow.apt.check import Change, Check, Target, judge
 from ppaflow.apt.listing import Listing
 from ppaflow.apt.packages import Package
 from qa.judges.programs import ARCHITECTURE, apt, dose, faults, key, text
@@ -90,7 +91,9 @@ def test_dose_agrees_on_every_set_of_changes_and_on_the_smallest(seed):
                 safe.append(set(chosen))
 
         for change in changes:
-            verdict = check.verdict([change], list(changes))
+            verdict = asyncio.run(
+                judge([target(before, ubuntu)], [change], [each for each in changes if each != change])
+            )
             sizes = [len(each) for each in safe if change in each]
             assert (verdict.together is not None) == bool(sizes)
             assert not sizes or (set(verdict.order) in safe and len(verdict.order) == min(sizes))

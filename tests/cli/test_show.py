@@ -35,7 +35,7 @@ EXPECTED = [
 
 
 def shown(*arguments, **env):
-    releases = ppaflow("show", *arguments, "--json", **env).json["archives"][0]["releases"]
+    releases = ppaflow("show", *arguments, "-o", "json", **env).json["archives"][0]["releases"]
     return [(each["package"], each["version"], each["state"], each["architectures"]) for each in releases]
 
 

@@ -3,6 +3,7 @@ import hashlib
 import re
 import signal
 
+import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
@@ -182,3 +183,18 @@ async def test_a_mistyped_ppa_gets_its_owners_nearest():
         settings = launchpad_settings(f"http://127.0.0.1:{server.port}")
         result = await asyncio.to_thread(ppaflow, "wait", "ppa:acme/nightyl", "hello=1.0", **settings)
     assert re.fullmatch(r"Launchpad has no ppa:acme/nightyl\..* Did you mean ppa:acme/nightly\?", result.refusal())
+
+
+@pytest.mark.parametrize("arguments", [("--arch=all",), ("--arch=s390x", "--until=accepted")])
+def test_a_whole_ppa_with_nothing_for_the_architecture_says_so(ppa, arguments):
+    ppa.release("hello", "1.0")
+    result = ppaflow("wait", ppa.name, *arguments, "--timeout=0")
+    assert result.code == 3 and "has no packages that match" in result.out
+
+
+def test_a_whole_ppa_takes_each_series_as_it_is(ppa):
+    ppa.release("app", "1.0~jammy1", "jammy")
+    ppa.release("app", "1.0~noble1")
+    ppa.release("app", "2.0~noble1")
+    assert outcomes(ppa) == (0, {"jammy": 0, "noble": 0})
+    assert outcomes(ppa, "app") == (3, {"jammy": 3, "noble": 0})

@@ -9,8 +9,8 @@ from engine.fleet import Fleet
 from engine.rig import key
 from launchpad.world import NIGHTLY
 from ppaflow.api.release import PackageRelease
+from ppaflow.apt.errors import Unreadable
 from ppaflow.launchpad.apt import AptIndexes
-from ppaflow.launchpad.downloads import Unreadable
 from ppaflow_sandbox.subscription import condition, job_stage
 
 RUN = "install hello 1.0"

@@ -10,8 +10,9 @@ import pytest
 from aiohttp import web
 
 from launchpad.world import NIGHTLY, client_of
+from ppaflow.apt.errors import Unreadable
 from ppaflow.launchpad import apt, limiter
-from ppaflow.launchpad.downloads import MAX_DOWNLOAD, Unreadable
+from ppaflow.launchpad.downloads import MAX_DOWNLOAD
 from ppaflow.launchpad.session import ANONYMOUS, Unavailable
 from ppaflow.model.archive import Archive
 

@@ -6,8 +6,8 @@ import pytest
 
 from launchpad.world import HELLO, JAMMY, NIGHTLY, STABLE
 from ppaflow.api.release import ReleaseKey
+from ppaflow.apt.errors import Unreadable
 from ppaflow.launchpad import apt
-from ppaflow.launchpad.downloads import Unreadable
 from ppaflow.rules import progress
 from ppaflow.rules.pipeline import Selector
 

@@ -35,7 +35,7 @@ async def test_a_hanging_index_is_an_obstacle_is_asked_for_once_and_heals(lp):
         obstacle = (await lp.see()).obstacle
         assert (obstacle.reason, obstacle.message) == ("IndexUnreadable", UNFETCHED)
     await lp.post("faults", {"hang": None})
-    while not (asked := (await lp.stats())["apt_requests"]):
+    while not (asked := (await lp.stats(reset=False))["apt_requests"]):
         await asyncio.sleep(0.06)
     assert asked == 1
     await until_published(lp)

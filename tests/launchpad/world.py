@@ -74,11 +74,12 @@ class World:
     async def copy(self, key=HELLO, origin=NIGHTLY, to=NIGHTLY, **body):
         await self.post("copy", {"from": origin, "to": to, **key._asdict(), **body})
 
-    async def stats(self):
-        """The counts since the last call."""
+    async def stats(self, reset=True):
+        """The counts since the last reset, which loses a request that ends meanwhile."""
         async with self.client.http.get(f"{self.url}/_sim/stats") as response:
             stats = await response.json()
-        await self.post("stats", {})
+        if reset:
+            await self.post("stats", {})
         return stats
 
     def reader(self, archive=NIGHTLY, token=ANONYMOUS, since=None):

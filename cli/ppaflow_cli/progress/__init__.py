@@ -1,1 +1,1 @@
-"""How far the versions that a person names have got in a PPA, for `wait` and `promote`."""
+"""How far the versions that a person names have got in a PPA, for `wait`, `promote` and `rollback`."""

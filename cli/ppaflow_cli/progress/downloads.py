@@ -9,7 +9,7 @@ from rich.text import Text
 
 from ppaflow.launchpad.client import Client
 from ppaflow_cli.output import Screen
-from ppaflow_cli.progress.views import Changes
+from ppaflow_cli.progress.views import Log
 
 SMALL = 100_000
 """In bytes. Such a download is over before anybody wonders."""
@@ -19,14 +19,14 @@ SMALL = 100_000
 def shown(client: Client) -> Iterator[None]:
     """A terminal gets one line that counts up, and a log a line for each quarter of a file."""
     screen = Screen(stderr=True)
-    changes, sizes = Changes(screen), dict[str, tuple[int, int]]()
+    log, sizes = Log(screen), dict[str, tuple[int, int]]()
     live = Live(console=screen.console, transient=True, redirect_stdout=False, redirect_stderr=False)
 
     def show(name: str, done: int, total: int) -> None:
         if total < SMALL:
             return
         if not (screen.is_terminal and screen.console.is_interactive):
-            changes.say(f"Downloading {name}", f"{4 * done // total * 25}% of {decimal(total)}")
+            log.say(f"Downloading {name}", f"{4 * done // total * 25}% of {decimal(total)}")
             return
         sizes[name] = done, total
         done, total = map(sum, zip(*sizes.values(), strict=True))

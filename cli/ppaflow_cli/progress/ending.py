@@ -1,4 +1,4 @@
-"""The last words of a command that changes a PPA."""
+"""How a command that changes a PPA ends: its exit code, its message and its advice."""
 
 import shlex
 import sys

@@ -77,10 +77,10 @@ class Tracker:
             elif self._is_for_copying:
                 # It is built only for other architectures, but it is copied all the same.
                 states.append(state_of(Target(*key), release, _selector(()), self.goal.until))
-        empty = (
-            () if self._is_for_copying else sorted({*self._named_series()} - {each.target.series for each in states})
-        )
-        return states + [self._nothing(replace(ANYTHING, series=series), rows) for series in empty]
+        if not self._is_for_copying:
+            empty = sorted({*self._named_series()} - {each.target.series for each in states})
+            states += [self._nothing(replace(ANYTHING, series=series), rows) for series in empty]
+        return states or [self._nothing(ANYTHING, rows)]
 
     def _nothing(self, target: Target, rows: Sequence[SourceRow]) -> State:
         matching = " that match" if any(target.series in (None, key.series) for key, _ in rows) else ""

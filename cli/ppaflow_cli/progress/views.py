@@ -21,10 +21,10 @@ def view_for(screen: Screen) -> Iterator["View"]:
         with Live(console=screen.console, auto_refresh=False) as live:
             yield Matrix(screen, live)
     else:
-        yield Changes(screen)
+        yield Log(screen)
 
 
-class Changes:
+class Log:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         self._said: dict[str, str] = {}
@@ -87,4 +87,4 @@ class Matrix:
             yield table(names)
 
 
-View = Changes | Matrix
+View = Log | Matrix

@@ -121,10 +121,9 @@ class Check:
             with closing(self._build(target)) as universe:
                 yield universe
 
-    def verdict(self, changes: Sequence[Change], candidates: Sequence[Change] = ()) -> Verdict:
+    def verdict(self, changes: Sequence[Change]) -> Verdict:
         findings, sentences = self.findings(changes)
-        together = (self.choose(changes, candidates) if candidates else None) if findings else ()
-        return Verdict(findings, sentences, together, self.order([*changes, *(together or ())]))
+        return Verdict(findings, sentences, None if findings else (), self.order(changes))
 
     def findings(
         self, changes: Sequence[Change], done: Sequence[Change] = ()

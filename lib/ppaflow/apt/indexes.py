@@ -21,11 +21,9 @@ from yarl import URL
 
 from ppaflow.apt.cache import Cache
 from ppaflow.apt.debs import read_control
-from ppaflow.apt.errors import IndexUnknown
+from ppaflow.apt.errors import Unreadable
 from ppaflow.apt.listing import Listing, Table, convert
 from ppaflow.apt.packages import Package
-
-__all__ = ["IndexUnknown", "Indexes", "Progress"]
 
 ARCHIVE = "https://archive.ubuntu.com/ubuntu"
 PORTS = "https://ports.ubuntu.com/ubuntu-ports"
@@ -100,7 +98,7 @@ class Indexes:
             return {}
         names = list(dict.fromkeys(file.architecture for file in files))
         if len(names) > MAX_ARCHITECTURES:
-            raise IndexUnknown(f"{owner} has more than {MAX_ARCHITECTURES} architectures.")
+            raise Unreadable(f"{owner} has more than {MAX_ARCHITECTURES} architectures.")
         found = await _all(self._tables(owner, url, files, each) for each in names)
         return {each: Listing(name, tables) for each, tables in zip(names, found, strict=True)}
 
@@ -115,7 +113,7 @@ class Indexes:
                 try:
                     control = await read_control(response.content)
                 except ValueError:
-                    raise IndexUnknown(f"{name} is not a Debian package.") from None
+                    raise Unreadable(f"{name} is not a Debian package.") from None
             await asyncio.to_thread(self._cache.write, key, control)
             return control
 
@@ -133,7 +131,7 @@ class Indexes:
     async def _tables(self, owner: str, url: str, files: Iterable[_File], architecture: str) -> list[Table]:
         wanted = [file for file in files if file.architecture == architecture]
         if len(wanted) > MAX_COMPONENTS:
-            raise IndexUnknown(f"{owner} has more than {MAX_COMPONENTS} components.")
+            raise Unreadable(f"{owner} has more than {MAX_COMPONENTS} components.")
         return await _all(self._once(file.digest, partial(self._table, owner, url, file)) for file in wanted)
 
     async def _release(self, owner: str, url: str) -> list[_File]:
@@ -144,7 +142,7 @@ class Indexes:
                 if response.status == 304:
                     return files
                 content = b"".join([chunk async for chunk in _chunks(response, name, MAX_RELEASE)])
-        except IndexUnknown as error:
+        except Unreadable as error:
             raise _NoSuite(error.message, 404) if error.status == 404 else error from None
         files = await asyncio.to_thread(_files, content.decode("latin-1"), owner)
         # Last-Modified has whole seconds, so it only serves where there is no ETag.
@@ -172,7 +170,7 @@ class Indexes:
 
     async def _download(self, url: str, name: str, file: _File, path: Path) -> None:
         if file.size > MAX_DOWNLOAD:
-            raise IndexUnknown(f"Could not read {name}: it is over the limit of {MAX_DOWNLOAD >> 20} MiB.")
+            raise Unreadable(f"Could not read {name}: it is over the limit of {MAX_DOWNLOAD >> 20} MiB.")
         digest = hashlib.sha256()
         async with self._downloads, self._get(url, name) as response:
             with path.open("wb") as output:
@@ -182,16 +180,16 @@ class Indexes:
                     if self.progress:
                         self.progress(name, output.tell(), file.size)
         if digest.hexdigest() != file.digest:
-            raise IndexUnknown(f"Could not read {name}: it is truncated, or does not match InRelease.")
+            raise Unreadable(f"Could not read {name}: it is truncated, or does not match InRelease.")
 
     def _convert(self, name: str, file: _File, packed: Path, key: str) -> Table:
         with self._cache.scratch() as path, packed.open("rb") as raw, _FORMATS[file.suffix](raw) as stream:
             try:
                 convert(stream, path)
             except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error):
-                raise IndexUnknown(f"Could not read {name}: it does not unpack.") from None
+                raise Unreadable(f"Could not read {name}: it does not unpack.") from None
             except ValueError as error:
-                raise IndexUnknown(f"Could not read {name}: {error}.") from None
+                raise Unreadable(f"Could not read {name}: {error}.") from None
             self._cache.keep(path, key)
         return Table.open(self._cache.directory / key, file.digest)
 
@@ -203,13 +201,13 @@ class Indexes:
         try:
             async with self._http.get(url, headers=headers, timeout=_TIMEOUT) as response:
                 if response.status != 200 and not (response.status == 304 and validators):
-                    raise IndexUnknown(f"The request for {name} was answered {response.status}.", response.status)
+                    raise Unreadable(f"The request for {name} was answered {response.status}.", response.status)
                 yield response
         except TimeoutError:
-            raise IndexUnknown(f"Could not fetch {name} in time.") from None
+            raise Unreadable(f"Could not fetch {name} in time.") from None
         except aiohttp.ClientError as error:
             # Its text may hold the URL, and so the password.
-            raise IndexUnknown(f"Could not fetch {name} from {URL(url).host}: {type(error).__name__}.") from None
+            raise Unreadable(f"Could not fetch {name} from {URL(url).host}: {type(error).__name__}.") from None
 
     async def _once(self, key: object, work: Callable[[], Awaitable[T]]) -> T:
         async def run() -> T:
@@ -217,7 +215,7 @@ class Indexes:
                 return await work()
             except (OSError, sqlite3.Error) as error:
                 cause = getattr(error, "strerror", None) or error
-                raise IndexUnknown(f"Could not keep apt indexes in {self._cache.directory}: {cause}.") from None
+                raise Unreadable(f"Could not keep apt indexes in {self._cache.directory}: {cause}.") from None
             finally:
                 del self._running[key]
 
@@ -230,7 +228,7 @@ class Indexes:
         return task.result()
 
 
-class _NoSuite(IndexUnknown):
+class _NoSuite(Unreadable):
     """A PPA has none for a series until it first publishes there."""
 
 
@@ -245,7 +243,7 @@ async def _all(work: Iterable[Coroutine[None, None, T]]) -> list[T]:
 async def _chunks(response: aiohttp.ClientResponse, name: str, limit: int) -> AsyncIterator[bytes]:
     async for chunk in response.content.iter_any():
         if (limit := limit - len(chunk)) < 0:
-            raise IndexUnknown(f"Could not read {name}: it is longer than it should be.")
+            raise Unreadable(f"Could not read {name}: it is longer than it should be.")
         yield chunk
 
 
@@ -257,7 +255,7 @@ def _files(release: str, owner: str) -> list[_File]:
     """The best form of each Packages file that is not empty."""
     is_cut = release.startswith("-----BEGIN") and "-----END PGP SIGNATURE" not in release
     if is_cut or not re.search(r"^SHA256:", release, re.M):
-        raise IndexUnknown(f"The InRelease of {owner} is not a whole Release file.")
+        raise Unreadable(f"The InRelease of {owner} is not a whole Release file.")
     by_hash = re.search(r"^Acquire-By-Hash: *yes", release, re.M)
     forms: dict[str, list[_File]] = {}
     for digest, size, component, architecture, suffix in _ROW.findall(release):

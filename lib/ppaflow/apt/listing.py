@@ -13,7 +13,7 @@ from typing import IO, Self
 
 import orjson
 
-from ppaflow.apt.errors import IndexUnknown
+from ppaflow.apt.errors import Unreadable
 from ppaflow.apt.packages import Package, fields_of, source_of
 
 MAX_UNPACKED = 256 << 20
@@ -102,7 +102,7 @@ class Table:
         except (sqlite3.DatabaseError, orjson.JSONDecodeError):
             if self._path:
                 self._path.unlink(missing_ok=True)
-            raise IndexUnknown(f"The cached index of {owner} was damaged. The next try fetches it again.") from None
+            raise Unreadable(f"The cached index of {owner} was damaged. The next try fetches it again.") from None
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from itertools import combinations
 from pysat.solvers import Minisat22
 
 from ppaflow.apt.changes import Change, Target
-from ppaflow.apt.errors import IndexUnknown
+from ppaflow.apt.errors import Unreadable
 from ppaflow.apt.packages import Choice, Package, Relation, is_version
 from ppaflow.model.versions import by_version, compare
 
@@ -103,7 +103,7 @@ class Universe:
         self._solver.conf_budget(MAX_CONFLICTS)
         answer: bool | None = self._solver.solve_limited([*self.switches(chosen), node.number], expect_interrupt=True)
         if answer is None:
-            raise IndexUnknown(f"The dependencies of {node.package} are too tangled to check.")
+            raise Unreadable(f"The dependencies of {node.package} are too tangled to check.")
         return answer
 
     def switches(self, chosen: Set[Change]) -> list[int]:

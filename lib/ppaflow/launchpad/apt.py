@@ -16,8 +16,9 @@ import aiohttp
 from cachetools import LRUCache
 from debian import deb822
 
+from ppaflow.apt.errors import Unreadable
 from ppaflow.launchpad.background import Background
-from ppaflow.launchpad.downloads import Download, Unreadable, download
+from ppaflow.launchpad.downloads import Download, download
 from ppaflow.launchpad.limiter import Limiter
 from ppaflow.launchpad.repository import Lookup, Repository
 from ppaflow.model.archive import Archive

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from cachetools import TTLCache
 
-from ppaflow.launchpad.downloads import Unreadable
+from ppaflow.apt.errors import Unreadable
 
 LATE_SECONDS = 3600
 """An older index could list a version that was deleted since, and has only just been copied back."""

@@ -5,18 +5,9 @@ from typing import NamedTuple
 
 import aiohttp
 
-from ppaflow.api.reasons import Reason
-from ppaflow.base.errors import Problem
+from ppaflow.apt.errors import Unreadable
 
 MAX_DOWNLOAD = 64 << 20
-
-
-class Unreadable(Problem):
-    """Neither success nor absence. `status` is the HTTP status, if that was the trouble."""
-
-    def __init__(self, message: str, status: int = 0) -> None:
-        super().__init__(Reason.INDEX_UNREADABLE.value, message)
-        self.status = status
 
 
 class Download(NamedTuple):

@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, 
 from typing import TypeVar
 
 from ppaflow.api.release import Build, Obstacle, Release, ReleaseKey
+from ppaflow.apt.errors import Unreadable
 from ppaflow.launchpad import arch_all
 from ppaflow.launchpad.apt import Listed, NoIndex, Suite
 from ppaflow.launchpad.assemble import current, with_binaries
-from ppaflow.launchpad.downloads import Unreadable
 from ppaflow.launchpad.reader import Info, Reader
 from ppaflow.launchpad.rows import ArchiveInfo, BinaryRow
 from ppaflow.launchpad.survey import Survey

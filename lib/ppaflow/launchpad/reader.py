@@ -11,9 +11,10 @@ from debian import deb822
 
 from ppaflow.api.base import Json
 from ppaflow.api.marks import Counters
+from ppaflow.apt.errors import Unreadable
 from ppaflow.base.errors import Retry, Stall
 from ppaflow.launchpad.client import Client
-from ppaflow.launchpad.downloads import Unreadable, download
+from ppaflow.launchpad.downloads import download
 from ppaflow.launchpad.listing import FULL_PAGE, SMALL_PAGE, Listing, Row
 from ppaflow.launchpad.repository import Lookup, Repository
 from ppaflow.launchpad.rows import (

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from ppaflow.api.copy import Copy, is_begun
 from ppaflow.api.release import ReleaseKey
-from ppaflow.apt.indexes import IndexUnknown
+from ppaflow.apt.errors import Unreadable
 from ppaflow.base.errors import Problem, Retry
-from ppaflow.launchpad.downloads import Unreadable
 from ppaflow.launchpad.promotion.checks import SOURCE_DELETED, Refused
 from ppaflow.launchpad.promotion.copier import Copier
 from ppaflow.launchpad.promotion.guard import Guard, Judgement
@@ -19,6 +18,7 @@ from ppaflow.launchpad.promotion.review import Review
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import ANONYMOUS, BadRequest, Denied, Token
 from ppaflow.model.archive import Archive
+from ppaflow.model.series import SeriesTable
 from ppaflow.rules.pipeline import SUPPORTED
 from ppaflow_cli import launchpad
 from ppaflow_cli.commands.promote.members import members
@@ -28,7 +28,7 @@ from ppaflow_cli.progress import downloads
 from ppaflow_cli.progress.ending import Ending, arguments, command_with
 from ppaflow_cli.progress.pace import Pace, Patience
 from ppaflow_cli.progress.targets import Goal, Target
-from ppaflow_cli.progress.views import Changes
+from ppaflow_cli.progress.views import Log
 from ppaflow_cli.running import Exit, Stop
 
 EVER = datetime.min.replace(tzinfo=UTC)
@@ -55,25 +55,24 @@ async def promote(route: Route, token: Token, goal: Goal, manner: Manner) -> Exi
     if token is ANONYMOUS and not manner.dry_run:
         raise Stop(f"A copy needs {launchpad.CREDENTIALS_HINT}")
     async with launchpad.connect() as client:
-        job = _Job(
-            Copier(Reader(client, route.origin, token), Reader(client, route.destination, token)), route, goal, manner
-        )
-        ending = await job.run()
-    return ending.show(manner.output, dryRun=manner.dry_run, copies=[copy.dump() for copy in job.copies])
+        copier = Copier(Reader(client, route.origin, token), Reader(client, route.destination, token))
+        promotion = _Promotion(copier, route, goal, manner)
+        ending = await promotion.run()
+    return ending.show(manner.output, dryRun=manner.dry_run, copies=[copy.dump() for copy in promotion.copies])
 
 
-class _Job:
+class _Promotion:
     def __init__(self, copier: Copier, route: Route, goal: Goal, manner: Manner) -> None:
         self.copies: tuple[Copy, ...] = ()
         self._copier = copier
         self._route = route
         self._goal = goal
         self._manner = manner
-        self._changes = Changes(Screen(stderr=manner.output is Format.JSON))
+        self._log = Log(Screen(stderr=manner.output is Format.JSON))
         self._guard = Guard(copier.origin, copier.destination, manner.assume, goal.architectures)
         self._is_checked = False
         self._asked_for = {target.package for target in goal.targets if not target.is_moving}
-        """Only a version that is named goes again after a person has deleted it, or each job would undo a rollback."""
+        """Only a version that is named goes again after a person has deleted it, or each run would undo a rollback."""
 
     async def run(self) -> Ending:
         patience = self._manner.patience
@@ -83,12 +82,12 @@ class _Job:
             try:
                 if ending := await self._advance(pace) or self._result():
                     return ending
-            except (Retry, Unreadable, IndexUnknown) as trouble:
+            except (Retry, Unreadable) as trouble:
                 if not isinstance(trouble, Retry):
                     cause = f"It is unknown whether this would break {self._route.destination}. {trouble.message}"
                 if self._manner.dry_run or (pace.left <= 0 and not self.copies):
                     raise Stop(cause or trouble.message, Exit.FAILED) from None
-                self._changes.say("Dependencies" if cause else "Launchpad", f"{cause or trouble.message} Trying again.")
+                self._log.say("Dependencies" if cause else "Launchpad", f"{cause or trouble.message} Trying again.")
             except Refused as refusal:
                 self.copies = refusal.copies
                 return self._refused(refusal.message, Exit.REMOVED if refusal.reason == SOURCE_DELETED else Exit.FAILED)
@@ -103,24 +102,27 @@ class _Job:
             await pace.pause(self.copies)
 
     async def _plan(self) -> tuple[Copy, ...]:
-        origin, destination, to_series = self._route
-        series = await self._copier.origin.client.series()
-        names = [SUPPORTED if each.title() == SUPPORTED else series.resolve(each) for each in to_series]
+        names, series = await self._to_series()
         keys = await self._members(self._goal)
         await launchpad.check_archive(self._copier.destination)
-        if not (copies := plan_copies(keys, origin, destination, names, series)):
+        if not (copies := plan_copies(keys, self._route.origin, self._route.destination, names, series)):
             raise Stop("That would copy it onto itself. Name another PPA or other series.")
         if self._asked_for and (others := [copy for copy in copies if copy.package not in self._asked_for]):
             seen = {copy.landing: copy for copy in (await self._copier.review(others, EVER)).copies}
             return tuple(seen.get(copy.landing, copy) for copy in copies)
         return copies
 
+    async def _to_series(self) -> tuple[list[str], SeriesTable]:
+        series = await self._copier.origin.client.series()
+        names = [SUPPORTED if each.title() == SUPPORTED else series.resolve(each) for each in self._route.to_series]
+        return names, series
+
     async def _members(self, goal: Goal) -> list[ReleaseKey]:
         route = self._route
         return await members(self._copier.origin, goal, route.origin == route.destination)
 
     async def _advance(self, pace: Pace) -> Ending | None:
-        """Returns a hold, if there is one."""
+        """Looks once, and sends what is due. Returns an ending if the promotion may not go on."""
 
         async def save(copies: tuple[Copy, ...]) -> None:
             self.copies = copies
@@ -147,7 +149,7 @@ class _Job:
                 continue
             state = "Would be copied" if self._manner.dry_run and copy.state == "Planned" else label(copy.state)
             subject = f"{' '.join(copy.key)} -> {copy.archive} {copy.to_series}"
-            self._changes.say(subject, f"{state}. {copy.message or ''}".strip())
+            self._log.say(subject, f"{state}. {copy.message or ''}".strip())
         return None
 
     def _needs_check(self, review: Review) -> bool:
@@ -177,9 +179,8 @@ class _Job:
 
     async def _obstacle(self, keys: Sequence[ReleaseKey]) -> str | None:
         """An index also lists what is deleted, is half built, or was rolled back in the destination."""
-        origin, destination, to_series = self._route
-        series = await self._copier.origin.client.series()
-        names = [SUPPORTED if each.title() == SUPPORTED else series.resolve(each) for each in to_series]
+        origin, destination, _ = self._route
+        names, series = await self._to_series()
         try:
             await self._members(replace(self._goal, targets=[Target(*key) for key in keys]))
             review = await self._copier.review(plan_copies(keys, origin, destination, names, series), EVER)

@@ -24,7 +24,7 @@ from ppaflow_cli.progress.ending import Ending, arguments, command_with
 from ppaflow_cli.progress.pace import Pace, Patience
 from ppaflow_cli.progress.question import confirm
 from ppaflow_cli.progress.targets import Goal, Target
-from ppaflow_cli.progress.views import Changes
+from ppaflow_cli.progress.views import Log
 from ppaflow_cli.running import Exit, Stop
 
 NO_DOWNGRADE = (
@@ -54,13 +54,13 @@ async def rollback(archive: Archive, token: Token, goal: Goal, manner: Manner) -
     if token is ANONYMOUS and not manner.dry_run:
         raise Stop(f"A rollback needs {launchpad.CREDENTIALS_HINT}")
     async with launchpad.connect() as client:
-        job = _Job(Reader(client, archive, token), goal, manner)
-        ending = await job.run()
-    steps = [_dump(*each) for each in job.rollback.standings.items()]
+        undoing = _Undoing(Reader(client, archive, token), goal, manner)
+        ending = await undoing.run()
+    steps = [_dump(*each) for each in undoing.rollback.standings.items()]
     return ending.show(manner.output, dryRun=manner.dry_run, steps=steps)
 
 
-class _Job:
+class _Undoing:
     rollback: Rollback
 
     def __init__(self, reader: Reader, goal: Goal, manner: Manner) -> None:
@@ -140,7 +140,7 @@ class _Job:
             self._screen.line(f"Not named, and left as it is: {listing(map(str, left))}.")
 
     async def _follow(self) -> Ending:
-        pace, changes, archive = Pace(self._manner.patience), Changes(self._screen), self._reader.archive
+        pace, log, archive = Pace(self._manner.patience), Log(self._screen), self._reader.archive
         standings, cause = self.rollback.standings, None
         while True:
             try:
@@ -151,7 +151,7 @@ class _Job:
                 cause = None
             except Retry as retry:
                 cause = retry.message
-                changes.say("Launchpad", f"{cause} Trying again.")
+                log.say("Launchpad", f"{cause} Trying again.")
             except Denied:
                 return Ending(Exit.FAILED, f"The token may not change {archive}. {self._account()}")
             except Stall as stall:
@@ -159,7 +159,7 @@ class _Job:
                 return Ending(code, f"{stall.message} {self._account()}")
             for step, standing in standings.items():
                 subject = f"{step.restored.package} {_versions(step)} -> {' '.join(step.restored[1:])}"
-                changes.say(subject, f"{_STATES[standing.state]}. {standing.message or ''}".strip())
+                log.say(subject, f"{_STATES[standing.state]}. {standing.message or ''}".strip())
             if all(standing.is_finished for standing in standings.values()):
                 restored = listing(str(step.restored) for step in self.rollback.having("Published"))
                 message = f"Published in {archive} again: {restored}." if restored else "There is nothing left to do."

@@ -20,7 +20,6 @@ def show(
     arch: Annotated[list[str] | None, Option(metavar="GLOB", help="Only these architectures.")] = None,
     credentials: Credentials = None,
     output: Output = Format.TEXT,
-    json: Annotated[bool, Option("--json", help="The same as -o json.")] = False,
 ) -> Work:
     """Show a PPA's packages by series and architecture, or several PPAs side by side."""
     from ppaflow.api.fields import Match
@@ -31,4 +30,4 @@ def show(
     if len(named) > MOST_ARCHIVES:
         raise Stop(f"It shows at most {MOST_ARCHIVES} PPAs at once.")
     match = Match(packages=inputs.words(package), series=inputs.words(series), architectures=inputs.architectures(arch))
-    return report.show(named, inputs.token(credentials), match, Format.JSON if json else output)
+    return report.show(named, inputs.token(credentials), match, output)

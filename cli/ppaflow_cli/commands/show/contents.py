@@ -9,7 +9,7 @@ from datetime import datetime
 from ppaflow.api.base import Json
 from ppaflow.api.fields import Match
 from ppaflow.api.release import Build, ReleaseKey, Source
-from ppaflow.apt.errors import IndexUnknown
+from ppaflow.apt.errors import Unreadable
 from ppaflow.base.grouping import grouped
 from ppaflow.launchpad.arch_all import likely_builder
 from ppaflow.launchpad.listing import FULL_PAGE, Listing, Row
@@ -119,7 +119,7 @@ class Contents:
                     for package, version, own in listing.sources():
                         listed[ReleaseKey(package, version, name)].add(ALL if own == ALL else architecture)
                 unread.remove(name)
-            except IndexUnknown as error:
+            except Unreadable as error:
                 self.gaps.append(error.message)
 
         await asyncio.gather(*map(read, series))

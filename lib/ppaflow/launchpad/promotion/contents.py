@@ -7,12 +7,11 @@ from typing import cast
 from urllib.parse import quote, unquote
 
 from ppaflow.api.release import ReleaseKey
-from ppaflow.apt.indexes import IndexUnknown
+from ppaflow.apt.errors import Unreadable
 from ppaflow.apt.listing import Listing
 from ppaflow.apt.packages import Package
 from ppaflow.base.errors import Stall
 from ppaflow.base.text import one_line
-from ppaflow.launchpad.downloads import Unreadable
 from ppaflow.launchpad.promotion.holdings import Holdings, architecture_of
 from ppaflow.launchpad.publication import NO_SUBSCRIPTION
 from ppaflow.launchpad.reader import Reader
@@ -52,7 +51,7 @@ class Contents:
             name, url = str(reader.archive), repository.secret_url or repository.url
             try:
                 found = await asyncio.gather(*(reader.client.indexes.ppa(name, url, series, each) for each in unread))
-            except IndexUnknown as error:
+            except Unreadable as error:
                 if error.status in (401, 403):
                     reader.note_repository(works=False)
                 raise

@@ -50,15 +50,18 @@ class Copier:
         return tuple(state.values())
 
     async def _request(self, copy: Copy) -> None:
-        source = self.destination if copy.via else self.origin
-        await self.destination.post(
-            self.destination.archive.path,
-            "copyPackage",
-            source_name=copy.package,
-            version=copy.version,
-            from_archive=source.client.root + source.archive.path,
-            from_series=copy.via or copy.series,
-            to_series=copy.to_series,
-            to_pocket="Release",
-            include_binaries=True,
-        )
+        await request_copy(self.destination if copy.via else self.origin, self.destination, copy)
+
+
+async def request_copy(source: Reader, destination: Reader, copy: Copy) -> None:
+    await destination.post(
+        destination.archive.path,
+        "copyPackage",
+        source_name=copy.package,
+        version=copy.version,
+        from_archive=source.client.root + source.archive.path,
+        from_series=copy.via or copy.series,
+        to_series=copy.to_series,
+        to_pocket="Release",
+        include_binaries=True,
+    )

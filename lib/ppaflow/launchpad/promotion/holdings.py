@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection, Iterable
 from datetime import datetime
+from operator import itemgetter
 from typing import NamedTuple
 
 from ppaflow.api.base import Json
@@ -18,10 +19,18 @@ from ppaflow.model.states import DELETED
 SOURCE = "the source"
 MANY = 20
 """The binaries of more releases than this are sought in one listing, however old the oldest is."""
+UNDER_WAY = {"NEEDSBUILD": "building", "BUILDING": "building", "FULLYBUILT_PENDING": "publishing"}
+"""The build summaries under which Launchpad takes no copy of that version, each in a word."""
 
 
 def architecture_of(row: BinaryRow) -> str:
     return "all" if row.for_all else row.architecture
+
+
+async def series_architectures(reader: Reader, series: str) -> set[str]:
+    path = f"/ubuntu/{series}/architectures"
+    tags = reader.listing(path, None, itemgetter("architecture_tag"), FULL_PAGE, {})
+    return set(await reader.remembered(path, tags.all))
 
 
 class Holding(NamedTuple):

@@ -4,7 +4,6 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from operator import itemgetter
 from typing import NamedTuple, Self
 
 from ppaflow.api.copy import Copy
@@ -14,8 +13,8 @@ from ppaflow.apt.listing import Listing
 from ppaflow.apt.packages import Package
 from ppaflow.base.errors import Stall
 from ppaflow.base.text import listing
-from ppaflow.launchpad.listing import FULL_PAGE
 from ppaflow.launchpad.promotion.contents import ALL, Contents
+from ppaflow.launchpad.promotion.holdings import series_architectures
 from ppaflow.launchpad.promotion.lag import Lag
 from ppaflow.launchpad.reader import Reader
 from ppaflow.model.archive import Archive
@@ -145,9 +144,7 @@ class Outlook:
         return {name for name, some in packages.items() if any(each.architecture != ALL for each in some)}
 
     async def of_series(self, series: str) -> set[str]:
-        path, reader = f"/ubuntu/{series}/architectures", self.there.reader
-        tags = reader.listing(path, None, itemgetter("architecture_tag"), FULL_PAGE, {})
-        return set(await reader.remembered(path, tags.all))
+        return await series_architectures(self.there.reader, series)
 
     async def arrivals(self, copies: Iterable[Copy]) -> list[Arrival]:
         by_origin: dict[Contents, list[Copy]] = defaultdict(list)
@@ -217,7 +214,8 @@ def changes_of(arrivals: Iterable[Arrival], places: Collection[Place]) -> dict[C
     """One per version. Where a release has no build, Launchpad keeps the older one's binaries."""
     versions: dict[tuple[str, str], list[Arrival]] = defaultdict(list)
     for each in arrivals:
-        versions[each.key.package, each.key.version] += [each] if each.packages else []
+        if each.packages:
+            versions[each.key.package, each.key.version].append(each)
     changes = {}
     for (package, version), some in versions.items():
         binaries = {
@@ -227,6 +225,5 @@ def changes_of(arrivals: Iterable[Arrival], places: Collection[Place]) -> dict[C
             if series == each.to_series and each.on(name)
         }
         meant = {(each.to_series, name) for each in some for _, name in places if each.is_meant_for(name)}
-        if some:
-            changes[Change(package, version, binaries, package, frozenset(binaries.keys() - meant))] = some
+        changes[Change(package, version, binaries, package, frozenset(binaries.keys() - meant))] = some
     return changes

@@ -3,14 +3,12 @@
 import asyncio
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from operator import itemgetter
 
 from ppaflow.api.copy import DELETED_NOTE, Copy, is_begun
 from ppaflow.api.release import Release
 from ppaflow.base.text import listing
-from ppaflow.launchpad.listing import FULL_PAGE
 from ppaflow.launchpad.promotion.checks import DELETED_THERE, SOURCE_DELETED, Checks, Refused
-from ppaflow.launchpad.promotion.holdings import Holdings, architecture_of
+from ppaflow.launchpad.promotion.holdings import UNDER_WAY, Holdings, architecture_of, series_architectures
 from ppaflow.launchpad.promotion.plan import rank, unless_closed
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.session import Missing
@@ -20,7 +18,6 @@ from ppaflow.rules import progress
 
 ASK_AGAIN_AFTER = timedelta(seconds=45)
 """A copy is a queued job, so an empty destination means nothing until it has had time to run."""
-_UNDER_WAY = {"NEEDSBUILD": "building", "BUILDING": "building", "FULLYBUILT_PENDING": "publishing"}
 
 
 class Review:
@@ -110,13 +107,9 @@ class Review:
 
     async def _settle_architectures(self, copies: list[Copy]) -> None:
         """Once, so that a build that ends in the origin later is not waited for."""
-
-        async def of_series(name: str) -> set[str]:
-            path, tag = f"/ubuntu/{name}/architectures", itemgetter("architecture_tag")
-            return {"all", *await self._there.reader.listing(path, None, tag, FULL_PAGE, {}).all()}
-
         names = list({copy.to_series for copy in copies if copy.to_series != copy.series})
-        possible = dict(zip(names, await asyncio.gather(*map(of_series, names)), strict=True))
+        found = await asyncio.gather(*(series_architectures(self._there.reader, name) for name in names))
+        possible = {name: {"all", *some} for name, some in zip(names, found, strict=True)}
         for copy in copies:
             built = self._checks.original(copy).architectures
             wanted = built if copy.to_series == copy.series else built & possible[copy.to_series]
@@ -161,9 +154,9 @@ class Review:
         sources = {row.source.id: row.key for copy in wanted for row in self._there.rows_of(copy.key)}
         summaries = await self._there.reader.build_summaries(sorted(sources))
         self._busy = {
-            (key.package, key.version): f"{self._there.reader.archive} is still {_UNDER_WAY[summaries[source]]} {key}"
+            (key.package, key.version): f"{self._there.reader.archive} is still {UNDER_WAY[summaries[source]]} {key}"
             for source, key in sources.items()
-            if summaries.get(source) in _UNDER_WAY
+            if summaries.get(source) in UNDER_WAY
         }
         for copy in wanted:
             if copy.state != "Accepted" or self._is_busy(copy) or self._checks.way(copy) != copy.via:

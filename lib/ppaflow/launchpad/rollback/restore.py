@@ -15,7 +15,8 @@ from ppaflow.api.release import ReleaseKey
 from ppaflow.base.errors import Stall
 from ppaflow.base.text import listing, one_line
 from ppaflow.launchpad.promotion.checks import FILES_KEPT, Checks, Refused
-from ppaflow.launchpad.promotion.holdings import SOURCE, Holding, Holdings, binary_name
+from ppaflow.launchpad.promotion.copier import request_copy
+from ppaflow.launchpad.promotion.holdings import SOURCE, UNDER_WAY, Holding, Holdings, binary_name
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.rollback.plan import COMMENT, Step
 from ppaflow.model.states import ACTIVE, DELETED
@@ -24,7 +25,6 @@ from ppaflow.rules import progress
 
 ASK_AGAIN = timedelta(minutes=5)
 """Launchpad drops a copy in silence, and until one has run the PPA has neither version."""
-_UNDER_WAY = ("NEEDSBUILD", "BUILDING", "FULLYBUILT_PENDING")
 
 
 class Standing(NamedTuple):
@@ -89,22 +89,15 @@ class Rollback:
             await reader.post(path, "requestDeletion", removal_comment=COMMENT.format(key.version))
         self.standings[step] = Standing("Arrived" if self._is_whole(step) else "Deleted")
         if not self._is_whole(step):
-            await reader.post(
-                reader.archive.path,
-                "copyPackage",
-                source_name=key.package,
-                version=key.version,
-                from_archive=reader.client.root + reader.archive.path,
-                from_series=self._ways[step],
-                to_series=key.series,
-                to_pocket="Release",
-                include_binaries=True,
-            )
+            await request_copy(reader, reader, self._copy(step).but(via=self._ways[step]))
             self._requested[step] = reader.client.clock()
             self.standings[step] = Standing("Requested")
 
     def having(self, *states: str) -> list[Step]:
         return [step for step, standing in self.standings.items() if standing.state in states]
+
+    def _copy(self, step: Step) -> Copy:
+        return Copy(**step.restored._asdict(), archive=str(self._reader.archive), to_series=step.restored.series)
 
     def _undeleted(self, step: Step) -> list[int]:
         """Binaries that were on their way in are published even after their source's deletion, which is then redone."""
@@ -139,8 +132,7 @@ class Rollback:
         if not series.is_open(key.series):
             raise Refused("SeriesClosed", f"{key.series} is closed, so {key} cannot be restored.")
         await self._not_expired(step, self._held.by_key[key])
-        copy = Copy(**key._asdict(), archive=str(self._reader.archive), to_series=key.series)
-        return Checks(self._held, self._held, series, client.clock()).way(copy) or key.series
+        return Checks(self._held, self._held, series, client.clock()).way(self._copy(step)) or key.series
 
     async def _not_expired(self, step: Step, holding: Holding) -> None:
         """A file lasts while any PPA holds it, and for good in a private one. Only dates tell that it has expired."""
@@ -176,5 +168,5 @@ class Rollback:
                 return f"It goes after the copy in {other.restored.series}."
         others = {row.source.id: row.key for row in self._held.rows_of(key) if row.key != key}
         summaries = await self._reader.build_summaries(sorted(others))
-        busy = [each for source, each in others.items() if summaries.get(source) in _UNDER_WAY]
+        busy = [each for source, each in others.items() if summaries.get(source) in UNDER_WAY]
         return f"Launchpad takes no copy until {busy[0]} is built and published." if busy else None

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from yarl import URL
 
+from ppaflow.api.reasons import Reason
 from ppaflow.api.subscription import PPASubscription
+from ppaflow.apt.errors import Unreadable
 from ppaflow.base.errors import Retry, Stall
 from ppaflow.base.names import MANAGED_BY_LABEL, SUBSCRIPTION_LABEL, object_name
 from ppaflow.kube import SECRETS, Conflict
 from ppaflow.launchpad.apt import NoIndex
-from ppaflow.launchpad.downloads import Unreadable
 from ppaflow.launchpad.reader import Reader
 from ppaflow.launchpad.repository import Repository
 from ppaflow.model.archive import Archive
@@ -45,7 +46,7 @@ async def _source(reader: Reader, series: str) -> Source | None:
     repository = await reader.repository(reader.remembered_info)
     if repository.is_locked:
         message = f"{archive} is private, and the token's user has no subscription to it, which apt needs."
-        raise Stall("IndexUnreadable", f'{message} The owner gives one under "Manage access" on the PPA\'s page.')
+        raise Stall(Reason.INDEX_UNREADABLE, f'{message} The owner gives one under "Manage access" on the PPA\'s page.')
     try:
         await reader.client.apt.suite(archive, series, repository)
     except NoIndex:

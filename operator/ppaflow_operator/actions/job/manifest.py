@@ -50,10 +50,6 @@ def literal(text: str) -> str:
     return text.replace("$", "$$")
 
 
-def environment(context: Json) -> list[Json]:
-    return [{"name": name, "value": literal(value)} for name, value in variables(context).items()]
-
-
 def _fill_in_defaults(spec: Json, pod: Json) -> None:
     def default(parent: Json, field: str, value: object) -> None:
         if parent.get(field) is None:
@@ -77,8 +73,9 @@ def manifest(template: JobAction, name: str, subscription: str, stage: str, cont
     ours = {SUBSCRIPTION_LABEL: subscription, STAGE_LABEL: stage}
     if kueue.QUEUE_LABEL in (metadata.labels or {}):
         raise Stall("InvalidJob", f"The label {kueue.QUEUE_LABEL} {kueue.REFUSAL}")
-    ours_first = environment(context)
-    fill_job(spec, variables(context))
+    values = variables(context)
+    ours_first = [{"name": name, "value": literal(value)} for name, value in values.items()]
+    fill_job(spec, values)
     try:
         ttl = spec.pop("ttlSecondsAfterFinished", DEFAULT_TTL)
         pod = spec["template"]["spec"]
@@ -87,8 +84,7 @@ def manifest(template: JobAction, name: str, subscription: str, stage: str, cont
             if container.get("terminationMessagePolicy") is None:
                 container["terminationMessagePolicy"] = "FallbackToLogsOnError"
             # Ours go first, so that the template's own may refer to them.
-            taken = {variable["name"] for variable in ours_first}
-            container["env"] = ours_first + [each for each in container.get("env") or () if each["name"] not in taken]
+            container["env"] = ours_first + [each for each in container.get("env") or () if each["name"] not in values]
         pod_metadata = spec["template"]["metadata"] = spec["template"].get("metadata") or {}
         pod_metadata["labels"] = (pod_metadata.get("labels") or {}) | ours
     except (KeyError, TypeError, AttributeError):
