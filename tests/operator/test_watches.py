@@ -51,3 +51,24 @@ def test_watches_log_in_again_when_their_token_is_refused(new_stack, tmp_path):
         # Only a watch tells the operator of a subscription.
         stack.subscribe("after", ACCEPTED)
         assert "The watches ended" not in stack.operator.log()
+
+
+def test_a_start_reads_no_journal_through_etcd(new_stack):
+    """With 50,000 events that takes 20 s, in which the watch shows nothing."""
+
+    def events_read():
+        lines = stack.kube.kubectl("get", "--raw", "/metrics").splitlines()
+        counts = [line for line in lines if line.startswith("apiserver_storage_list_fetched_objects_total")]
+        assert counts
+        return sum(float(line.split()[-1]) for line in counts if "packageuploadevents" in line)
+
+    with ControlPlane(controllers=False) as plane:
+        stack = new_stack(cluster=plane)
+        sub = stack.subscribe("restarted", ACCEPTED)
+        checked(sub, sub.ppa.upload("first", "1"))
+        stack.operator.stop()
+        before = events_read()
+        stack.operator.start()
+        # The operator's second look lists from the cache too, so only a new subscription shows that kopf has listed.
+        stack.subscribe("another", ACCEPTED)
+        assert events_read() == before

@@ -49,6 +49,7 @@ class Scope:
     async def names(self, kind, **query):
         listed = [each["metadata"]["name"] for each in await self.list(kind, **query)]
         assert sorted(each["metadata"]["name"] for each in await self.cached(kind, **query)) == listed
+        assert sorted([each["metadata"]["name"] async for each in self.scan(kind, **query)]) == listed
         return "".join(listed)
 
 
@@ -57,6 +58,12 @@ def version(body):
 
 
 class Contract:
+    async def test_a_scan_of_more_than_a_page_gives_each_object_once(self, api, monkeypatch):
+        monkeypatch.setattr("ppaflow.kube.client.PAGE_SIZE", 2)
+        for name in "abcde":
+            await api.make(RUNS, name)
+        assert await api.names(RUNS) == "abcde"
+
     @every_kind
     async def test_a_created_object_gets_an_identity(self, api, kind):
         assert await api.get(kind, "one") is None

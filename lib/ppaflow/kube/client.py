@@ -79,15 +79,30 @@ class Kube:
 
         Before etcd 3.5.13, a consistent list reads every object of the kind from etcd, whatever its selectors.
         """
-        query = {"resourceVersion": str(self._written.get(resource, 0)), "resourceVersionMatch": "NotOlderThan"}
+        page = await self._from_cache(resource, namespace, **selectors)
+        return (page["items"] or []) if page else await self.list(resource, namespace, **selectors)
+
+    async def scan(self, resource: Resource, namespace: str | None, **selectors: str) -> AsyncIterator[Json]:
+        """As `cached` if the result fits a page, and otherwise as `each`."""
+        page = await self._from_cache(resource, namespace, limit=str(PAGE_SIZE), **selectors)
+        if page and not page["metadata"].get("continue"):
+            for item in page["items"] or ():
+                yield item
+        else:
+            async for item in self.each(resource, namespace, **selectors):
+                yield item
+
+    async def _from_cache(self, resource: Resource, namespace: str | None, **query: str) -> Json | None:
+        """None if the cache is far behind, or etcd has been restored."""
+        # With version 0, the API server would ignore a limit.
+        query |= {"resourceVersion": str(self._written.get(resource) or 1), "resourceVersionMatch": "NotOlderThan"}
         try:
-            return (await self.request("GET", resource.path(namespace), None, **query, **selectors))["items"] or []
+            return await self.request("GET", resource.path(namespace), None, **query)
         except Unreachable as error:
             if "Too large resource version" not in error.message:
                 raise
-        # The cache is far behind, or etcd has been restored.
         self._written.pop(resource, None)
-        return await self.list(resource, namespace, **selectors)
+        return None
 
     def _wrote(self, resource: Resource, body: Json) -> Json:
         version = int(body["metadata"].get("resourceVersion") or 0)

@@ -41,13 +41,19 @@ class Connection:
         async with connection._session:
             yield connection
 
-    def session_for(self, credential: Credential) -> aiohttp.ClientSession:
+    def session_for(self, credential: Credential, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
         """For another library to go the same way, for as long as `credential` lasts."""
-        return self._new_session(aiohttp.TCPConnector(ssl=credential.tls, limit=0), credential.headers)
+        return self._new_session(aiohttp.TCPConnector(ssl=credential.tls, limit=0), credential.headers, *middlewares)
 
-    def _new_session(self, pool: aiohttp.TCPConnector, headers: list[tuple[str, str]]) -> aiohttp.ClientSession:
+    def _new_session(
+        self, pool: aiohttp.TCPConnector, headers: list[tuple[str, str]], *middlewares: aiohttp.ClientMiddlewareType
+    ) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
-            connector=pool, headers=headers, proxy=self.proxy, middlewares=(self._connect,), read_bufsize=LONGEST_LINE
+            connector=pool,
+            headers=headers,
+            proxy=self.proxy,
+            middlewares=(*middlewares, self._connect),
+            read_bufsize=LONGEST_LINE,
         )
 
     async def _connect(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
@@ -74,7 +80,8 @@ class Connection:
         if not self._renewal or self._renewal.done():
             self._renewal = asyncio.create_task(self._renew())
         began, is_attended = time.monotonic(), has_terminal()
-        await asyncio.wait_for(asyncio.shield(self._renewal), None if is_attended else seconds)
+        async with asyncio.timeout(None if is_attended else seconds):
+            await asyncio.shield(self._renewal)
         return time.monotonic() - began if is_attended else 0
 
     async def _renew(self) -> None:

@@ -39,9 +39,10 @@ class Records(NamedTuple):
         stored = await self.kube.get(CONFIG_MAPS, self.namespace, self.state_name)
         return State.model_validate_json(stored["data"][STATE_KEY]) if stored else None
 
-    async def each(self, kind: type[R], labels: str = "") -> AsyncIterator[R]:
-        """As etcd has them, a page at a time, but for any that cannot be read."""
-        async for body in self.kube.each(kind.resource, self.namespace, labelSelector=self._selector(labels)):
+    async def each(self, kind: type[R], labels: str = "", may_lag: bool = False) -> AsyncIterator[R]:
+        """A page at a time, but for any that cannot be read. Unless it `may_lag`, as etcd has them."""
+        read = self.kube.scan if may_lag else self.kube.each
+        async for body in read(kind.resource, self.namespace, labelSelector=self._selector(labels)):
             if self.is_ours(body) and isinstance(record := parse(kind, body), kind):
                 yield record
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, cast
 
+import aiohttp
 import kopf
 
 from ppaflow.api.base import Json, Resource
@@ -40,6 +41,13 @@ class _NoDiffs(kopf.DiffBaseStorage):
         return None
 
 
+async def _list_from_cache(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """kopf watches nothing until it has listed, and through etcd a long journal can take a minute to list."""
+    if "limit" in request.url.query and "continue" not in request.url.query:
+        request.url = request.url.update_query(resourceVersion="0")
+    return await send(request)
+
+
 def _settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.watching.chunk_size = 500
@@ -71,7 +79,8 @@ async def watch(dispatcher: Dispatcher, stop: asyncio.Event, take_signals: Calla
         if credential:
             await asyncio.sleep(LOGIN_PAUSE)
         credential = await connection.credential(refused=credential)
-        return kopf.AiohttpSession(server=connection.server, aiohttp_session=connection.session_for(credential))
+        session = connection.session_for(credential, _list_from_cache)
+        return kopf.AiohttpSession(server=connection.server, aiohttp_session=session)
 
     def follow(resource: Resource) -> None:
         @kopf.on.event(resource.group, resource.version, resource.plural, id=resource.plural, registry=registry)
