@@ -32,7 +32,7 @@ test-live: $(VENV) ## Check the client, read-only, against the real Launchpad: P
 	@$(BIN)/python tests/live/checks.py "$$PPA"
 
 model: $(VENV) ## Search random histories for a broken promise; EXAMPLES says how many, SEED repeats a search
-	MODEL_EXAMPLES=$(EXAMPLES) MODEL_SEED=$(SEED) $(BIN)/pytest tests/model $(ARGS)
+	MODEL_EXAMPLES=$(EXAMPLES) MODEL_SEED=$(SEED) $(BIN)/pytest -n 2 --dist worksteal tests/model $(ARGS)
 
 chaos: $(VENV) ## Kill and pause real processes under load, and check the promises; ARGS=--help lists the options
 	$(BIN)/python -m qa.chaos $(ARGS)

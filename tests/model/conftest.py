@@ -1,14 +1,24 @@
+import os
 from datetime import timedelta
 from functools import partial
 
 import pytest
 
+from harness.guard import NO_PUBLIC_CAS
 from model.machine import Promises
-from model.search import LONG_EXAMPLES
+from model.progress import Progress
+from model.search import LONG_EXAMPLES, SEED
 from ppaflow.launchpad import limiter
 from ppaflow_operator import access
 from ppaflow_operator.engine import engine, queue
 from ppaflow_operator.manager import dispatcher
+
+
+def pytest_configure(config):
+    if LONG_EXAMPLES and not hasattr(config, "workerinput"):
+        # For the workers, which would each draw their own.
+        os.environ["MODEL_SEED"] = str(SEED)
+        config.pluginmanager.register(Progress(config))
 
 
 @pytest.fixture
@@ -25,6 +35,8 @@ def machine(kind, namespace, monkeypatch):
     monkeypatch.setattr(queue, "LULL", timedelta())
     monkeypatch.setattr(engine, "STUCK_AFTER", None)
     monkeypatch.setattr(dispatcher, "INDEX_PATIENCE", None)
+    for name, value in NO_PUBLIC_CAS.items():
+        monkeypatch.setenv(name, value)
     return partial(kind, namespace)
 
 
@@ -42,15 +54,3 @@ def play(machine):
         return state.world
 
     return play
-
-
-@pytest.fixture
-def report(capsys):
-    """Prints in `make model` even when the test passes."""
-
-    def report(line):
-        if LONG_EXAMPLES:
-            with capsys.disabled():
-                print(f"\n{line}")
-
-    return report

@@ -1,10 +1,11 @@
 """An operator process in miniature: the real controller, with the change log in place of kopf."""
 
 import asyncio
-import copy
 from contextlib import AsyncExitStack, suppress
 from datetime import timedelta
 from functools import partial
+
+import orjson
 
 from model.wire import LAUNCHPAD, Wire
 from ppaflow.api.run import StageRun
@@ -66,6 +67,7 @@ class Operator:
             task.result()
 
     async def kill(self):
+        self.wire.is_dead = True
         if self._task:
             self._task.cancel()
             await asyncio.gather(self._task, return_exceptions=True)
@@ -114,15 +116,16 @@ class Operator:
 
     def _show(self, resource, body, deleted):
         """An object that stops matching a watch's selectors is shown once more, as gone."""
+        body = orjson.loads(orjson.dumps(body))
         uid = body["metadata"]["uid"]
         if not deleted and _is_cancelled_while_running(resource, body):
-            self.worker.inbox.put(resource, copy.deepcopy(body))
+            self.worker.inbox.put(resource, body)
         elif not deleted and _is_selected(resource, body):
             self._watched.add(uid)
-            self.worker.inbox.put(resource, copy.deepcopy(body))
+            self.worker.inbox.put(resource, body)
         elif uid in self._watched:
             self._watched.remove(uid)
-            self.worker.inbox.put(resource, copy.deepcopy(body), gone=True)
+            self.worker.inbox.put(resource, body, gone=True)
 
 
 def _is_cancelled_while_running(resource, body):

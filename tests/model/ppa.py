@@ -144,6 +144,8 @@ class Ppa:
             yield even_if_superseded("Removed"), _key(source), source.date_superseded
         if source.status.name == "DELETED":
             yield "Deleted", _key(source), source.date_superseded
+            if not source.date_published:
+                yield "DeletedWhilePending", _key(source), source.date_superseded
             return
         for fact, key, *times in self._progress(source):
             time = max([source.date_created, *filter(None, times)])

@@ -30,7 +30,6 @@ class Search:
     def __init__(self, machine):
         self._machine = machine
         self._settings = settings(_ONE_HISTORY, stateful_step_count=machine.func.STEPS)
-        self._began = time.monotonic()
         self.counts = Counter()
         self.starts = Counter()
         self.latest = None
@@ -39,10 +38,11 @@ class Search:
     def run(self, seeds):
         for each in seeds:
             print(f"make model SEED={each} EXAMPLES=1")
+            began = time.monotonic()
             try:
                 run_state_machine_as_test(seed(each)(lambda: self._new_machine()), settings=self._settings)
             finally:
-                self._count(self.latest)
+                self._count(self.latest, time.monotonic() - began)
 
     def _new_machine(self):
         # Hypothesis begins with its simplest example, which is the same under every seed.
@@ -50,10 +50,10 @@ class Search:
         self.latest = self._machine()
         return self.latest
 
-    def _count(self, state):
-        self.counts.update(histories=1, steps=state.steps, faults=state.world.changes.faults)
+    def _count(self, state, seconds):
+        self.counts.update(histories=1, steps=state.steps, faults=state.world.changes.faults, seconds=seconds)
         self.starts.update(state.starts())
 
-    def __str__(self):
-        counts, starts = (", ".join(f"{n} {name}" for name, n in each.items()) for each in (self.counts, self.starts))
-        return f"{counts} in {time.monotonic() - self._began:.0f} s. Started: {starts}."
+
+def in_words(counts):
+    return ", ".join(f"{number:.0f} {name}" for name, number in counts.items())

@@ -8,7 +8,7 @@ from hypothesis.errors import FlakyFailure
 from model.dependencies.machine import Dependencies
 from model.machine import Promises
 from model.promises import Broken
-from model.search import LONG_EXAMPLES, SEED, Search
+from model.search import LONG_EXAMPLES, SEED, Search, in_words
 from model.shipping.machine import Shipping
 from model.shipping.pipeline import Pipeline
 from model.wire import Fault
@@ -229,7 +229,7 @@ def test_a_history_passes_with_the_safeguard_and_fails_without(play, monkeypatch
         (Dependencies, remove_the_dependency_check),
     ],
 )
-def test_the_search_finds_a_history_that_only_the_safeguard_saves(machine, monkeypatch, report, remove):
+def test_the_search_finds_a_history_that_only_the_safeguard_saves(machine, monkeypatch, record_property, remove):
     search = Search(machine)
     with monkeypatch.context() as sabotage:
         remove(sabotage)
@@ -237,5 +237,5 @@ def test_the_search_finds_a_history_that_only_the_safeguard_saves(machine, monke
         with pytest.raises((Broken, FlakyFailure)) as caught:
             search.run(range(SEED, SEED + PATIENCE))
     assert caught.errisinstance(Broken) or caught.group_contains(Broken)
-    report(f"{caught.value} Found after {search}")
+    record_property("line", f"{caught.value} Found after {in_words(search.counts)}.")
     search.run([SEED + search.counts["histories"] - 1])

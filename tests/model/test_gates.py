@@ -4,8 +4,9 @@ import pytest
 
 from model.common_moves import MINUTE
 from model.gates.machine import Gates
-from model.gates.pipeline import SOAK, Pipeline
+from model.gates.pipeline import DAY, SOAK, Pipeline
 from model.promises import Broken
+from model.wire import Fault
 from ppaflow.rules import gates
 from ppaflow.rules.gates import brakes, cancellation, delay, freeze, order, soak, waivers
 from ppaflow.rules.slots import Slots
@@ -115,3 +116,16 @@ def test_a_history_passes_with_the_gate_and_fails_without(play, monkeypatch, his
 def test_a_group_that_was_waived_runs_again_when_it_is_whole(play):
     jobs = play(a_missing_series_is_waived_and_then_comes).gates.jobs.values()
     assert [[key.series for key in job.keys] for job in jobs] == [["noble"], ["jammy", "noble"]]
+
+
+@pytest.mark.parametrize("fault", [Fault("crash", "PATCH stageruns", 0, True), Fault("crash", "PATCH stageruns", 1)])
+def test_an_alert_that_is_cut_short_for_over_a_day_fails_and_sets_off_no_other(play, fault):
+    def history(state):
+        state.subscribe(Pipeline())
+        state.upload()
+        state.end_jobs("fail")
+        state.wait(MINUTE, then=fault)
+        state.wait(2 * DAY)
+
+    alerts = [run["status"] for run in play(history).gates.runs.values() if run["spec"]["stage"] == "alert"]
+    assert [(each["phase"], each["reason"]) for each in alerts] == [("Failed", "NotifyFailed")]

@@ -63,6 +63,46 @@ def test_an_approval_does_not_cover_a_rebuild(play, per):
     assert arrived(play(history)) == both(2)
 
 
+@pytest.mark.parametrize("per", GROUPS)
+@pytest.mark.parametrize("then", [["delete"], ["release one", "release one"]], ids=["deleted", "superseded"])
+def test_an_approval_does_not_outlast_a_rebuild_that_came_and_went_unseen(play, per, then):
+    def history(state):
+        state.subscribe(Pipeline(per, series=NOBLE))
+        state.change_under_an_approval("next", ["rebuild", *then], held=False)
+
+    assert both(1)[0] not in arrived(play(history))
+
+
+@pytest.mark.parametrize("per", ["Version", "Snapshot"])
+def test_a_lone_member_does_not_go_in_place_of_its_deleted_rebuild(play, per):
+    def history(state):
+        state.subscribe(Pipeline(per, series=NOBLE))
+        state.upload(["hello"], NOBLE)
+        state.end_tests()
+        state.decide(then=None)
+        state.upload(["hello"], NOBLE, "own", webhooks="lose", then=None)
+        state.delete()
+
+    assert arrived(play(history)) == []
+
+
+@pytest.mark.parametrize("per", GROUPS)
+@pytest.mark.parametrize("then", ["work", None], ids=["seen", "unseen"])
+def test_a_rebuild_that_is_deleted_before_it_supersedes_anything_costs_the_group_nothing(play, per, then):
+    def history(state):
+        state.subscribe(Pipeline(per, series=NOBLE))
+        state.upload(series=NOBLE)
+        state.end_tests()
+        state.upload(["hello"], NOBLE, "own", until="uploaded", webhooks="deliver" if then else "lose", then=then)
+        state.delete()
+        state.wait(then=then)
+        state.wait(then=then)
+        state.upload(series=NOBLE)
+        state.decide()
+
+    assert set(both(1)) <= set(arrived(play(history)))
+
+
 def test_an_approval_does_not_cover_another_destination(play):
     def history(state):
         state.subscribe(Pipeline(series=NOBLE))

@@ -94,6 +94,7 @@ class Wire(Kube):
         """How many changes there had been when its owner last asked for the subscription."""
         self.looks = WeakKeyDictionary()
         """The same for each task, since two promotions may be under way at once."""
+        self.is_dead = False
         self.stopped = asyncio.Event()
         self.resumed = asyncio.Event()
         self._lock = asyncio.Lock()
@@ -123,6 +124,9 @@ class Wire(Kube):
     @asynccontextmanager
     async def turn(self, method, plural):
         async with self._lock:
+            if self.is_dead:
+                # Tasks end one by one. A request that was waiting its turn would be made, and its answer not logged.
+                raise asyncio.CancelledError
             fault = self._due(method, plural)
             if fault and not fault.after:
                 await self._strike(fault, plural)

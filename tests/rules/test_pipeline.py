@@ -117,3 +117,12 @@ def test_promotion_series_as_yaml_reads_them(given, series):
 def test_the_fewest_event_types_never_pair_a_type_with_its_sub_scope(triggers, types):
     stages = (stage(when.lower(), when) for when in triggers.split())
     assert pipeline(*stages).event_types == tuple(f"archive:{each}" for each in types.split())
+
+
+@pytest.mark.parametrize("field", ["packages", "versions", "series", "architectures"])
+def test_a_blank_pattern_is_refused_by_its_field(field):
+    match = {"match": {field: [" "]}}
+    for stages, spec, path in (([], match, ("match", field)), ([stage(**match)], {}, ("stages", 0, "match", field))):
+        with pytest.raises(BadSpec, match=f"match.{field}: a pattern is blank") as raised:
+            pipeline(*stages, **spec)
+        assert raised.value.path == path

@@ -60,7 +60,17 @@ class Model(BaseModel):
         return self.model_dump(mode="json", exclude_none=True)
 
     def but(self, **changes: object) -> Self:
-        return self.model_copy(update=changes)
+        """As `model_copy`, in a third of the time, since deciding copies runs by the thousand."""
+        copy, put = object.__new__(type(self)), object.__setattr__
+        put(copy, "__dict__", self.__dict__ | changes)
+        put(copy, "__pydantic_fields_set__", self.__pydantic_fields_set__.union(changes))
+        put(copy, "__pydantic_extra__", self.__pydantic_extra__)
+        put(copy, "__pydantic_private__", self.__pydantic_private__)
+        return copy
+
+    def updated(self, **values: object) -> Self:
+        """As `but`, except that it gives itself if it has these values already."""
+        return self if values.items() <= self.__dict__.items() else self.but(**values)
 
 
 def rules(*checks: tuple[str, str]) -> Json:

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
 from ppaflow.api.base import GROUP, VERSION, Column, Condition, Kind, Model, Resource, condition_path, rules
+from ppaflow.api.caching import Caching
 from ppaflow.base.names import object_name
 
 
@@ -23,7 +25,7 @@ class ReleaseKey(NamedTuple):
         return object_name(f"{self.package[:24]}-{self.version[:18]}-{self.series}", subscription, archive, *self)
 
 
-class Member(Model):
+class Member(Caching):
     package: str
     """The source package."""
     version: str
@@ -31,13 +33,13 @@ class Member(Model):
     series: str
     """The Ubuntu series."""
 
-    @property
+    @cached_property
     def key(self) -> ReleaseKey:
         return ReleaseKey(self.package, self.version, self.series)
 
     @staticmethod
     def each(keys: Iterable[ReleaseKey]) -> "tuple[Member, ...]":
-        return tuple(Member(**key._asdict()) for key in keys)
+        return tuple(Member(package=package, version=version, series=series) for package, version, series in keys)
 
 
 class ReleasePhase(StrEnum):

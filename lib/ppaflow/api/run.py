@@ -3,6 +3,7 @@
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
+from operator import attrgetter
 from typing import ClassVar, NamedTuple
 
 from pydantic import ConfigDict, Field
@@ -69,11 +70,11 @@ class RunPhase(StrEnum):
     LOST = "Lost"
     SKIPPED = "Skipped"
 
-    @property
+    @cached_property
     def final(self) -> bool:
         return self not in (RunPhase.WAITING, RunPhase.RUNNING)
 
-    @property
+    @cached_property
     def failed(self) -> bool:
         return self in (RunPhase.FAILED, RunPhase.LOST)
 
@@ -139,6 +140,7 @@ class Lapse(Model):
 # CEL reserves the word package.
 _FIXED = ("archive", "trigger", "requestedBy", "__package__", *RunKey._fields[2:8])
 MAX_MEMBERS = 5000
+_KEY = attrgetter("key")
 
 
 class RunSpec(Caching):
@@ -204,7 +206,7 @@ class RunSpec(Caching):
 
     @cached_property
     def member_keys(self) -> tuple[ReleaseKey, ...]:
-        return tuple(member.key for member in self.members or ())
+        return tuple(map(_KEY, self.members or ()))
 
     @cached_property
     def key(self) -> RunKey:
@@ -330,7 +332,12 @@ class StageRun(Kind):
 
     @property
     def members(self) -> tuple[ReleaseKey, ...]:
-        return self.spec.member_keys or tuple(member.key for member in self.status.members)
+        return self.spec.member_keys or tuple(map(_KEY, self.status.members))
+
+    def noting(self, **values: object) -> "StageRun":
+        """With these values in its status. Most decisions change nothing, and then it is the same object."""
+        status = self.status.updated(**values)
+        return self if status is self.status else self.but(status=status)
 
     @property
     def leader(self) -> str | None:

@@ -26,4 +26,4 @@ def parse_duration(text: str) -> timedelta:
 
 
 def stamp(time: datetime) -> str:
-    return time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return f"{time.astimezone(UTC).isoformat()[:19]}Z"

@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import IntEnum
 
 from ppaflow.api.event import PackageUploadEvent
-from ppaflow.api.release import Release, ReleaseKey
+from ppaflow.api.release import Build, Release, ReleaseKey, Source
 from ppaflow.api.stage import Trigger
 from ppaflow.base.grouping import grouped
 from ppaflow.gather.removals import with_first_removals
@@ -16,7 +16,7 @@ from ppaflow.launchpad.reader import Info, Reader
 from ppaflow.launchpad.rows import BinaryRow, BuildRow, SourceRow, link_id
 from ppaflow.launchpad.survey import FEW, Survey, needs_builds
 from ppaflow.model.series import SeriesTable
-from ppaflow.model.states import ACTIVE, DELETED, Outcome, build_outcome
+from ppaflow.model.states import ACTIVE, DELETED, SUPERSEDED, Outcome, build_outcome
 from ppaflow.model.versions import by_version
 from ppaflow.rules.deliveries import Sighting, claimed_key
 from ppaflow.rules.facts import listing_of
@@ -34,6 +34,10 @@ class Depth(IntEnum):
     SOURCE = 1
     BUILDS = 2
     PUBLICATION = 3
+
+
+def is_upload_of(event: PackageUploadEvent, source: Source) -> bool:
+    return source.upload == link_id(event.spec.package_upload or "0")
 
 
 class Look:
@@ -67,7 +71,7 @@ class Look:
         events: Sequence[PackageUploadEvent] = (),
         swept: Mapping[ReleaseKey, Sequence[Row]] | None = None,
     ) -> AsyncIterator[Depth]:
-        """Yields a depth once the cache has it. `swept` are what a sweep found, with any rows that are current.
+        """Yields a depth once the cache has it. `swept` were found beforehand, with any rows that are current.
 
         A key with no series asks for the releases of that base version, and one with no version for a listing.
         """
@@ -99,18 +103,21 @@ class Look:
         packages = named | {key.package for key in (*self.keys, *wanted)}
         survey = self._survey = self._begun or Survey(self._reader, packages)
         survey.learn(row for row in rows if isinstance(row, SourceRow))
+        claimed = {event.name: key for event in events if (key := claimed_key(event))}
+        unclaimed = {name for event in events if (name := event.spec.package_name) and event.name not in claimed}
         unsettled = (key for key in self.keys if not (known := cache.release(key)) or needs_builds(known))
         survey.prefetch(
-            sources=named | {key.package for key in self.keys if not survey.source(key)},
+            sources=unclaimed | {key.package for key in (*self.keys, *claimed.values()) if not survey.source(key)},
             builds=named | {key.package for key in unsettled},
         )
         # The survey keeps these for later, so that rechecking a published release also waits for Launchpad once.
         binaries = survey.binaries(
             [each for each in map(cache.release, self.keys) if each and self._rests_on_index(each)]
         )
-        await asyncio.gather(cache.load(packages), self._sight(events), binaries)
+        # The sources of builds that are on record are looked for while the builds are.
+        expected = {found[0].key for event in events if (found := self._known_build(event))}
+        await asyncio.gather(cache.load(packages), self._sight(events), binaries, survey.page_to(expected))
 
-        claimed = {event.name: key for event in events if (key := claimed_key(event))}
         sighted = {seen.key for event in events if (seen := self.sightings.get(event.name)) and seen.key}
         self.keys.update(filter(self._follows, (*claimed.values(), *sighted)))
         listings = await self._list({key for key in wanted if not key.version}, packages)
@@ -120,7 +127,7 @@ class Look:
         # A sweep's overlap, or a replay, leads to what was pruned. Only a run that asks brings such a record back.
         self.keys -= {each.key for each in releases if self._is_pruned(each)} - asked
         groups = [key for key in wanted if key.version and not key.series]
-        releases = await self._with_history([each for each in releases if each.key in self.keys], groups)
+        releases = await self._with_history([each for each in releases if each.key in self.keys], groups, asked)
         self.keys |= {*listings, *groups}
         if releases and not self._begun and (repository := await self._reader.repository(self._info)).private:
             return [each.but(private_url=repository.url) for each in releases]
@@ -159,18 +166,19 @@ class Look:
 
     def _already_seen(self, event: PackageUploadEvent) -> Sighting | None:
         """An upload or a successful build that an earlier batch has found cannot be news."""
-        spec = event.spec
-        history = self._cache.histories.get(spec.package_name)
         claimed = self._cache.release(key) if (key := claimed_key(event)) else None
-        if claimed and claimed.source.upload == link_id(spec.package_upload or "0"):
+        if claimed and is_upload_of(event, claimed.source):
             return Sighting(claimed.key, None, claimed.source.status)
-        if history and spec.build:
-            wanted = link_id(spec.build)
-            for release in history.releases.values():
-                for build in release.builds:
-                    if build.id == wanted and build_outcome(build.state) is Outcome.SUCCEEDED:
-                        return Sighting(release.key, build.architecture, build.state)
+        if (found := self._known_build(event)) and build_outcome(found[1].state) is Outcome.SUCCEEDED:
+            return Sighting(found[0].key, found[1].architecture, found[1].state)
         return None
+
+    def _known_build(self, event: PackageUploadEvent) -> tuple[Release, Build] | None:
+        history = self._cache.histories.get(event.spec.package_name)
+        if not (history and event.spec.build):
+            return None
+        wanted = link_id(event.spec.build)
+        return next(((each, b) for each in history.releases.values() for b in each.builds if b.id == wanted), None)
 
     async def _sight(self, events: Iterable[PackageUploadEvent]) -> None:
         """A build or a binary upload names no version, so Launchpad has to say which release it belongs to."""
@@ -211,12 +219,17 @@ class Look:
                     self.keys.add(key)
         return wanted | set(map(listing_of, whole - {"*"}))
 
-    async def _with_history(self, releases: list[Release], groups: Collection[ReleaseKey]) -> list[Release]:
+    async def _with_history(
+        self, releases: list[Release], groups: Collection[ReleaseKey], asked: Collection[ReleaseKey]
+    ) -> list[Release]:
         """Adds what groups and recoveries need to know of earlier versions, and marks what was pruned before."""
         wide = self._pipeline.needs_predecessors
         new = [release for release in releases if not self._cache.release(release.key)]
         # Launchpad never takes the same version twice as an upload, so only a copy can bring a pruned one back.
         curious = [*groups, *(each.key for each in new if wide or (self._floor and each.source.upload is None))]
+        if wide:
+            # A rebuild may have taken its place and gone again, which no listing of what is active shows.
+            curious += (each.key for each in releases if each.key in asked and each.source.status == SUPERSEDED)
         if curious:
             await self._survey.read_history(curious, self._scheme)
         if more := {*(self._kin(curious) if wide or groups else ()), *self._maybe_superseded(releases)} - self.keys:

@@ -63,6 +63,10 @@ class Survey:
         found = ((key, self.source(key)) for key in keys)
         return [with_source(key, source, known.get(key)) for key, source in found if source]
 
+    async def page_to(self, keys: Collection[ReleaseKey]) -> None:
+        """Reads the pages that `releases` would for these, and asks for nothing singly."""
+        await _each(self._page_to, self._scoped(keys))
+
     async def with_builds(self, releases: Collection[Release]) -> list[Release]:
         """Only a successful build is final. A copy's builds may lie elsewhere, so its binaries are read too."""
         unsettled = {each.key: each for each in releases if needs_builds(each)}
@@ -241,17 +245,19 @@ class Survey:
         self.learn(rows[self._learnt.get(scope, 0) :])
         self._learnt[scope] = len(rows)
 
-    async def _find_sources(self, scope: str | None, keys: list[ReleaseKey]) -> None:
-        def missing() -> list[ReleaseKey]:
-            self._learn_from(scope)
-            return [key for key in keys if key not in self.publications[key.package]]
-
-        listing = self._source_listing(scope)
-        await listing.cover(lambda: len(missing()))
-        in_doubt = [key for key in keys if not _is_sound(listing, key)]
-        versions = {(key.package, key.version) for key in in_doubt + ([] if listing.exhausted else missing())}
-        exact = (self.reader.sources(source_name=name, version=version, exact_match=True) for name, version in versions)
+    def _missing(self, scope: str | None, keys: list[ReleaseKey]) -> list[ReleaseKey]:
         self._learn_from(scope)
+        return [key for key in keys if key not in self.publications[key.package]]
+
+    async def _page_to(self, scope: str | None, keys: list[ReleaseKey]) -> None:
+        await self._source_listing(scope).cover(lambda: len(self._missing(scope, keys)))
+
+    async def _find_sources(self, scope: str | None, keys: list[ReleaseKey]) -> None:
+        await self._page_to(scope, keys)
+        listing, missing = self._source_listing(scope), self._missing(scope, keys)
+        in_doubt = [key for key in keys if not _is_sound(listing, key)]
+        versions = {(key.package, key.version) for key in in_doubt + ([] if listing.exhausted else missing)}
+        exact = (self.reader.sources(source_name=name, version=version, exact_match=True) for name, version in versions)
         for rows in await asyncio.gather(*(each.all() for each in exact)):
             self.learn(rows)
 

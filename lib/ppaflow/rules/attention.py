@@ -3,11 +3,13 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import StrEnum
 from itertools import chain
+from operator import attrgetter
 
 from ppaflow.api.reasons import Reason
 from ppaflow.api.release import PackageRelease, Release, ReleaseKey
 from ppaflow.api.run import RunPhase, StageRun, Waivable
 from ppaflow.api.stage import Per
+from ppaflow.base.grouping import grouped
 from ppaflow.model.states import ACTIVE, SUPERSEDED
 from ppaflow.rules.facts import History
 from ppaflow.rules.progress import successors
@@ -48,12 +50,12 @@ class State(StrEnum):
 _WAITING: dict[str, State] = {
     Reason.AWAITING_APPROVAL: State.APPROVE,
     **dict.fromkeys((Reason.UNINSTALLABLE, Reason.INDEX_UNREADABLE), State.HELD),
-    **dict.fromkeys(("NeedMissing", "NeedShadowed", "NotLive", "JobRefused"), State.HELD),
-    **dict.fromkeys((Reason.WAITING_FOR_SLOT, "WaitingForTurn", "Queued"), State.QUEUED),
+    **dict.fromkeys((Reason.NEED_MISSING, Reason.NEED_SHADOWED, Reason.NOT_LIVE, "JobRefused"), State.HELD),
+    **dict.fromkeys((Reason.WAITING_FOR_SLOT, Reason.WAITING_FOR_TURN, "Queued"), State.QUEUED),
     Waivable.NEED_FAILED: State.BLOCKED,
     Waivable.SOAKING: State.SOAKING,
     Waivable.FROZEN: State.FROZEN,
-    "Suspended": State.SUSPENDED,
+    Reason.SUSPENDED: State.SUSPENDED,
 }
 _RANKS = {state: rank for rank, state in enumerate(State)}
 
@@ -114,12 +116,11 @@ def current_releases(history: History) -> list[Release]:
 
 def unresolved_runs(history: History) -> list[StageRun]:
     """Open runs, and failed ones after which that stage has not succeeded for the same series and architecture."""
-    runs = list(history.runs.values())
-    successes = [run for run in runs if run.phase is RunPhase.SUCCEEDED]
+    runs, lane = history.runs.values(), attrgetter("spec.stage", "spec.series", "spec.architecture")
+    successes = grouped((run for run in runs if run.phase is RunPhase.SUCCEEDED), lane)
 
     def is_made_good(run: StageRun) -> bool:
-        lane, failed_at = (run.spec.stage, run.spec.series, run.spec.architecture), run.status.finished_at
-        later = (each for each in successes if failed_at and (each.status.finished_at or failed_at) > failed_at)
-        return any((each.spec.stage, each.spec.series, each.spec.architecture) == lane for each in later)
+        failed_at, theirs = run.status.finished_at, reversed(successes[lane(run)])
+        return any(failed_at and (each.status.finished_at or failed_at) > failed_at for each in theirs)
 
     return [run for run in runs if not run.phase.final or (run.phase.failed and not is_made_good(run))]

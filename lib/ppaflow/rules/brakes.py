@@ -1,5 +1,6 @@
 """What a person does to a subscription to stop a stage. Each stops every effect that has not been sent."""
 
+from ppaflow.api.reasons import Reason
 from ppaflow.api.run import RunPhase
 from ppaflow.api.subscription import SubscriptionSpec
 from ppaflow.rules.facts import Hold
@@ -13,9 +14,9 @@ def brake(spec: SubscriptionSpec | None, stage: str, action: str | None) -> Hold
     if found is None:
         return Hold(RunPhase.SKIPPED, "NoSuchStage", f"The subscription has no {action} stage {stage}.")
     if not spec.is_live(found):
-        return Hold(RunPhase.WAITING, "NotLive", f"The stage is in {found.mode or spec.mode} mode.")
+        return Hold(RunPhase.WAITING, Reason.NOT_LIVE, f"The stage is in {found.mode or spec.mode} mode.")
     if spec.suspend:
-        return Hold(RunPhase.WAITING, "Suspended", "The subscription is suspended.")
+        return Hold(RunPhase.WAITING, Reason.SUSPENDED, "The subscription is suspended.")
     if found.suspend:
-        return Hold(RunPhase.WAITING, "Suspended", "The stage is suspended.")
+        return Hold(RunPhase.WAITING, Reason.SUSPENDED, "The stage is suspended.")
     return None

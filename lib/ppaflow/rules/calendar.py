@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from difflib import get_close_matches
-from functools import cache, lru_cache
+from functools import cache
 from typing import Self
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -42,7 +42,14 @@ class Calendar:
 
     def after(self, moment: datetime, length: timedelta) -> datetime:
         """When `length` has passed, not counting frozen days."""
-        return _after(self, moment, length)
+        day = moment.astimezone(self.zone).date()
+        while True:
+            day = self._next_open(day)
+            moment = max(moment, self._midnight(day))
+            day += _DAY
+            if length < (rest := self._midnight(day) - moment):
+                return moment + length
+            length -= rest
 
     def _next_open(self, day: date) -> date:
         while (last := max((to for first, to in self.ranges if first <= day <= to), default=None)) or (
@@ -54,18 +61,6 @@ class Calendar:
     def _midnight(self, day: date) -> datetime:
         """Where the clocks skip midnight, this is the moment at which they do."""
         return datetime.combine(day, time(), self.zone).astimezone(UTC)
-
-
-@lru_cache(maxsize=4096)
-def _after(calendar: Calendar, moment: datetime, length: timedelta) -> datetime:
-    day = moment.astimezone(calendar.zone).date()
-    while True:
-        day = calendar._next_open(day)
-        moment = max(moment, calendar._midnight(day))
-        day += _DAY
-        if length < (rest := calendar._midnight(day) - moment):
-            return moment + length
-        length -= rest
 
 
 @cache

@@ -53,7 +53,8 @@ def cause_occurrences(facts: Facts, step: Step, runs: Sequence[StageRun]) -> Ite
     for (package, version), causes in _unreported(facts, step.name).items():
         reports = (run for run, _ in facts.history(package).runs_in(step.name) if run.spec.version == version)
         if any(each.name in decided for each in causes) and not any(_is_gathering(facts, r) for r in reports):
-            key = RunKey(step.name, package, version, cause=causes[0].name)
+            # A rejection has no release, so only its ID can tell that its runs were pruned.
+            key = RunKey(step.name, package, version, upload=causes[0].spec.upload, cause=causes[0].name)
             yield Occurrence(step, key, _judge_group(causes[:MOST_CAUSES], causes[0].status.finished_at or facts.now))
 
 
@@ -81,7 +82,7 @@ def _is_gathering(facts: Facts, run: StageRun) -> bool:
 def _unreported(facts: Facts, stage: str) -> dict[Place, list[StageRun]]:
     """Oldest first. A failed run is not done until some run lists it."""
     step, histories = facts.pipeline.steps[stage], facts.histories.values()
-    failed = [run for history in histories for run in history.runs.values() if run.phase.failed and not run.done]
+    failed = [run for history in histories for run in history.open_runs.values() if run.phase.failed]
     reports = (run for history in histories for run, _ in history.runs_in(stage)) if failed else ()
     listed = {name for run in reports for name in run.status.causes or [run.spec.cause]}
     places: dict[Place, list[StageRun]] = {}
@@ -113,7 +114,7 @@ def _judge(trigger: Trigger, cause: StageRun | None) -> Verdict:
 
 def _judge_group(causes: Sequence[StageRun], time: datetime) -> Verdict:
     first = _judge(Trigger.STAGE_FAILED, next(iter(causes), None))
-    stages = listing(dict.fromkeys(cause.spec.stage for cause in causes))
+    stages = listing(cause.spec.stage for cause in causes)
     message = f"{len(causes)} runs of {stages} failed. {first.message}" if len(causes) > 1 else first.message
     members = tuple(sorted({key for cause in causes for key in cause.members}))
     return Verdict(time, first.reason, message, members, causes=tuple(cause.name for cause in causes))

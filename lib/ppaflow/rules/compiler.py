@@ -16,7 +16,7 @@ from ppaflow.rules import placeholders
 from ppaflow.rules.actions import ACTION_TRAITS
 from ppaflow.rules.calendar import BadFreeze, Calendar
 from ppaflow.rules.install import job_spec
-from ppaflow.rules.match import is_literal, normalise
+from ppaflow.rules.match import BadMatch, is_literal, normalise
 from ppaflow.rules.pipeline import SUPPORTED, Pipeline, Selector, Step
 from ppaflow.rules.schemes import suffix_fault
 from ppaflow.rules.triggers import TRAITS, Family
@@ -36,11 +36,9 @@ def compile_pipeline(spec: SubscriptionSpec, series: SeriesTable) -> Pipeline:
         message = "webhook.managed needs credentialsSecretRef, with the token of the PPA's owner."
         raise BadSpec("CredentialsRequired", message, "webhook", "managed")
     try:
-        match = normalise(spec.match or Match(), series)
-    except Stall as unknown:
-        raise BadSpec(unknown.reason, f"match.series: {unknown.message}", "match", "series") from None
-    for fault in filter(None, map(architecture_fault, match.architectures)):
-        raise BadSpec("UnknownArchitecture", f"match.architectures: {fault}", "match", "architectures")
+        match = _checked(spec.match, series)
+    except BadMatch as bad:
+        raise BadSpec(bad.reason, f"match.{bad.field}: {bad.message}", "match", bad.field) from None
     if spec.series_suffix and (problem := suffix_fault(spec.series_suffix)):
         raise BadSpec("InvalidSeriesSuffix", f"seriesSuffix {problem}", "seriesSuffix")
     pipeline = Pipeline(spec, Archive.parse(spec.archive), match, {})
@@ -48,6 +46,13 @@ def compile_pipeline(spec: SubscriptionSpec, series: SeriesTable) -> Pipeline:
         step = _StageCompiler(pipeline, index, series).step()
         pipeline.steps[step.name] = step
     return pipeline
+
+
+def _checked(written: Match | None, series: SeriesTable) -> Match:
+    match = normalise(written or Match(), series)
+    for fault in filter(None, map(architecture_fault, match.architectures)):
+        raise BadMatch("UnknownArchitecture", fault, "architectures")
+    return match
 
 
 def _names_each_package(scope: tuple[Match, ...]) -> bool:
@@ -192,11 +197,9 @@ class _StageCompiler:
 
     def scopes(self) -> tuple[tuple[Match, ...], ...]:
         try:
-            own = normalise(self.stage.match or Match(), self.series)
-        except Stall as unknown:
-            raise self.bad("match.series", unknown.message, unknown.reason) from None
-        for fault in filter(None, map(architecture_fault, own.architectures)):
-            raise self.bad("match.architectures", fault, "UnknownArchitecture")
+            own = _checked(self.stage.match, self.series)
+        except BadMatch as bad:
+            raise self.bad(f"match.{bad.field}", bad.message, bad.reason) from None
         inherited = [scope for need in self.needs for scope in need.selector.scopes] if self.inherits else [()]
         scopes = (dict.fromkeys((self.pipeline.match, *scope, own)) for scope in inherited)
         return tuple(dict.fromkeys(tuple(match for match in scope if match != Match()) for scope in scopes))

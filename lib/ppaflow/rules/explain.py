@@ -15,6 +15,7 @@ from ppaflow.base.text import listing, one_line
 from ppaflow.rules.attention import State
 from ppaflow.rules.calendar import Calendar
 from ppaflow.rules.facts import Facts, Verdict, queued
+from ppaflow.rules.gates.approval import lapsed
 from ppaflow.rules.gates.waivers import waivable
 from ppaflow.rules.group_runs import is_past
 from ppaflow.rules.occurrences import keys_for, release_occurrence, run_of
@@ -63,7 +64,7 @@ def why_no_run(facts: Facts, step: Step, key: RunKey, release: Release) -> NoRun
         passed = " A snapshot counts it as passed." if _is_excused(facts, step, release.key) else ""
         return NoRun(key, verdict, too_old.reason, f"{too_old.message} `ppaflow backfill` runs it.{passed}")
     if facts.pipeline.spec.suspend:
-        return NoRun(key, verdict, "Suspended", "It is due, but the subscription is suspended.", is_due=True)
+        return NoRun(key, verdict, Reason.SUSPENDED, "It is due, but the subscription is suspended.", is_due=True)
     return NoRun(key, verdict, "NotSeenYet", "It is due, but the operator has not acted yet.", is_due=True)
 
 
@@ -151,7 +152,7 @@ def _sentences(run: StageRun) -> Iterator[str]:
     if State.of(run) is State.APPROVE:
         # The operator's message has the command, which is the remedy.
         if lapse := status.lapsed_approval:
-            yield f"The approval by {one_line(lapse.by)} has lapsed, since {lapse.cause}."
+            yield lapsed(lapse)
         message = AWAITS_APPROVAL
     yield message
     if spec.requested_by:
@@ -213,7 +214,7 @@ def decisions(facts: Facts, release: Release, idle: str | None = None) -> Iterat
             if key.members and release.key not in key.members and step.selector.family is Family.SUCCESS:
                 if not own:
                     yield Decision(step.name, None, NO_RUN, *_why_no_member(release, key))
-            elif run and run not in own and not own:
+            elif run and not own:
                 yield Decision.of(run).under(step.freeze, facts.now)
             elif not run and (key.attempt or key.architecture not in decided or not key.series):
                 why = why_no_run(facts, step, key, release)
@@ -227,7 +228,7 @@ def decisions(facts: Facts, release: Release, idle: str | None = None) -> Iterat
 def _why_no_member(release: Release, group: RunKey) -> tuple[str, str]:
     place = release.key.package, release.key.series
     if other := next((key for key in group.members if (key.package, key.series) == place), None):
-        return "Replaced", f"Its group has {other} instead."
+        return Reason.REPLACED, f"Its group has {other} instead."
     return "TriggerNotReached", f"Its group is without it: it is {release.source.status.lower()}, or its series closed."
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import wraps
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Release, ReleaseKey
@@ -91,6 +91,8 @@ class History:
     def __init__(self) -> None:
         self.releases: dict[ReleaseKey, Release] = {}
         self.runs: dict[str, StageRun] = {}
+        self.open_runs: dict[str, StageRun] = {}
+        """Those that are not done."""
         self._by_key: dict[RunKey, dict[str, StageRun]] = {}
         self._by_stage: dict[str, dict[str, WithMembers]] = {}
         self._by_member: dict[tuple[str, ReleaseKey], list[str]] = {}
@@ -104,9 +106,14 @@ class History:
         self._places.setdefault(name, next(reversed(self._places.values()), 0) + 1)
         self.runs[name], in_stage[name] = run, (run, members)
         self._by_key.setdefault(run.key, {})[name] = run
+        if run.done:
+            self.open_runs.pop(name, None)
+        else:
+            self.open_runs[name] = run
 
     def drop_run(self, name: str) -> None:
         if run := self.runs.pop(name, None):
+            self.open_runs.pop(name, None)
             self._index(name, run.spec.stage, self._by_stage[run.spec.stage].pop(name)[1], frozenset())
             del self._by_key[run.key][name], self._places[name]
             if not self._by_key[run.key]:
@@ -130,12 +137,16 @@ class History:
         if not (runs := self._by_stage.get(stage)):
             return []
         names = {name for key in keys for name in self._by_member.get((stage, key), ())}
-        return [runs[name] for name in sorted(names, key=self._places.__getitem__)]
+        return [runs[name] for name in sorted(names, key=self._places.__getitem__)] if names else []
 
     def runs_of(self, key: RunKey) -> list[StageRun]:
         """The run and its reruns, oldest first."""
-        runs = list(self._by_key.get(key, {}).values())
-        return sorted(runs, key=queued) if len(runs) > 1 else runs
+        if not (runs := self._by_key.get(key)):
+            return []
+        return sorted(runs.values(), key=queued) if len(runs) > 1 else list(runs.values())
+
+
+_NO_HISTORY = History()
 
 
 @dataclass(frozen=True)
@@ -160,8 +171,9 @@ class Facts:
     planned: Collection[RunKey] = ()
     """Runs that the decision under way has taken up, which may not be stored yet."""
     memo: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False)
+    """What `remembered` functions have given. It holds until any run changes."""
     outlooks: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False)
-    """Groups and verdicts. They hold while the releases, the time and the runs of retries stay as they are."""
+    """The same for `remembered_by_outlook`. It holds until a release, the time or a retry's run changes."""
 
     def with_planned(self, planned: Collection[RunKey], returning: Collection[str]) -> "Facts":
         facts = replace(self, planned=planned, returning=returning)
@@ -170,10 +182,10 @@ class Facts:
         return facts
 
     def history(self, package: str | None) -> History:
-        return self.histories.get(package) or History()
+        return self.histories.get(package, _NO_HISTORY)
 
     def release(self, key: ReleaseKey) -> Release | None:
-        return self.history(key.package).releases.get(key)
+        return self.histories.get(key.package, _NO_HISTORY).releases.get(key)
 
     def came_after(self, run: StageRun, key: ReleaseKey) -> bool:
         release = self.release(key)
@@ -211,8 +223,9 @@ def remembered_by_outlook(
     @wraps(work)
     def recall(facts: Facts, selector: Selector, /, *arguments: P.args, **named: P.kwargs) -> T:
         key = (work, selector.outlook, arguments)
-        if (result := facts.outlooks.get(key)) is None:
+        result: T | None = facts.outlooks.get(key)
+        if result is None:
             result = facts.outlooks[key] = work(facts, selector, *arguments, **named)
-        return cast("T", result)
+        return result
 
     return recall

@@ -1,6 +1,8 @@
 """Which run answers a group. A success's run is for exact members; a failure's is for the uploads that it knew."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from itertools import islice
+from operator import attrgetter
 
 from ppaflow.api.reasons import STOPPED_BY_HAND, Reason
 from ppaflow.api.release import ReleaseKey
@@ -15,18 +17,18 @@ from ppaflow.rules.pipeline import Selector, Step
 from ppaflow.rules.triggers import Family
 
 
-def runs_over(facts: Facts, stage: str, keys: Collection[ReleaseKey]) -> Iterator[WithMembers]:
+def runs_over(facts: Facts, stage: str, keys: Collection[ReleaseKey]) -> list[WithMembers]:
     """The stage's runs that have any of these as a member, each with its members."""
-    for package, some in ((None, keys), *grouped(keys, lambda key: key.package).items()):
-        for each in facts.history(package).runs_over(stage, some):
-            if each[0].counts:
-                yield each
+    found = facts.history(None).runs_over(stage, keys)
+    for package, some in grouped(keys, attrgetter("package")).items():
+        found += facts.history(package).runs_over(stage, some)
+    return [each for each in found if each[0].counts]
 
 
 def exact_run(facts: Facts, stage: str, members: Collection[ReleaseKey]) -> StageRun | None:
     wanted = frozenset(members)
-    one = [min(wanted)] if wanted else []
-    return facts.last(run for run, theirs in runs_over(facts, stage, one) if theirs == wanted and not run.spec.series)
+    runs = runs_over(facts, stage, list(islice(members, 1)))
+    return facts.last(run for run, theirs in runs if theirs == wanted and not run.spec.series)
 
 
 def stands_for_members(run: StageRun) -> bool:

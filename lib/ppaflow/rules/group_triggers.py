@@ -8,21 +8,25 @@ from ppaflow.base.text import listing
 from ppaflow.model.states import ACTIVE, DELETED, SUPERSEDED
 from ppaflow.rules.facts import Facts, Verdict, not_yet, remembered_by_outlook
 from ppaflow.rules.groups import Group, member_selector
-from ppaflow.rules.judge import judge
+from ppaflow.rules.judge import NOTHING_FAILED, judge
 from ppaflow.rules.pipeline import Selector
 
 NO_MEMBERS = not_yet(Reason.WAITING_FOR_MEMBERS, "No release has this base version.")
 
 
-def judge_member(facts: Facts, selector: Selector, key: ReleaseKey, superseded_ok: bool = False) -> Verdict:
+def judge_member(
+    facts: Facts, selector: Selector, key: ReleaseKey, superseded_ok: bool = False, architecture: str | None = None
+) -> Verdict:
     release = facts.release(key) if superseded_ok else None
-    return _judge_member(facts, selector, key, release is not None and release.source.status == SUPERSEDED)
+    return _judge_member(facts, selector, key, bool(release and release.source.status == SUPERSEDED), architecture)
 
 
 @remembered_by_outlook
-def _judge_member(facts: Facts, selector: Selector, key: ReleaseKey, superseded_ok: bool) -> Verdict:
+def _judge_member(
+    facts: Facts, selector: Selector, key: ReleaseKey, superseded_ok: bool, architecture: str | None
+) -> Verdict:
     if release := facts.release(key):
-        return judge(facts, selector, release, superseded_ok=superseded_ok)
+        return judge(facts, selector, release, architecture, superseded_ok=superseded_ok)
     return Verdict(None, "NoSuchRelease", f"Launchpad shows no {key}.", gone=True)
 
 
@@ -52,7 +56,7 @@ def _every_member(facts: Facts, selector: Selector, group: Group, superseded_ok:
     if not keys:
         return NO_MEMBERS
     if own is not selector and not any(judge_member(facts, selector, key, superseded_ok).holds for key in keys):
-        return Verdict(None, "NothingFailed", "Neither this version nor the one before it had failed.", keys)
+        return NOTHING_FAILED._replace(members=keys)
     return Verdict(time, selector.trigger, f"{selector.trigger} in {listing(key.series for key in keys)}.", keys)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ppaflow.api.release import Release, ReleaseKey
 from ppaflow.api.stage import Per, Trigger
 from ppaflow.base.grouping import grouped
-from ppaflow.model.states import ACTIVE, DELETED
+from ppaflow.model.states import ACTIVE, DELETED, SUPERSEDED
 from ppaflow.model.versions import by_version
 from ppaflow.rules.facts import Facts, remembered_by_outlook
 from ppaflow.rules.judge import judge
@@ -62,8 +62,7 @@ def _by_base(facts: Facts, selector: Selector, package: str | None) -> dict[str,
 def versions(facts: Facts, selector: Selector, package: str | None) -> Versions:
     """Of one package, or of all that a set names."""
     packages = [package] if package else selector.named_packages
-    keys = (key for each in packages for key in facts.history(each).releases if not selector.refusal(*key))
-    releases = scheme_of(facts).releases(keys)
+    releases = scheme_of(facts).releases(key for each in packages for key in selector.of(facts.history(each).releases))
     return Versions(releases, {key: index for index, release in enumerate(releases) for key in release})
 
 
@@ -103,8 +102,21 @@ def _offers_binaries(selector: Selector, release: Release) -> bool:
 
 def newest(releases: Iterable[Release]) -> list[Release]:
     """For each package and series, the highest that is active, or else the highest: +noble2 replaces +noble1."""
-    ranked = sorted(releases, key=lambda each: (each.source.status in ACTIVE, by_version(each.key.version)))
-    return sorted({(each.key.package, each.key.series): each for each in ranked}.values(), key=lambda each: each.key)
+    places = grouped(releases, lambda each: (each.key.package, each.key.series))
+    return sorted(map(_last_in_place, places.values()), key=lambda each: each.key)
+
+
+def _last_in_place(uploads: Sequence[Release]) -> Release:
+    """One that was deleted while another was still in use did not replace that."""
+    sources = (each.source for each in uploads)
+    until = max((each.removed_at for each in sources if each.status == SUPERSEDED and each.removed_at), default=None)
+
+    def rank(release: Release) -> tuple[bool, bool, str]:
+        source = release.source
+        is_withdrawn = source.status == DELETED and until and source.removed_at and source.removed_at < until
+        return source.status in ACTIVE, not is_withdrawn, by_version(release.key.version)
+
+    return max(uploads, key=rank)
 
 
 def _still_possible(facts: Facts, selector: Selector, members: Iterable[Release]) -> list[Release]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Build, Release
 from ppaflow.api.stage import Trigger
 from ppaflow.base.clock import stamp
@@ -14,14 +15,16 @@ from ppaflow.rules.pipeline import Selector, Step
 from ppaflow.rules.progress import dated_by, having
 from ppaflow.rules.retries import had_failed, is_worth_retrying, retrier
 
+NOTHING_FAILED = not_yet("NothingFailed", "Neither this version nor the one before it had failed.")
+
 
 def judge(
     facts: Facts,
     selector: Selector,
     release: Release,
     architecture: str | None = None,
-    *,
     superseded_ok: bool = False,
+    *,
     retrying: Step | None = None,
     past_limit: bool = False,
 ) -> Verdict:
@@ -73,11 +76,11 @@ def _first(release: Release, builds: Sequence[Build], reason: str) -> Verdict | 
 def _stalled(facts: Facts, release: Release, builds: Sequence[Build], deadline: datetime) -> Verdict:
     published = progress.published(release, builds)
     if published.holds:
-        return not_yet("NotStalled", "It is published.")
+        return not_yet(Reason.NOT_STALLED, "It is published.")
     if published.gone:
         return published
     if facts.now < deadline:
-        return not_yet("NotStalled", f"It has until {stamp(deadline)}.")._replace(due=deadline)
+        return not_yet(Reason.NOT_STALLED, f"It has until {stamp(deadline)}.")._replace(due=deadline)
     return Verdict(deadline, published.reason, published.message)
 
 
@@ -111,4 +114,4 @@ def _recovered(facts: Facts, selector: Selector, release: Release, architecture:
             break
         if had_failed(facts, other, [build for build in theirs if build not in having(Outcome.SUCCEEDED, theirs)]):
             return built._replace(reason="Recovered", message=f"It built, and {other.key.version} had failed.")
-    return not_yet("NothingFailed", "Neither this version nor the one before it had failed.")
+    return NOTHING_FAILED

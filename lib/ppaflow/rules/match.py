@@ -3,9 +3,10 @@
 import fnmatch
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 
 from ppaflow.api.fields import Match
+from ppaflow.base.errors import Stall
+from ppaflow.base.memo import memoize
 from ppaflow.base.text import listing
 from ppaflow.model.series import SeriesTable
 
@@ -14,8 +15,17 @@ def is_literal(pattern: str) -> bool:
     return not re.search(r"^!|[*?\[]", pattern)
 
 
+class BadMatch(Stall):
+    def __init__(self, reason: str, message: str, field: str) -> None:
+        super().__init__(reason, message)
+        self.field = field
+
+
 def normalise(match: Match, series: SeriesTable) -> Match:
-    """One spelling for each meaning, so that retyping a match is not a change to it."""
+    """One spelling for each meaning, so that retyping a match is not a change to it. Raises BadMatch."""
+    for field, patterns in match:
+        if any(map(str.isspace, patterns)):
+            raise BadMatch("InvalidSpec", "a pattern is blank. Remove it, or write a name or a glob.", field)
 
     def clean(patterns: Iterable[str]) -> tuple[str, ...]:
         return tuple(sorted({re.sub(r"^!\s+", "!", pattern.strip()) for pattern in patterns}))
@@ -23,7 +33,10 @@ def normalise(match: Match, series: SeriesTable) -> Match:
     def named(pattern: str) -> list[str]:
         sign, glob = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
         if is_literal(glob):
-            return [sign + series.resolve(glob)]
+            try:
+                return [sign + series.resolve(glob)]
+            except Stall as unknown:
+                raise BadMatch(unknown.reason, unknown.message, "series") from None
         numbered = (each.name for each in series.by_name.values() if fnmatch.fnmatchcase(each.number, glob))
         return [pattern, *(sign + name for name in numbered)] if glob[0].isdigit() else [pattern]
 
@@ -35,7 +48,7 @@ def normalise(match: Match, series: SeriesTable) -> Match:
     )
 
 
-@lru_cache(maxsize=4096)
+@memoize(4096)
 def _compile(patterns: tuple[str, ...]) -> re.Pattern[str]:
     wanted = "|".join(fnmatch.translate(each) for each in patterns if not each.startswith("!"))
     excluded = "".join(f"(?!{fnmatch.translate(each[1:])})" for each in patterns if each.startswith("!"))

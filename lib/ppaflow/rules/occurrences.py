@@ -109,21 +109,17 @@ def evaluate(facts: Facts, step: Step, selector: Selector, key: RunKey, supersed
     member = ReleaseKey(key.package, key.version, key.series)
     if not (release := facts.release(member)):
         return judge_member(facts, selector, member)._replace(members=(member,))
-    retrying = step if step.traits.retries else None
-    # Only a person's run for a retry names no attempt.
-    verdict = judge(
-        facts,
-        selector,
-        release,
-        key.architecture,
-        superseded_ok=superseded_ok,
-        retrying=retrying,
-        past_limit=not key.attempt,
-    )
+    if step.traits.retries:
+        # Only a person's run for a retry names no attempt.
+        verdict = judge(
+            facts, selector, release, key.architecture, superseded_ok, retrying=step, past_limit=not key.attempt
+        )
+    else:
+        verdict = judge_member(facts, selector, member, superseded_ok, key.architecture)
     attempts = (attempt_of(build) for build in release.builds if build.architecture == key.architecture)
     if verdict.holds and key.attempt and key.attempt not in attempts:
         verdict = not_yet("Retried", "The build has been retried since.")
-    if selector.after and verdict.reason == "NotStalled" and not verdict.due:
+    if selector.after and verdict.reason == Reason.NOT_STALLED and not verdict.due:
         verdict = _stalled_in_group(facts, step, release, release.source.created_at + selector.after) or verdict
     return verdict._replace(members=(member,))
 
@@ -194,7 +190,7 @@ def _stalled_in_group(facts: Facts, step: Step, release: Release, deadline: date
             if found and release.key in found.ready and not any(map(stalls_itself, found.late)):
                 message = f"Stage {other.name} cannot run for it. {found.message}"
                 if facts.now < deadline:
-                    return not_yet("NotStalled", message)._replace(due=deadline)
+                    return not_yet(Reason.NOT_STALLED, message)._replace(due=deadline)
                 return Verdict(deadline, Reason.WAITING_FOR_MEMBERS, message)
     return None
 
@@ -225,8 +221,11 @@ def release_occurrence(facts: Facts, step: Step, key: RunKey) -> Occurrence:
     if selector.per is not Per.SNAPSHOT:
         return Occurrence(step, key, verdict, before_horizon(facts, step, verdict.time, would_have_run))
     new = group_runs.news(facts, step, group) or group.members
-    ages = [_too_old(facts, step, each, judge_member(facts, selector, each).time or facts.now) for each in new]
-    return Occurrence(step, key, verdict, ages[0] if all(ages) else None)
+    times = {each: judge_member(facts, selector, each).time or facts.now for each in new}
+    # One member that is not too old settles it, and the latest is the likeliest.
+    latest_first = sorted(new, key=times.__getitem__, reverse=True)
+    is_old = all(_too_old(facts, step, each, times[each]) for each in latest_first)
+    return Occurrence(step, key, verdict, _too_old(facts, step, new[0], times[new[0]]) if is_old else None)
 
 
 def _all_ready(facts: Facts, selector: Selector, verdict: Verdict) -> bool:

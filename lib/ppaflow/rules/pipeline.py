@@ -1,6 +1,6 @@
 """A subscription's stages, as the rules use them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -31,18 +31,18 @@ class Selector(Caching):
     needs: tuple[str, ...] = ()
     live: bool = False
 
-    @property
+    @cached_property
     def family(self) -> Family:
         return TRAITS[self.trigger].family
 
-    @property
+    @cached_property
     def grouped(self) -> bool:
         return self.per.is_group
 
     @cached_property
     def outlook(self) -> str:
-        """Equal for selectors that see the same groups and verdicts, as the stages of a chain do."""
-        return self.model_dump_json(exclude={"needs", "live"})
+        """Equal for selectors that see the same releases and verdicts, as the stages of a chain do."""
+        return self.model_dump_json(exclude={"per", "needs", "live"})
 
     @cached_property
     def named_packages(self) -> tuple[str, ...]:
@@ -66,8 +66,12 @@ class Selector(Caching):
 
     def refusal(self, *values: str | None) -> str | None:
         """Why it does not select this package, version, series and architecture."""
-        refusal = mismatch(self.scopes[0], *values)
+        refusal = mismatch(self.scopes[0], *values) if self.scopes[0] else None
         return refusal if refusal and all(mismatch(scope, *values) for scope in self.scopes[1:]) else None
+
+    def of(self, keys: Iterable[ReleaseKey]) -> Iterable[ReleaseKey]:
+        """Those that it selects."""
+        return (key for key in keys if not self.refusal(*key)) if all(self.scopes) else keys
 
     def keeping(self, members: Collection[ReleaseKey], per: Per) -> "Selector":
         """For a group's run, which stays eligible if `per` is edited, or the match narrowed past all its members."""
@@ -104,7 +108,7 @@ class Step:
     soak: timedelta = timedelta()
     freeze: Calendar | None = None
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.stage.name
 
@@ -112,7 +116,7 @@ class Step:
     def action_digest(self) -> str:
         return self.stage.action_digest
 
-    @property
+    @cached_property
     def traits(self) -> ActionTraits:
         return ACTION_TRAITS[self.action]
 

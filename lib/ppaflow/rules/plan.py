@@ -71,16 +71,17 @@ def decide(
     packages: Collection[str | None],
     releases: Iterable[ReleaseKey],
     notices: Iterable[Notice] = (),
-    only: Trigger | None = None,
+    only: Trigger | Step | None = None,
     unchanged: Collection[str | None] = (),
 ) -> Plan:
     """For the open runs of `packages`, and for the triggers of `releases` and `notices`.
 
+    With `only`, it is for that stage alone, or for those on that trigger.
     The `unchanged` packages are there only for a set or a snapshot, so their runs of local stages wait as they did.
     """
     plan = Plan()
-    steps = {name: step for name, step in facts.pipeline.steps.items() if only in (None, step.selector.trigger)}
-    open_runs = [run for package in packages for run in facts.history(package).runs.values() if not run.done]
+    steps = {name: s for name, s in facts.pipeline.steps.items() if only is s or only in (None, s.selector.trigger)}
+    open_runs = [run for package in packages for run in facts.history(package).open_runs.values()]
     # After `per` was edited, a set's run may share the lanes of a local stage.
     local = {name for name in facts.pipeline.local_stages if not facts.history(None).runs_in(name)} if unchanged else ()
     # A retry that has ended may leave a failure final, and a group whose members changed needs its next run.
@@ -170,9 +171,8 @@ def landings(status: RunStatus, archive: str) -> list[ReleaseKey]:
 def unanswered_keys(facts: Facts, steps: Iterable[Step], keys: Collection[ReleaseKey]) -> Iterator[tuple[Step, RunKey]]:
     """The runs that these releases could have and lack, or whose groups are not whole, each once."""
     for step in steps:
-        releases = filter(None, map(facts.release, keys))
+        selected = filter(None, map(facts.release, step.selector.of(keys)))
         # Every release leads to the same snapshot.
-        selected = (each for each in releases if not step.selector.refusal(*each.key))
         some = islice(selected, 1 if step.selector.per is Per.SNAPSHOT else None)
         for key in dict.fromkeys(key for release in some for key in keys_for(facts, step, release)):
             run = run_of(facts, step, key)
@@ -227,7 +227,7 @@ def next_run(facts: Facts, namespace: str, step: Step, key: RunKey) -> StageRun:
     taken: list[str] = []
     while (name := repeat_name(run.name, taken)) in facts.history(key.package).runs:
         taken.append(name)
-    return run.but(metadata=run.metadata.but(name=name))
+    return run.but(metadata=run.metadata.but(name=name)) if taken else run
 
 
 def new_run(subscription: str, namespace: str, archive: str, trigger: Trigger, key: RunKey) -> StageRun:
@@ -262,37 +262,42 @@ def _is_confirmed(facts: Facts, plan: Plan, step: Step, run: StageRun, keys: Ite
 
 def _admit(facts: Facts, plan: Plan, step: Step, stored: StageRun) -> Candidate | None:
     """Returns the run, with the status that it is to have, if it awaits only its turn."""
-    status = stored.status
+    run = stored
     if stored.phase.final:
         kept = {"triggered_at", "members", "action_digest", "waived_at", "waived_needs"}
-        status = RunStatus().but(**{name: getattr(status, name) for name in kept})
-    if status.queued_at is None:
-        status = status.but(queued_at=facts.now, shadow=not step.selector.live or None)
-    run = waivers.noted(facts, stored.but(status=status))
+        run = run.but(status=RunStatus().but(**{name: getattr(stored.status, name) for name in kept}))
+    if run.status.queued_at is None:
+        run = run.noting(queued_at=facts.now, shadow=not step.selector.live or None)
+    run = waivers.noted(facts, run)
     if run.spec.requested_by and not stored.status.queued_at and not _is_confirmed(facts, plan, step, run, run.members):
         # A request may be for what has no record, and must be judged on all that Launchpad has.
         return None
     verdict = trigger.recheck(facts, step, run)
-    members = verdict.members or run.members
-    # After a crash a member may have no record yet, so only Launchpad's word takes one off the run.
-    if (left := set(run.members) - set(members)) and not _is_confirmed(facts, plan, step, run, left):
-        members = run.members
-    if not (run.members or run.spec.series or verdict.holds):
-        # A request for a group takes its members when the group is whole.
-        members = ()
-    # A snapshot has thousands, which are slow to make and to compare.
-    listed = status.members if members == tuple(each.key for each in status.members) else Member.each(members)
-    about = {"members": listed, "missing": verdict.missing or None, "causes": verdict.causes or None}
-    status = run.status.but(action=step.action, **about)
-    run = approval.reviewed(facts, step, stored.but(status=status))
-    hold = gates.first_hold(gates.ADMIT, Candidate(facts, step, run, verdict))
-    if verdict.time not in (None, status.triggered_at):
-        run = run.but(status=run.status.but(triggered_at=verdict.time))
-    candidate = Candidate(facts, step, run, verdict)
+    members = _members(facts, plan, step, run, verdict)
+    run = run.noting(
+        action=step.action, members=members, missing=verdict.missing or None, causes=verdict.causes or None
+    )
+    candidate = Candidate(facts, step, approval.reviewed(facts, step, run), verdict)
+    hold = gates.first_hold(gates.ADMIT, candidate)
+    if verdict.time not in (None, run.status.triggered_at):
+        candidate = candidate._replace(run=candidate.run.noting(triggered_at=verdict.time))
     if hold is None:
         return candidate
     _hold(plan, stored, candidate, _expiring(plan, candidate, hold))
     return None
+
+
+def _members(facts: Facts, plan: Plan, step: Step, run: StageRun, verdict: Verdict) -> tuple[Member, ...]:
+    """Those that its status is to list."""
+    had, keys = run.members, verdict.members
+    if not (had or run.spec.series or verdict.holds):
+        # A request for a group takes its members when the group is whole.
+        return ()
+    # After a crash a member may have no record yet, so only Launchpad's word takes one off the run.
+    if keys and keys != had and (not (left := set(had) - set(keys)) or _is_confirmed(facts, plan, step, run, left)):
+        return Member.each(keys)
+    # A snapshot has thousands, which are slow to make.
+    return run.spec.members or run.status.members
 
 
 def _expiring(plan: Plan, candidate: Candidate, hold: Hold) -> Hold:
@@ -305,7 +310,10 @@ def _expiring(plan: Plan, candidate: Candidate, hold: Hold) -> Hold:
     asked = (run.status.pending_since or facts.now) if hold.reason == Reason.AWAITING_APPROVAL else None
     starts = (run.status.queued_at or facts.now, asked, facts.state.resumed_at, went_live)
     since, length = max(filter(None, starts)), facts.pipeline.retention + (timedelta() if asked else step.soak)
-    expiry = step.freeze.after(since, length) if step.freeze else since + length
+    expiry = since + length
+    # Counting frozen days goes day by day, and a retention period may be years.
+    if step.freeze and facts.now >= expiry:
+        expiry = step.freeze.after(since, length)
     if facts.now >= expiry:
         return Hold(RunPhase.SKIPPED, "Expired", f"It waited for the whole retention period ({hold.reason}).")
     return hold._replace(until=expiry)
@@ -354,7 +362,7 @@ def _rank(candidate: Candidate) -> tuple[object, ...]:
 
 
 def _held(facts: Facts, status: RunStatus, hold: Hold) -> RunStatus:
-    return status.but(
+    return status.updated(
         phase=hold.phase,
         reason=str(hold.reason),
         message=hold.message,
@@ -372,13 +380,16 @@ def _hold(plan: Plan, stored: StageRun, candidate: Candidate, hold: Hold) -> Non
     facts, step, run, verdict = candidate[:4]
     if hold.until:
         plan.wake_at(run.spec.package, hold.until)
-    grounds = (*hold.grounds, *verdict.members, *run.members)
-    if hold.phase.final and hold.needs_read and not _is_confirmed(facts, plan, step, run, grounds):
+
+    def is_confirmed() -> bool:
+        return _is_confirmed(facts, plan, step, run, (*hold.grounds, *verdict.members, *run.members))
+
+    if hold.phase.final and hold.needs_read and not is_confirmed():
         return
-    if hold.cancels and _is_confirmed(facts, plan, step, run, grounds):
+    if hold.cancels and is_confirmed():
         stop = {"reason": Reason.CANCELLING, "message": f"The run of {run.key.subject} takes its place."}
         running = (other for other in hold.cancels if other.phase is RunPhase.RUNNING and other.name not in facts.busy)
         asked = {change.run.name for change in plan.changes}
         plan.changes += [Change(other, other.status.but(**stop)) for other in running if other.name not in asked]
-    if (status := _held(facts, run.status, hold)) != stored.status:
+    if (status := _held(facts, run.status, hold)) is not stored.status and status != stored.status:
         plan.changes.append(Change(stored, status))

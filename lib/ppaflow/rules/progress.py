@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from ppaflow.api.base import Condition, condition
+from ppaflow.api.reasons import Reason
 from ppaflow.api.release import Build, Release, ReleaseKey, ReleasePhase
 from ppaflow.base.text import listing
 from ppaflow.model.states import ACTIVE, PENDING, PUBLISHED, REMOVED, SUPERSEDED, Outcome, build_outcome
@@ -18,15 +19,17 @@ _COMMONEST = ("amd64", "arm64", "armhf", "ppc64el", "s390x", "riscv64", "i386", 
 _NOT_BUILT = (
     (Outcome.FAILED, "BuildFailed"),
     (Outcome.BLOCKED, "DependencyWait"),
-    (Outcome.UNKNOWN, "UnknownStatus"),
+    (Outcome.UNKNOWN, Reason.UNKNOWN_STATUS),
     (Outcome.ABANDONED, "BuildSuperseded"),
     (Outcome.PENDING, "Building"),
 )
 
 
 def required_builds(release: Release, selector: Selector) -> list[Build]:
-    matching = [build for build in release.builds if selector.requires(release.key, build.architecture)]
-    return [build for build in release.builds if build in matching or build.architecture == release.arch_all_builder]
+    key, builder = release.key, release.arch_all_builder
+    return [
+        each for each in release.builds if each.architecture == builder or selector.requires(key, each.architecture)
+    ]
 
 
 def served_architecture(key: ReleaseKey, selector: Selector, built_on: str) -> str:
@@ -62,17 +65,24 @@ def inactive(release: Release, superseded_ok: bool = False) -> Verdict | None:
         return None
     if status in REMOVED:
         return Verdict(None, status, f"{release.key} is {status.lower()} in the PPA.", gone=True)
-    return not_yet("UnknownStatus", f"Launchpad gives {release.key} the unknown status {status}.")
+    return not_yet(Reason.UNKNOWN_STATUS, f"Launchpad gives {release.key} the unknown status {status}.")
 
 
 def built(release: Release, builds: Sequence[Build]) -> Verdict:
-    if not builds:
-        return not_yet("NoBuilds", "It has no builds that match." if release.builds else "It has no builds.")
-    for outcome, reason in _NOT_BUILT:
-        if such := having(outcome, builds):
-            return not_yet(reason, f"{describe(such)}.")
+    if unbuilt := _unbuilt(release, builds):
+        return unbuilt
     time = dated_by(release, *(build.built_at for build in builds))
     return Verdict(time, "Built", f"Built for {listing(build.architecture for build in builds)}.")
+
+
+def _unbuilt(release: Release, builds: Sequence[Build]) -> Verdict | None:
+    if not builds:
+        return not_yet("NoBuilds", "It has no builds that match." if release.builds else "It has no builds.")
+    outcomes = [build_outcome(build.state) for build in builds]
+    for outcome, reason in _NOT_BUILT:
+        if outcome in outcomes:
+            return not_yet(reason, f"{describe(having(outcome, builds))}.")
+    return None
 
 
 def source_published(release: Release) -> Verdict:
@@ -93,11 +103,10 @@ def binaries_gone(builds: Sequence[Build]) -> Verdict | None:
 
 
 def published(release: Release, builds: Sequence[Build]) -> Verdict:
-    if gone := binaries_gone(builds):
-        return gone
-    for verdict in (built(release, builds), source_published(release)):
-        if not verdict.holds:
-            return verdict
+    if unready := binaries_gone(builds) or _unbuilt(release, builds):
+        return unready
+    if not (source := source_published(release)).holds:
+        return source
     if late := [build.architecture for build in builds if not build.published_at]:
         return _held_up(release, "AwaitingPublisher", f"Launchpad has not published {listing(late)} yet.")
     if late := [build.architecture for build in builds if not build.installable]:

@@ -37,7 +37,8 @@ def keepers(
     A member that never changes would keep every snapshot's run, so a later one among `snapshots` takes its place.
     """
     spec = run.spec
-    if spec.upload:
+    # An alert that began with a rejection may have taken in the failures of releases.
+    if spec.upload and not run.members:
         return []
     if spec.series:
         return [key for key in recorded if key == (spec.package, spec.version, spec.series)]

@@ -17,7 +17,7 @@ def is_worth_retrying(build: Build) -> bool:
 
 def _runs(facts: Facts, release: Release, build: Build, step: Step) -> list[StageRun]:
     identity = (step.name, *release.key, build.architecture)
-    return [run for run in facts.history(release.key.package).runs.values() if run.key[:5] == identity]
+    return [run for run, _ in facts.history(release.key.package).runs_in(step.name) if run.key[:5] == identity]
 
 
 def retrier(facts: Facts, release: Release, build: Build) -> Step | None:

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ppaflow.api.release import Release, ReleaseKey
+from ppaflow.base.grouping import grouped
+from ppaflow.base.memo import memoize
 from ppaflow.model.series import SeriesTable
 from ppaflow.model.states import ACTIVE, DELETED
 from ppaflow.model.version_parts import CLOSE, Parts, lowest, outline, parts, without_suffix
@@ -41,18 +43,17 @@ class Scheme:
         by_base: dict[str, list[ReleaseKey]] = defaultdict(list)
         marked = set()
         for version, same in by_text.items():
-            # A copy goes with its original, also where only the original's series explains the version.
-            found = min(map(self._parts, same), key=lambda each: (len(each.head), each))
-            by_base[found.base] += same
-            if found.head != version:
-                marked.add(found.base)
+            base, head = _common_parts(self.series, self.suffix, *same)
+            by_base[base] += same
+            if head != version:
+                marked.add(base)
 
-        alike: dict[str, dict[tuple[datetime, ...], list[str]]] = defaultdict(dict)
-        for base in by_base:
-            text, clocks = outline(base, base in marked)
-            alike[text].setdefault(clocks, []).append(base)
-        joined = {in_order(bases)[-1]: bases for each in alike.values() for bases in _by_clock(each, by_base)}
-        return [sorted(key for base in joined[highest] for key in by_base[base]) for highest in in_order(joined)]
+        outlines = {base: outline(base, base in marked) for base in by_base}
+        for alike in grouped(outlines, lambda base: outlines[base].text).values():
+            if len(alike) > 1:
+                for bases in _by_clock(grouped(alike, lambda base: outlines[base].clocks), by_base):
+                    by_base[in_order(bases)[-1]] = [key for base in bases for key in by_base.pop(base)]
+        return [sorted(by_base[base]) for base in in_order(by_base)]
 
     def with_predecessors(self, keys: Collection[ReleaseKey], known: Iterable[ReleaseKey]) -> set[ReleaseKey]:
         """Of one package's `known` uploads: the releases of `keys`, and for each series the release before."""
@@ -81,24 +82,29 @@ class Lineage:
 
     def __init__(self, releases: list[list[ReleaseKey]], known: Known) -> None:
         self._releases, self._known = releases, known
-        self._series = list(map(_series, releases))
+        self._series: list[set[str]] = []
         self._active: dict[str, tuple[ReleaseKey, int]] = {}
         """The newest active upload of each series, and its release."""
         self._before: list[dict[str, int]] = []
         """For each release, the last before it in each series that is not wholly deleted."""
         last: dict[str, int] = {}
+        newest: dict[str, list[ReleaseKey]] = {}
         for index, release in enumerate(releases):
+            places, is_deleted = {}, True
+            for key in release:
+                places[key.series], newest[key.series] = index, release
+                status = each.source.status if (each := known.get(key)) else None
+                is_deleted &= status == DELETED
+                if status in ACTIVE:
+                    self._active[key.series] = key, index
+            self._series.append(set(places))
             self._before.append(last)
-            statuses = {key: _status(key, known) for key in release}
-            self._active |= {key.series: (key, index) for key, status in statuses.items() if status in ACTIVE}
-            if any(status != DELETED for status in statuses.values()):
-                last = last | dict.fromkeys(self._series[index], index)
-        newest = {series: releases[index] for index, some in enumerate(self._series) for series in some}
+            last = last if is_deleted else last | places
         highest = (
             max((key for key in newest[series] if key.series == series), key=lambda key: by_version(key.version))
             for series in newest.keys() - self._active.keys()
         )
-        self._vacated = _series(key for key in highest if _status(key, known) == DELETED)
+        self._vacated = _series(key for key in highest if key in known and known[key].source.status == DELETED)
         """The series from which the package was deleted."""
 
     def expected_series(self, index: int, named: Collection[str], table: SeriesTable) -> set[str]:
@@ -133,6 +139,12 @@ def suffix_fault(glob: str) -> str | None:
     return None
 
 
+@memoize(8192)
+def _common_parts(series: SeriesTable, suffix: str | None, *same: ReleaseKey) -> Parts:
+    """A copy goes with its original, also where only the original's series explains the version."""
+    return min((parts(key.version, key.series, series, suffix) for key in same), key=lambda p: (len(p.head), p))
+
+
 def _by_clock(
     bases: Mapping[tuple[datetime, ...], list[str]], keys: Mapping[str, list[ReleaseKey]]
 ) -> Iterator[list[str]]:
@@ -152,10 +164,6 @@ def _by_clock(
 
 def _series(keys: Iterable[ReleaseKey]) -> set[str]:
     return {key.series for key in keys}
-
-
-def _status(key: ReleaseKey, known: Known) -> str | None:
-    return known[key].source.status if key in known else None
 
 
 def _is_like(one: Release, other: Release) -> bool:

@@ -105,7 +105,7 @@ class Cache:
         return [key for key in keys if key in self.unsaved or key not in self.stored or not self.stored[key].done]
 
     def open_runs(self, packages: Iterable[str | None]) -> list[StageRun]:
-        return [run for package in packages for run in self.histories[package].runs.values() if not run.done]
+        return [run for package in packages for run in self.histories[package].open_runs.values()]
 
     def run(self, name: str) -> StageRun | None:
         return self._runs.get(name)

@@ -88,8 +88,7 @@ class Executor:
             lanes = {package for _, change in grounds for package in _lanes(change)}
             checks = [self._cache.reread({stage for stage, _ in grounds}, lanes)] if grounds else []
             # A name that was free may be a pruned run's. Whoever prunes writes the state first.
-            is_new = any(change.start and not change.run.metadata.uid for change in batch)
-            found = await asyncio.gather(*checks, *([self._scope.state.verify()] if is_new else []))
+            found = await asyncio.gather(*checks, *([self._scope.state.verify()] if starts else []))
             contested.update(*filter(None, found))
             for change in starts:
                 if contested & _lanes(change):

@@ -7,7 +7,7 @@ from ppaflow.api.base import Resource
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.release import PackageRelease, ReleaseKey
 from ppaflow.api.run import StageRun
-from ppaflow.base.names import DONE_LABEL, package_selector
+from ppaflow.base.names import DONE_LABEL, NOT_DONE, package_selector
 from ppaflow.kube import Refused
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.retention import is_below, is_prunable, keepers, next_floor, with_pruned_uploads
@@ -35,20 +35,25 @@ class Expired:
 
 
 async def _find_expired(records: Records, floor: datetime, scheme: Scheme) -> Expired:
+    """What it reads may lag, since each record is checked again before it goes."""
     expired = Expired(floor, scheme)
     kept: dict[str | None, list[ReleaseKey]] = {None: []}
-    async for release in records.each(PackageRelease):
+    async for release in records.each(PackageRelease, may_lag=True):
         if release.done and is_below(release.status.source, floor):
             expired.releases.append(release)
         else:
             kept.setdefault(release.spec.package, []).append(release.key)
             kept[None].append(release.key)
     snapshots = await records.cached(StageRun, package_selector([None]))
-    async for run in records.each(StageRun, DONE_LABEL):
+    async for run in records.each(StageRun, DONE_LABEL, may_lag=True):
         if is_prunable(run, (), floor) and not keepers(run, kept.get(run.spec.package, ()), scheme, snapshots):
             expired.runs.append(run)
+    if any(run.spec.upload for run in expired.runs):
+        # Pruning one of a rejection's runs ends all that still wait.
+        unfinished = {run.spec.upload for run in await records.cached(StageRun, NOT_DONE) if run.spec.upload}
+        expired.runs = [run for run in expired.runs if run.spec.upload not in unfinished]
     selector = f"{records.selector},{DONE_LABEL}"
-    async for event in records.kube.each(PackageUploadEvent.resource, records.namespace, labelSelector=selector):
+    async for event in records.kube.scan(PackageUploadEvent.resource, records.namespace, labelSelector=selector):
         if datetime.fromisoformat(event["spec"]["receivedAt"]) <= floor:
             expired.events.append(event["metadata"]["name"])
     return expired
@@ -126,7 +131,10 @@ class Pruner:
             recorded = [key for package in packages_of(run) for key in cache.histories[package].releases]
             # Its name would be free for a backfill, whose failure that handler would seem to have answered.
             has_handler = any(each.spec.cause == run.name for each in cache.histories[run.spec.package].runs.values())
-            is_unsure = has_handler or not cache.unreadable.keys().isdisjoint(packages_of(run))
+            # A group's alert reads its causes when it starts.
+            waiting = cache.open_runs({None, run.spec.package})
+            is_awaited = any(run.name in (each.status.causes or ()) for each in waiting)
+            is_unsure = has_handler or is_awaited or not cache.unreadable.keys().isdisjoint(packages_of(run))
             if not is_unsure and not keepers(run, recorded, expired.scheme, cache.histories[None].runs.values()):
                 version = run.metadata.resource_version or ""
                 if await self._delete(run.resource, run.name, resourceVersion=version):

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from model import jobs
 from model.common_moves import MINUTE
-from model.gates.pipeline import SERIES, SOAK, is_frozen, next_change
+from model.gates.pipeline import DAY, SERIES, SOAK, is_frozen, next_change
 from model.ppa import Key
 from model.reckoning import ALL_CHECKS_DUE, MAX_ROUNDS, check_records
 from model.specs import PACKAGES
@@ -23,9 +23,20 @@ async def reckon(world):
         if not world.gates.running():
             break
     await check_records(world)
-    for name, run in world.gates.runs.items():
-        is_told = run["status"]["phase"] != "Failed" or run["spec"]["stage"] == "group" or name in world.gates.alerts
-        world.gates.require("alert", is_told, f"No alert was about {name}.")
+    _check_failures_are_told(world.gates)
+
+
+def _check_failures_are_told(gates):
+    failed = {name: run for name, run in gates.runs.items() if run["status"]["phase"] == "Failed"}
+    given_up = set()
+    for name, run in failed.items():
+        if run["spec"]["stage"] == "alert":
+            queued, finished = (datetime.fromisoformat(run["status"][each]) for each in ("queuedAt", "finishedAt"))
+            gates.require("alert", finished - queued >= DAY, f"{name} was given up within a day.")
+            given_up.update(run["status"]["causes"])
+    for name, run in failed.items():
+        is_told = run["spec"]["stage"] in ("group", "alert") or name in gates.alerts or name in given_up
+        gates.require("alert", is_told, f"No alert was about {name}.")
 
 
 def pass_the_freeze(world):

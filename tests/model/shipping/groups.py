@@ -9,9 +9,9 @@ class Shelf:
 
     def __init__(self, state, series):
         self._series = series
-        self.deleted, self.removed, present = (
+        self.deleted, self._withdrawn, self.removed, present = (
             {key for name, key in state if name == fact and key.series in series}
-            for fact in ("Deleted", "Removed", "SourceAccepted")
+            for fact in ("Deleted", "DeletedWhilePending", "Removed", "SourceAccepted")
         )
         self.uploads = present | self.deleted
         self.active = present - self.removed
@@ -39,7 +39,8 @@ class Shelf:
         )
 
     def _newest(self, keys):
-        return set({lane(key): key for key in sorted(keys, key=lambda key: (key in self.active, rank(key)))}.values())
+        ranked = sorted(keys, key=lambda key: (key in self.active, key not in self._withdrawn, rank(key)))
+        return set({lane(key): key for key in ranked}.values())
 
     def _release(self, package, base):
         own = {key for key in self.uploads if key.package == package}

@@ -1,7 +1,7 @@
 """A PPA's history, played through the operator's rules."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
 from ppaflow.api.release import Build, Release, ReleaseKey
@@ -23,10 +23,10 @@ _BEFORE_BUILDS = {Trigger.SOURCE_ACCEPTED, Trigger.SOURCE_PUBLISHED, Trigger.STA
 
 
 def _as_it_was(release: Release, time: datetime) -> Release:
-    """As Launchpad showed it then, as far as its dates tell."""
+    """As Launchpad showed it at a time since its acceptance, as far as its dates tell."""
 
     def is_past(moment: datetime | None) -> bool:
-        return dated_by(release, moment) <= time
+        return not moment or moment <= time
 
     def build_at(build: Build) -> Build:
         if not is_past(build.built_at):
@@ -49,7 +49,6 @@ def replay(
     pipeline = compile_pipeline(spec.but(mode=Mode.SHADOW, stages=stages), series)
     state = first_state("replay", pipeline, since)
     waiting: set[ReleaseKey] = set()
-    open_runs: dict[str, str | None] = {}  # The package of each.
     histories: dict[str | None, History] = defaultdict(History)
     fresh = {*releases, *map(listing_of, {None, *pipeline.set_packages, *(key.package for key in releases)})}
     changing: dict[datetime, list[ReleaseKey]] = defaultdict(list)
@@ -66,25 +65,38 @@ def replay(
             packages |= set(filter(pipeline.is_joint, histories))
         # What frees a group need not be its own: it may be the deletion of an earlier version.
         held = [key for key in waiting if key.package in packages]
-        if not (held or not packages.isdisjoint(open_runs.values()) or _may_fire(pipeline, changed)):
+        if not (
+            held
+            or _may_fire(pipeline, changed)
+            or any(histories[each].open_runs for each in packages & histories.keys())
+        ):
             continue
         keys += held
         waiting.difference_update(keys)
         facts = Facts(pipeline, state, series, histories, time, fresh=fresh)
-        # Each round settles one more link of a chain of needs.
-        for _ in pipeline.steps:
-            facts.memo.clear()
-            plan = decide(facts, "", packages, keys)
-            waiting.update(*(group.ready for group in plan.waiting))
-            for run, status, _ in plan.changes:
-                histories[run.spec.package].add_run(_stored(run, status))
-                open_runs[run.name] = run.spec.package
-                if status.phase.final:
-                    del open_runs[run.name]
-            if not plan.changes:
-                break
+        waiting |= _settle(facts, histories, packages, keys)
     runs = (run for history in histories.values() for run in history.runs.values())
     return sorted(runs, key=lambda run: run.status.finished_at or run.status.queued_at or now)
+
+
+def _settle(
+    facts: Facts, histories: Mapping[str | None, History], packages: Collection[str | None], keys: Sequence[ReleaseKey]
+) -> set[ReleaseKey]:
+    """Stage by stage, so that each finds the runs that it needs ended. Returns the ready members of waiting groups."""
+    ready: set[ReleaseKey] = set()
+    for _ in facts.pipeline.steps:
+        has_changed = False
+        for step in facts.pipeline.steps.values():
+            facts.memo.clear()
+            plan = decide(facts, "", packages, keys, only=step)
+            ready.update(*(group.ready for group in plan.waiting))
+            for run, status, _ in plan.changes:
+                histories[run.spec.package].add_run(_stored(run, status))
+                has_changed = True
+        # A run that waits may call for one of an earlier stage.
+        if not (has_changed and any(facts.history(each).open_runs for each in packages)):
+            break
+    return ready
 
 
 def _may_fire(pipeline: Pipeline, releases: Sequence[Release]) -> bool:

@@ -46,4 +46,7 @@ TURN: tuple[Gate, ...] = (order.hold, delay.hold)
 
 
 def first_hold(gates: tuple[Gate, ...], candidate: Candidate) -> Hold | None:
-    return next(filter(None, (gate(candidate) for gate in gates)), None)
+    for gate in gates:
+        if hold := gate(candidate):
+            return hold
+    return None

@@ -21,9 +21,13 @@ def hold(candidate: Candidate) -> Hold | None:
     if not candidate.step.stage.approval or run.spec.approval:
         return None
     lapse = run.status.lapsed_approval
-    before = f"The approval by {one_line(lapse.by)} has lapsed, since {lapse.cause}. " if lapse else ""
+    before = f"{lapsed(lapse)} " if lapse else ""
     message = f"{before}Approve it with: ppaflow approve {run.name} -n {run.namespace}"
     return Hold(RunPhase.WAITING, Reason.AWAITING_APPROVAL, message, expires=True)
+
+
+def lapsed(lapse: Lapse) -> str:
+    return f"The approval by {one_line(lapse.by)} has lapsed, since {lapse.cause}."
 
 
 def reviewed(facts: Facts, step: Step, run: StageRun) -> StageRun:
@@ -37,7 +41,7 @@ def reviewed(facts: Facts, step: Step, run: StageRun) -> StageRun:
             status.but(action_digest=action, lapsed_approval=lapse, pending_since=None, decided_at=None)
         )
     decided_at = (status.decided_at or facts.now) if decision else None
-    return run.but(status=status.but(action_digest=action, decided_at=decided_at))
+    return run.noting(action_digest=action, decided_at=decided_at)
 
 
 def _change(facts: Facts, step: Step, run: StageRun) -> str | None:

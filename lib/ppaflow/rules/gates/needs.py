@@ -30,7 +30,7 @@ class Needed(NamedTuple):
 
 
 def hold(candidate: Candidate) -> Hold | None:
-    return _unmet(*candidate[:3])
+    return _unmet(candidate.facts, candidate.step, candidate.run) if candidate.step.stage.needs else None
 
 
 def met_at(facts: Facts, step: Step, run: StageRun) -> datetime | None:
@@ -63,8 +63,10 @@ def _is_need_kept(facts: Facts, package: str | None, name: str) -> bool:
 
 
 def _unmet(facts: Facts, step: Step, run: StageRun) -> Hold | None:
-    is_snapshot = run.key.per is Per.SNAPSHOT
     held = [(hold, each) for each in needed(facts, step, run) if (hold := _hold(facts, run, each))]
+    if not held:
+        return None
+    is_snapshot = run.key.per is Per.SNAPSHOT
     # A skip settles it; a failure says more than a run that is merely late.
     held.sort(key=lambda pair: (not pair[0].phase.final, pair[0].reason == Reason.WAITING_FOR_NEED))
     holds = (hold for hold, each in held if not (is_snapshot and _is_excused(facts, step, run, each)))
@@ -91,8 +93,8 @@ def needed(facts: Facts, step: Step, run: StageRun, stages: Iterable[str] | None
             yield from _groups(facts, step, run, need, members)
         else:
             architecture = key.architecture if step.selector.per is Per.ARCHITECTURE else None
-            selected = (member for member in members if not need.selector.refusal(*member))
-            yield from (each for member in selected for each in _singles(facts, need, member, architecture))
+            for member in need.selector.of(members):
+                yield from _singles(facts, need, member, architecture)
 
 
 def _singles(facts: Facts, need: Step, member: ReleaseKey, architecture: str | None) -> Iterator[Needed]:
@@ -116,7 +118,7 @@ def _groups(facts: Facts, step: Step, run: StageRun, need: Step, members: tuple[
         return facts.series.is_open(key.series) and not step.selector.refusal(*key)
 
     is_exact = need.selector.per is run.key.per
-    for group, part in _parts(facts, need.selector, members):
+    for group, part in _parts(facts, need.selector, need.selector.per, members):
         key = RunKey(need.name, group.package, group.version, members=group.members)
         runs = [each for each in runs_over(facts, need.name, part) if stands_for_members(each[0])]
         if any(is_inexact(other) for other, _ in runs):
@@ -129,11 +131,13 @@ def _groups(facts: Facts, step: Step, run: StageRun, need: Step, members: tuple[
 
 
 @remembered_by_outlook
-def _parts(facts: Facts, selector: Selector, members: tuple[ReleaseKey, ...]) -> list[tuple[Group, list[ReleaseKey]]]:
-    """The selector's groups that these fall into."""
+def _parts(
+    facts: Facts, selector: Selector, _: Per, members: tuple[ReleaseKey, ...]
+) -> list[tuple[Group, list[ReleaseKey]]]:
+    """The selector's groups that these fall into. Its `per` is given since that is no part of its outlook."""
     parts: dict[tuple[str | None, str | None], tuple[Group, list[ReleaseKey]]] = {}
-    for member in members:
-        if not selector.refusal(*member) and (group := group_of(facts, selector, [member])):
+    for member in selector.of(members):
+        if group := group_of(facts, selector, [member]):
             parts.setdefault(group[:2], (group, []))[1].append(member)
     return list(parts.values())
 
@@ -178,7 +182,7 @@ def _hold(facts: Facts, waiting: StageRun, wanted: Needed) -> Hold | None:
     if run.phase is RunPhase.SKIPPED and not may_come:
         return Hold(RunPhase.SKIPPED, Reason.NEED_SKIPPED, f"It needs {name}, which was skipped ({run.status.reason}).")
     if run.phase is RunPhase.SHADOWED:
-        return Hold(RunPhase.WAITING, "NeedShadowed", f"It needs {name}, which was only shadowed.", expires=True)
+        return Hold(RunPhase.WAITING, Reason.NEED_SHADOWED, f"It needs {name}, which was only shadowed.", expires=True)
     # While that run is open, this one waits as long as it does, and is skipped with it.
     return Hold(RunPhase.WAITING, Reason.WAITING_FOR_NEED, f"Waiting for {name}.", expires=run.phase.final)
 
@@ -196,7 +200,7 @@ def _without_run(facts: Facts, wanted: Needed) -> Hold:
     if found and (why := found.too_old or (found.verdict.gone and found.verdict)):
         remedy = f"ppaflow backfill --stage {need.name} --since WHEN"
         message = f"It needs {name}, which gets no run by itself. {why.message} To run it: {remedy}"
-        return Hold(RunPhase.WAITING, "NeedMissing", message, expires=True)
+        return Hold(RunPhase.WAITING, Reason.NEED_MISSING, message, expires=True)
     return Hold(RunPhase.WAITING, Reason.WAITING_FOR_NEED, f"Waiting for {name}, which has no run yet.", expires=True)
 
 

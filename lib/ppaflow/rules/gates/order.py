@@ -54,7 +54,7 @@ def hold(candidate: Candidate) -> Hold | None:
     active = [other for each in _near(candidate) for other in each.active if any(_rivals(run, [other]))]
     if not (first := next((other for other in chain(active, ahead) if any(_rivals(run, [other]))), None)):
         return None
-    waiting = Hold(RunPhase.WAITING, "WaitingForTurn", f"Waiting for the run of {first.key.subject}.")
+    waiting = Hold(RunPhase.WAITING, Reason.WAITING_FOR_TURN, f"Waiting for the run of {first.key.subject}.")
     if step.order is Order.REPLACE and (older := tuple(other for other in active if _gives_way(other, run))):
         # One that is in an action's hands just now cannot be written.
         return waiting._replace(cancels=older, until=facts.now + timedelta(seconds=1))

@@ -56,6 +56,9 @@ def recheck(facts: Facts, step: Step, run: StageRun) -> Verdict:
     kept = is_kept(facts, step, run)
     is_pinned = kept and per is Per.SNAPSHOT
     group = _own_uploads(facts, selector, run) if is_pinned else group_of(facts, selector, run.members)
+    if group and group.deleted and not run.spec.requested_by:
+        # What was deleted may be a rebuild, and the member that it superseded must not go in its place.
+        return every_member(facts, selector, group)._replace(members=run.members)
     if group and group.members and not group.deleted and (change := _change(facts, run, group)):
         return Verdict(None, Reason.REPLACED, f"Its members changed: {change}.", run.members, gone=True)
     exact = Group(run.spec.package, run.spec.version, run.members, frozenset(), group.missing if group else ())
@@ -76,8 +79,11 @@ def _own_uploads(facts: Facts, selector: Selector, run: StageRun) -> Group:
             own = ours.get((key.package, key.series))
             if compare(key.version, own) > 0 if own else facts.came_after(run, key):
                 keys.add(key)
-    present = (each for each in map(facts.release, keys) if each and each.source.status != DELETED)
-    return Group(None, None, tuple(each.key for each in newest(present)), frozenset(keys))
+    last = newest(filter(None, map(facts.release, keys)))
+    present = tuple(each.key for each in last if each.source.status != DELETED)
+    if last and not present:
+        return Group(None, last[0].key.version, (), frozenset(keys), deleted=last[0].key.package)
+    return Group(None, None, present, frozenset(keys))
 
 
 def _change(facts: Facts, run: StageRun, group: Group) -> str | None:
