@@ -10,10 +10,10 @@ from engine.rig import NAMESPACE, key
 from ppaflow.api.release import PackageRelease
 from ppaflow.api.run import StageRun
 from ppaflow.api.subscription import PPASubscription
+from ppaflow.apt.errors import Unreadable
 from ppaflow.base.names import DONE_LABEL
 from ppaflow.kube import CONFIG_MAPS, JOBS
 from ppaflow.launchpad import apt
-from ppaflow.launchpad.downloads import Unreadable
 from ppaflow_operator.engine import passes
 from ppaflow_sandbox.subscription import job_stage
 

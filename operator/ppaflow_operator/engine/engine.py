@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime, timedelta
 
 from ppaflow.api.reasons import Reason
@@ -19,6 +19,7 @@ from ppaflow_operator.engine.index_watch import IndexWatch
 from ppaflow_operator.engine.passes import Pass, unit_of
 from ppaflow_operator.engine.pruner import Pruner
 from ppaflow_operator.engine.queue import AT_ONCE, LONGEST_YIELD, NEVER, Item, Items, Kind, Limit
+from ppaflow_operator.engine.read_ahead import MANY, ReadAhead, announced, next_to_start
 from ppaflow_operator.engine.rechecker import Rechecker
 from ppaflow_operator.engine.recorder import Recorder
 from ppaflow_operator.engine.scope import Config, Scope
@@ -51,6 +52,9 @@ class Engine:
         self._passes: dict[asyncio.Task[None], set[str | None]] = {}
         """Those under way, with the packages that each has to itself."""
         self._next_checks = AT_ONCE
+        self._ahead: ReadAhead | None = None
+        self._examined = 0
+        """How many deliveries waited when this burst was last searched for new releases. Each of them brings a step."""
 
     def configure(self, config: Config) -> None:
         scope, before = self.scope, self.scope.config
@@ -107,7 +111,7 @@ class Engine:
         starts = min(queue.due(Kind.JOB, jobs), queue.due(Kind.DELIVERY, Limit(reading, is_free)))
         lag = LONGEST_YIELD if starts <= self.scope.services.clock() else timedelta()
         # Polls wait for a backlog of records, so that one read serves them all.
-        backlog = len(queue.items(Kind.RECORD)) + len(queue.items(Kind.EVENT)) - len(queue.faults())
+        backlog = queue.count(Kind.RECORD) + queue.count(Kind.EVENT) - len(queue.faults())
         poll_lag = LONGEST_YIELD if backlog > Recorder.BATCH else timedelta()
         return {
             **dict.fromkeys((Kind.RELIST, Kind.RUN_SEEN), Limit()),
@@ -181,16 +185,33 @@ class Engine:
     def _follow_actions(self) -> Collection[asyncio.Task[None]]:
         queue, executor, now = self._queue, self.executor, self.scope.services.clock()
         for name in self.scope.cache.running - executor.busy.keys():
-            if (item := Item(Kind.CHECK, None, name)) not in queue:
-                queue.add(item, at=now)
+            if Item(Kind.CHECK, None, name) not in queue:
+                executor.look_in(name)
         self._next_checks = min(self._next_checks, now + timedelta(seconds=1))
         limits = self._limits()
-        for item, news in queue.take(Kind.JOB, limits[Kind.JOB]).items():
+        jobs = queue.take(Kind.JOB, limits[Kind.JOB])
+        faults = queue.faults()
+        self._read_ahead(item.what for item, news in jobs.items() if news.ended and item not in faults)
+        for item, news in jobs.items():
             executor.follow(item, news)
         for count, item in enumerate(queue.take(Kind.CHECK, limits[Kind.CHECK], CHECKS_PER_SECOND), 1):
             executor.follow(item, None)
             self._next_checks = now + timedelta(seconds=1) if count == CHECKS_PER_SECOND else AT_ONCE
         return executor.quick
+
+    def _read_ahead(self, ended: Iterable[str]) -> None:
+        scope, pipeline = self.scope, self.scope.config.pipeline
+        waiting = self._queue.count(Kind.DELIVERY)
+        if pipeline and not self.is_about_to_start():
+            keys, self._examined = next_to_start(scope, pipeline, ended), 0
+        elif pipeline and not self._ahead and waiting > max(MANY, 2 * self._examined):
+            keys, self._examined = announced(scope, pipeline), waiting
+        else:
+            return
+        # A package that has failed, or is still being read, would hold up the others.
+        faulty = {item.package for item in self._queue.faults()}
+        sound = (k for k in keys if k.package not in faulty and self._is_free(Item(Kind.READ, k.package)))
+        self._ahead = ReadAhead.begin(scope, sound) or self._ahead
 
     def _start_passes(self) -> Collection[asyncio.Task[None]]:
         """All that is due goes in one batch, which is why a thousand uploads cost ten requests.
@@ -213,7 +234,8 @@ class Engine:
                     kind, limits[kind]._replace(is_free=lambda i: belongs(i) and self._is_free(i))
                 )
         if items and (pipeline := self.scope.config.pipeline):
-            task = self.scope.spawn(Pass(self.scope, self.executor, items).run(), then=lambda: self._passes.pop(task))
+            work, self._ahead = Pass(self.scope, self.executor, items, self._ahead), None
+            task = self.scope.spawn(work.run(), then=lambda: self._passes.pop(task))
             self._passes[task] = {unit_of(pipeline, item.package) for item in items}
 
     async def _record(self) -> None:
@@ -246,6 +268,8 @@ class Engine:
             if self.scope.inbox.is_edited or progress == (self.scope.access.answers, self.executor.writes):
                 self.executor.stuck |= pending & self.executor.quick
                 return
+            # The pass may be for the first few deliveries of a burst.
+            self._read_ahead(ended=())
 
     def problems(self) -> Iterator[Problem]:
         """The faults that have lasted, each with what it holds up. A lost race or one lost answer is none yet."""

@@ -17,6 +17,7 @@ from ppaflow.rules.plan import Plan, decide
 from ppaflow_operator.engine.deliveries import Deliveries
 from ppaflow_operator.engine.executor import Executor
 from ppaflow_operator.engine.queue import Item, Items, Kind
+from ppaflow_operator.engine.read_ahead import ReadAhead
 from ppaflow_operator.engine.scope import Scope
 from ppaflow_operator.engine.sweeper import Found
 from ppaflow_operator.metrics import PASS_DURATION, PASSES
@@ -30,12 +31,13 @@ def unit_of(pipeline: Pipeline, package: Package) -> Package:
 
 
 class Pass:
-    def __init__(self, scope: Scope, executor: Executor, items: Items) -> None:
+    def __init__(self, scope: Scope, executor: Executor, items: Items, ahead: ReadAhead | None) -> None:
         assert scope.config.pipeline
         self._scope, self._cache, self._queue = scope, scope.cache, scope.queue
         self._config, self._pipeline = scope.config, scope.config.pipeline
         self._executor = executor
         self._items = items
+        self._ahead = ahead
         self._deliveries = Deliveries(scope, self._pipeline)
         self._packages = {item.package for item in items}
         self._touched = set(self._packages)
@@ -72,10 +74,10 @@ class Pass:
         if not items:
             return
         events = {item: deliveries.unasked[item] for item in items if item.kind is Kind.DELIVERY}
-        swept = {
-            item.what: found.current_rows(self._cache) for item, found in items.items() if isinstance(found, Found)
-        }
-        keys = {item.what for item in items if item not in events} - swept.keys()
+        finds = {item.what: found for item, found in items.items() if isinstance(found, Found)}
+        keys = {item.what for item in items if item not in events} - finds.keys()
+        known = await self._ahead.rows(keys, events.values()) if self._ahead else {}
+        known |= {key: found.current_rows(self._cache) for key, found in finds.items()}
         # A delivery or a recheck shares no answer, and a retry's failures do not slow the others down.
         may_share = all(item.kind is Kind.POLL or found for item, found in items.items())
         reader = access.reader(
@@ -84,7 +86,7 @@ class Pass:
         look = Look(reader, self._cache, self._pipeline, self._config.series, scope.state.value.floor, access.info)
         verified = asyncio.ensure_future(scope.state.verify())
         try:
-            async for depth in look.read(keys, list(events.values()), swept):
+            async for depth in look.read(keys, list(events.values()), known):
                 await verified
                 self._touched.update(key.package for key in look.keys)
                 self._packages |= self._touched

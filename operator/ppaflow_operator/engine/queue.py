@@ -142,9 +142,18 @@ class Queue:
         return {item: entries.pop(item)[1] for item in taken}
 
     def due(self, kind: Kind, limit: Limit = _NO_LIMIT) -> datetime:
-        times = [at for item, (at, _) in self._entries[kind].items() if not limit.is_free or limit.is_free(item)]
-        at = max(min(times) + limit.lag, limit.not_before) if times else NEVER
-        return limit.ticket.budget.due(limit.ticket, kind) if limit.ticket and at <= self._clock() else at
+        """Any time that has passed, if something is due."""
+        first, now = NEVER, self._clock()
+        for item, (at, _) in self._entries[kind].items():
+            if at < first and (not limit.is_free or limit.is_free(item)):
+                first = at
+                if at + limit.lag <= now:
+                    break
+        at = NEVER if first is NEVER else max(first + limit.lag, limit.not_before)
+        return limit.ticket.budget.due(limit.ticket, kind) if limit.ticket and at <= now else at
+
+    def count(self, kind: Kind) -> int:
+        return len(self._entries[kind])
 
     def items(self, kind: Kind) -> list[Item]:
         return list(self._entries[kind])
