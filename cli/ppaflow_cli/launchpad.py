@@ -14,11 +14,13 @@ from ppaflow.launchpad.listing import FULL_PAGE
 from ppaflow.launchpad.reader import DELETED_SUFFIX, Reader
 from ppaflow.launchpad.rows import ArchiveInfo
 from ppaflow.launchpad.session import Denied, Missing, timed_out
+from ppaflow.model.series import SeriesTable
 from ppaflow.model.versions import by_version
 from ppaflow_cli.inputs import suggestion
 from ppaflow_cli.running import Stop
 
 BRIEFLY = 5
+"""In seconds: for an answer that a command can do without."""
 INDEX_SLOTS = 15
 """One PPA gets ten of them, as many files as apt asks a server for at once."""
 CREDENTIALS_HINT = "--credentials FILE or PPAFLOW_CREDENTIALS. `ppaflow login -o credentials` makes them."
@@ -37,6 +39,12 @@ async def within(seconds: float = BRIEFLY) -> AsyncIterator[None]:
             yield
     except TimeoutError:
         raise timed_out() from None
+
+
+async def series() -> SeriesTable:
+    """For a command that asks Launchpad nothing else."""
+    async with connect() as client, within():
+        return await client.series()
 
 
 @asynccontextmanager

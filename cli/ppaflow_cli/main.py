@@ -3,18 +3,17 @@
 import sys
 from importlib import import_module
 from pathlib import Path
-from pkgutil import iter_modules
 
 import typer
 
 from ppaflow.launchpad.credentials import has_secret
-from ppaflow_cli import commands
 from ppaflow_cli.cluster.flags import flags_last
 from ppaflow_cli.commands import sandbox
 from ppaflow_cli.options import TEXT_FOR_A_FILE
 from ppaflow_cli.running import Exit, complain
 
-HELP_ORDER = (
+# In the order of --help. Each is a file or folder in commands/, with a function of its own name.
+COMMANDS = (
     "version show wait promote rollback init login lint preview status board explain doctor audit "
     "approve waive cancel rerun backfill receiver operator"
 )
@@ -26,9 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-# Each file or folder in commands/ has a function of its own name. One that HELP_ORDER lacks is listed last.
-_found = {module.name for module in iter_modules(commands.__path__)} - {"sandbox"}
-for name in dict.fromkeys(name for name in (*HELP_ORDER.split(), *sorted(_found)) if name in _found):
+for name in COMMANDS.split():
     app.command()(getattr(import_module(f"ppaflow_cli.commands.{name}"), name))
 app.add_typer(sandbox.app, name="sandbox")
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from cli.command import ppaflow
+from cli.command import OWNER, ppaflow
 from harness.records import run_of
 from ppaflow_sandbox.subscription import job_stage
 
@@ -48,3 +48,16 @@ def test_cancel_stops_a_running_job_and_a_waiting_run(nightly):
         run_of(nightly, "Skipped", "Cancelled", package="world", stage=stage)
     assert name not in [job["metadata"]["name"] for job in nightly.kube.list("jobs")]
     assert inside(nightly, "cancel", name).code == 0
+
+
+def test_cancel_says_how_to_stop_a_promotion_that_has_begun(stack):
+    stack.create_secret("launchpad", credentials=OWNER)
+    stable = stack.simulator.archive(f"ppa:{stack.namespace}/stable")
+    stable.release("other", "1.0")
+    stages = [{"name": "to-stable", "when": "Published", "promote": {"archive": stable.name}}]
+    credentials = {"name": "launchpad", "key": "credentials"}
+    staging = stack.subscribe("staging", stages, webhook=None, credentialsSecretRef=credentials, sweepInterval="1s")
+    staging.ppa.release("tool", "1.0")
+    name = run_of(staging, "Running", package="tool")["metadata"]["name"]
+    for subject in (name, "tool"):
+        assert "set suspend: true on stage to-stable" in inside(staging, "cancel", subject).refusal(1)

@@ -18,11 +18,10 @@ from hypothesis import strategies as st
 
 from ppaflow.api.release import ReleaseKey
 from ppaflow.apt import indexes, listing
-from ppaflow.apt.errors import IndexUnknown
+from ppaflow.apt.errors import Unreadable
 from ppaflow.apt.packages import Package, is_version
 from ppaflow.base.errors import Stall
 from ppaflow.launchpad import apt, credentials
-from ppaflow.launchpad.downloads import Unreadable
 from ppaflow.launchpad.session import Token
 from ppaflow.model.series import Series, SeriesTable
 from ppaflow.model.versions import LONGEST_VERSION, compare, in_order
@@ -178,7 +177,7 @@ def test_both_readers_of_an_index_agree_with_deb822(stanzas, gap):
 @fuzz
 @given(damaged(RELEASE))
 def test_a_damaged_release_file_names_nothing_outside_its_suite(text):
-    with suppress(IndexUnknown):
+    with suppress(Unreadable):
         for file in indexes._files(text, "a"):
             assert re.fullmatch(r"[\w-]+/binary-[\w-]+/(by-hash/SHA256/\w{64}|Packages(\.[gx]z)?)", file.path)
 

@@ -9,7 +9,7 @@ from ppaflow.api.notify import NotifyAction
 from ppaflow.api.run import Waivable
 from ppaflow.api.stage import Stage, Trigger
 from ppaflow.rules.fitting import fitted
-from ppaflow_operator.actions.job.manifest import environment
+from ppaflow.rules.placeholders import variables
 from ppaflow_operator.actions.notify.bodies import body_of
 from ppaflow_operator.actions.notify.messages import slack
 
@@ -111,7 +111,7 @@ def test_a_rejection_without_a_name_says_where_to_find_the_reason():
 def test_a_context_too_big_for_the_environment_drops_binaries_first():
     huge = context(build())
     huge["members"][0]["binaries"] = [{"name": f"language-pack-{number}"} for number in range(9000)]
-    given = json.loads({each["name"]: each["value"] for each in environment(huge)}["PPAFLOW_CONTEXT"])
+    given = json.loads(variables(huge)["PPAFLOW_CONTEXT"])
     assert given["truncated"] and set(given["members"][0]) == {"package", "version", "series", "builds"}
 
 

@@ -5,7 +5,9 @@ import subprocess
 
 import pytest
 
+from ppaflow.base.settings import LaunchpadSettings
 from ppaflow_sandbox.cluster.debian import debian_archive
+from ppaflow_sandbox.demo.follow import as_environment
 from ppaflow_sandbox.process import Process
 from ppaflow_sandbox.services import PPAFLOW
 from ppaflow_sandbox.web import pool
@@ -67,6 +69,12 @@ def test_a_ppa_is_followed_in_shadow_mode_until_ctrl_c(workspace, scratch, simul
     demo.child.send_signal(signal.SIGINT)
     assert demo.child.wait() == 0
     assert os.listdir(scratch) == []
+
+
+def test_the_operator_can_read_the_settings_of_somebody_who_names_no_mirror(monkeypatch):
+    for name, value in as_environment(LaunchpadSettings(ubuntu_url=None, launchpad_budget=1)).items():
+        monkeypatch.setenv(name, value)
+    assert LaunchpadSettings().launchpad_budget == 1
 
 
 def test_a_misspelt_ppa_is_refused_before_anything_starts():

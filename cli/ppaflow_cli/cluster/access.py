@@ -55,7 +55,7 @@ class Followed:
         return f"{self.namespace}/{self.name}"
 
     def command(self, arguments: str, program: str = "ppaflow") -> str:
-        """To copy. It leads to the same cluster and namespace."""
+        """A command line for the user to copy, which leads to the same cluster and namespace."""
         flags = {"-n": self.namespace, "--context": self._where.context, "--kubeconfig": self._where.kubeconfig}
         place = shlex.join(word for flag, value in flags.items() if value for word in (flag, value))
         # A reason is still to be typed, so it stays last.

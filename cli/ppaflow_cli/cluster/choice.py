@@ -36,7 +36,7 @@ class Candidate(NamedTuple):
 
 
 async def choose(cluster: Cluster, choice: Choice) -> tuple[list[Candidate], bool]:
-    """With whether the subject was a run's own name."""
+    """The runs, and whether the subject was a run's own name."""
     subscriptions = await cluster.some_subscriptions()
     name = re.sub(r"^(srun|stageruns?)(\.ppaflow\.dev)?/", "", choice.subject.strip())
     place = (StageRun.resource, cluster.namespace or "", name)
@@ -73,9 +73,9 @@ def check_stage(stage: str, subscriptions: Sequence[Followed]) -> None:
 
 
 def _is_about(run: StageRun, package: str, version: str | None) -> bool:
-    subjects = [(run.spec.package, run.spec.version)]
-    subjects += [(each.package, v) for each in run.members for v in (each.version, run.spec.version)]
-    return any(name == package and version in (None, theirs) for name, theirs in subjects)
+    named = [(run.spec.package, run.spec.version)]
+    named += [(each.package, v) for each in run.members for v in (each.version, run.spec.version)]
+    return any(name == package and version in (None, theirs) for name, theirs in named)
 
 
 async def _by_form(candidates: Sequence[Candidate], package: str, version: str) -> list[Candidate]:
@@ -106,8 +106,7 @@ async def _series_names(spellings: Sequence[str]) -> Sequence[str]:
 async def _series_table() -> SeriesTable:
     from ppaflow_cli import launchpad
 
-    async with launchpad.connect() as client, launchpad.within():
-        return await client.series()
+    return await launchpad.series()
 
 
 def _in_series(candidates: list[Candidate], series: Sequence[str]) -> list[Candidate]:

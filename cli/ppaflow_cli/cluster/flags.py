@@ -21,6 +21,7 @@ SubscriptionArgument = Annotated[str | None, Argument(metavar="SUBSCRIPTION", he
 RunArgument = Annotated[str, Argument(metavar="RUN|PACKAGE[=VERSION]", help="A StageRun's name, or what it is for.")]
 Subscription = Annotated[str | None, Option(metavar="NAME", help="Only this subscription.")]
 Stage = Annotated[str | None, Option(metavar="NAME", help="Only this stage.")]
+Reason = Annotated[str | None, Option(metavar="TEXT", help="Why, for the record.")]
 
 
 class Where(NamedTuple):

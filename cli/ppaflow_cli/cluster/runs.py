@@ -3,22 +3,12 @@
 from collections.abc import Sequence
 
 from ppaflow.api.base import Json, Meta
-from ppaflow.api.reasons import Reason
-from ppaflow.api.run import RunKey, RunPhase, StageRun
+from ppaflow.api.run import RunKey, StageRun
 from ppaflow.api.stage import Trigger
 from ppaflow.base.names import PACKAGE_LABEL, SUBSCRIPTION_LABEL, package_label
 from ppaflow.kube import Conflict
 from ppaflow.rules.facts import History
 from ppaflow_cli.cluster.access import Followed
-
-
-def awaits_approval(run: StageRun) -> bool:
-    return run.status.reason == Reason.AWAITING_APPROVAL and not run.spec.approval
-
-
-def is_held(run: StageRun) -> bool:
-    """A promotion that would break its destination, or might."""
-    return run.status.reason in (Reason.UNINSTALLABLE, Reason.INDEX_UNREADABLE) and run.phase is RunPhase.WAITING
 
 
 def brief(run: StageRun) -> Json:
@@ -39,7 +29,7 @@ def latest(runs: Sequence[StageRun]) -> list[StageRun]:
 async def request(
     followed: Followed, key: RunKey, trigger: Trigger | None, user: str, earlier: Sequence[StageRun]
 ) -> StageRun | None:
-    """Creates it, unless it has just been."""
+    """Creates a run that `user` asks for. None if somebody has just created it."""
     # Imported here, since `status` has no other use for the rules.
     from ppaflow.rules.plan import new_run, repeat_name
 

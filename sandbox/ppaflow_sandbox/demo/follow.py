@@ -21,8 +21,7 @@ def follow(archive: Archive, launchpad: LaunchpadSettings, interval: int) -> Non
     """Runs until Ctrl-C. There is no node, because a node's network does not reach Launchpad."""
     heading("Starting a control plane and the operator")
     with contextlib.suppress(KeyboardInterrupt), ControlPlane(controllers=False) as plane:
-        settings = {f"PPAFLOW_{name.upper()}": str(value) for name, value in launchpad.model_dump().items()}
-        operator = Operator(plane.workspace, plane.kube, settings).start()
+        operator = Operator(plane.workspace, plane.kube, as_environment(launchpad)).start()
         subscription = Subscription(plane.kube, "demo")
         stages = [job_stage(name, when) for name, when in STAGES.items()]
         subscription.create(
@@ -39,6 +38,10 @@ def follow(archive: Archive, launchpad: LaunchpadSettings, interval: int) -> Non
                     shown[subject] = state
                     say(one_line(f"{time.strftime('%X')} {subject}: {state}", limit=500))
             time.sleep(1)
+
+
+def as_environment(settings: LaunchpadSettings) -> dict[str, str]:
+    return {f"PPAFLOW_{name.upper()}": str(value) for name, value in settings.model_dump(exclude_none=True).items()}
 
 
 def _states(subscription: Subscription) -> Iterator[tuple[str, str]]:

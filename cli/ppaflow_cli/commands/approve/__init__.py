@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from ppaflow_cli.cluster.flags import RunArgument, Stage, Subscription, Where, cluster_command
+from ppaflow_cli.cluster.flags import Reason, RunArgument, Stage, Subscription, Where, cluster_command
 from ppaflow_cli.options import Format, Output, Series
 from ppaflow_cli.running import Work
 
@@ -14,7 +14,7 @@ def approve(
     where: Where,
     subject: RunArgument,
     reject: Annotated[bool, Option("--reject", help="Skip the run instead.")] = False,
-    reason: Annotated[str | None, Option(metavar="TEXT", help="Why, for the record.")] = None,
+    reason: Reason = None,
     stage: Stage = None,
     series: Series = None,
     output: Output = Format.TEXT,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ppaflow.api.base import Json
+from ppaflow.api.reasons import Reason
 from ppaflow.api.run import Approval, RunPhase, StageRun
 from ppaflow.api.stage import Stage
 from ppaflow.base.clock import utc_now
@@ -13,7 +14,6 @@ from ppaflow_cli.cluster import access
 from ppaflow_cli.cluster.amending import amend, reason_of
 from ppaflow_cli.cluster.choice import Candidate, Choice, check_unambiguous, choose, report
 from ppaflow_cli.cluster.flags import Where
-from ppaflow_cli.cluster.runs import awaits_approval
 from ppaflow_cli.options import Format
 from ppaflow_cli.output import Screen
 from ppaflow_cli.running import Exit, Stop
@@ -26,7 +26,7 @@ async def approve(where: Where, choice: Choice, approved: bool, reason: str | No
         if by_name:
             _check_decidable(candidates[0], approved)
         else:
-            candidates = [each for each in candidates if awaits_approval(each.run)]
+            candidates = [each for each in candidates if _awaits_approval(each.run)]
             check_unambiguous(candidates, choice, "awaits approval")
         user, now = await cluster.user(), utc_now().replace(microsecond=0)
         approval = Approval(by=user, approved=approved, reason=reason, at=now)
@@ -37,11 +37,17 @@ async def approve(where: Where, choice: Choice, approved: bool, reason: str | No
     return Exit.OK
 
 
+def _awaits_approval(run: StageRun) -> bool:
+    return run.status.reason == Reason.AWAITING_APPROVAL and not run.spec.approval
+
+
 def _check_decidable(candidate: Candidate, approved: bool) -> None:
     run, stage = candidate.run, candidate.followed.stage(candidate.run.spec.stage)
-    if run.spec.approval and run.spec.approval.approved == approved and run.phase is not RunPhase.SKIPPED:
+    # To repeat a decision is no error, unless it approves a run that has been skipped since.
+    is_repeat = run.spec.approval and run.spec.approval.approved == approved
+    if is_repeat and not (approved and run.phase is RunPhase.SKIPPED):
         return
-    if run.phase is not RunPhase.WAITING and not (run.spec.approval and not (approved or run.spec.approval.approved)):
+    if run.phase is not RunPhase.WAITING:
         message = f"{run.name} is {run.phase}, and only a Waiting run can be approved or rejected."
         raise Stop(f"{message} {run.status.message or ''}", Exit.FAILED)
     if approved and not (stage and stage.approval):

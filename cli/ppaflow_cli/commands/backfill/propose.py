@@ -1,4 +1,4 @@
-"""The deliberate way back past a horizon."""
+"""Finds the triggers that have had no run, and requests runs for them."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime

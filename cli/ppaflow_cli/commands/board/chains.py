@@ -68,7 +68,7 @@ class Chain(NamedTuple):
 
 
 def destinations(overview: Overview) -> dict[str, str]:
-    """By stage."""
+    """The PPA that each promoting stage copies to."""
     followed = overview.followed
     promotions = ((stage.name, stage.promote) for stage in followed.spec.stages if stage.promote)
     return {name: str(promote.route(followed.archive)[1]) for name, promote in promotions}

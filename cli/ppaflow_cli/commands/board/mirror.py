@@ -59,7 +59,8 @@ class Mirror:
         generation, expiry, state = self._states.get(owner, (seen, 0, None))
         if (generation != seen or expiry < time.monotonic()) and not self.faults:
             with suppress(Problem, TimeoutError, KeyError, ValueError):
-                state = await asyncio.wait_for(followed.records.state(), PING_SECONDS)
+                async with asyncio.timeout(PING_SECONDS):
+                    state = await followed.records.state()
             self._states[owner] = seen, time.monotonic() + STATE_SECONDS, state
         return state
 
@@ -74,8 +75,7 @@ class Mirror:
         from ppaflow_cli import launchpad
 
         try:
-            async with launchpad.connect() as client, launchpad.within():
-                series = await client.series()
+            series = await launchpad.series()
         except Problem:
             return False
         if series.by_name != self.series.by_name:
@@ -162,7 +162,8 @@ class Mirror:
         while True:
             await asyncio.sleep(PING_SECONDS)
             try:
-                await asyncio.wait_for(self.cluster.kube.request("GET", path, None, limit="1"), PING_SECONDS)
+                async with asyncio.timeout(PING_SECONDS):
+                    await self.cluster.kube.request("GET", path, None, limit="1")
                 self._set_fault("ping", None)
             except TimeoutError:
                 self._set_fault("ping", f"The API server did not answer within {PING_SECONDS} s.")

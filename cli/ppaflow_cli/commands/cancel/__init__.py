@@ -1,10 +1,6 @@
 """`ppaflow cancel`."""
 
-from typing import Annotated
-
-from typer import Option
-
-from ppaflow_cli.cluster.flags import RunArgument, Stage, Subscription, Where, cluster_command
+from ppaflow_cli.cluster.flags import Reason, RunArgument, Stage, Subscription, Where, cluster_command
 from ppaflow_cli.options import Format, Output, Series
 from ppaflow_cli.running import Work
 
@@ -13,7 +9,7 @@ from ppaflow_cli.running import Work
 def cancel(
     where: Where,
     subject: RunArgument,
-    reason: Annotated[str | None, Option(metavar="TEXT", help="Why, for the record.")] = None,
+    reason: Reason = None,
     stage: Stage = None,
     series: Series = None,
     output: Output = Format.TEXT,

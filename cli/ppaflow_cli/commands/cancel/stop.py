@@ -17,8 +17,10 @@ async def cancel(where: Where, choice: Choice, text: str | None, output: Format)
     async with access.connect(where) as cluster:
         candidates, by_name = await choose(cluster, choice)
         if not by_name:
-            candidates = [each for each in candidates if _can_be_stopped(each.run)]
-            check_unambiguous(candidates, choice, "is waiting or has a running Job")
+            unfinished = [each for each in candidates if not each.run.phase.final]
+            # If none can be stopped, the refusal says what to do instead.
+            candidates = [each for each in unfinished if _can_be_stopped(each.run)] or unfinished
+            check_unambiguous(candidates, choice, "is waiting or running")
         asked = Cancellation(by=await cluster.user(), reason=reason, at=utc_now().replace(microsecond=0))
 
         def change(run: StageRun) -> Json | None:
@@ -27,8 +29,7 @@ async def cancel(where: Where, choice: Choice, text: str | None, output: Format)
             if run.phase.final:
                 raise Stop(f"{run.name} has ended: {run.phase}. {run.status.message or ''}", Exit.FAILED)
             if not _can_be_stopped(run):
-                message = f"{run.name} has begun its {run.status.action}, and only a Job can be stopped once begun."
-                raise Stop(message, Exit.FAILED)
+                raise Stop(_refusal(run), Exit.FAILED)
             return {"cancellation": asked.dump()}
 
         runs = [await amend(each, change) for each in candidates]
@@ -38,3 +39,14 @@ async def cancel(where: Where, choice: Choice, text: str | None, output: Format)
 
 def _can_be_stopped(run: StageRun) -> bool:
     return run.phase is RunPhase.WAITING or (run.phase is RunPhase.RUNNING and is_job(run))
+
+
+def _refusal(run: StageRun) -> str:
+    """A request that Launchpad has not answered may still take effect, so a promotion must see its copies through."""
+    message = f"{run.name} has begun its {run.status.action}, and only a Job can be stopped once begun."
+    if run.status.action != "promote":
+        return message
+    return (
+        f"{message} To hold the copies that it has not sent, set suspend: true on stage {run.spec.stage}. "
+        "`ppaflow rollback` undoes those that arrive."
+    )

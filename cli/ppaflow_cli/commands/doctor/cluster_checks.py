@@ -18,12 +18,15 @@ from ppaflow.kube import LEASES, SECRETS, Kube, NotFound, Refused
 from ppaflow.kube.secrets import read_secret, read_value
 from ppaflow.launchpad.session import Token
 from ppaflow_cli.cluster.access import Followed
-from ppaflow_cli.cluster.runs import is_held
 from ppaflow_cli.output import ago, count
 
 LEASE_PREFIX = "ppaflow-operator"
 LEEWAY = timedelta(minutes=1)
 """For clocks that disagree, and work that is under way."""
+BUDGET_WAIT = timedelta(hours=1)
+"""How late a sweep may be before it counts as a fault. Only the operator knows how long its turns take."""
+BURST = timedelta(minutes=5)
+"""In a burst, stages start first, and events are marked as processed afterwards."""
 
 
 class Check(NamedTuple):
@@ -62,16 +65,13 @@ async def operator(kube: Kube, home: str) -> Check:
 
 
 def subscription(followed: Followed) -> Iterator[Check]:
-    spec, status = followed.spec, followed.subscription.status
+    spec = followed.spec
     if not followed.condition("Ready"):
         yield Check("Ready", "FAIL", f"{followed.unready} Does the operator run, and watch {followed.namespace}?")
     elif followed.unready:
         yield Check("Ready", "FAIL", followed.unready)
-    elif (swept := status.last_sweep_time) and utc_now() - swept > 2 * parse_duration(spec.sweep_interval) + LEEWAY:
-        late = f"The last sweep was {ago(swept)}, but one is due every {spec.sweep_interval}."
-        yield Check("Ready", "FAIL", f"{late} If the operator runs, its launchpad.budget may be too small.")
     else:
-        yield Check("Ready", "ok", f"The last sweep was {ago(swept)}.")
+        yield _last_sweep(followed)
     for name in ("LaunchpadReachable", "WebhookHealthy"):
         if (condition := followed.condition(name)) and condition.status == "False":
             yield Check("Status", "warn", f"The operator reports {condition.reason}: {condition.message}")
@@ -84,6 +84,17 @@ def subscription(followed: Followed) -> Iterator[Check]:
         yield Check("Mode", "warn", f"{spec.mode}. {others} are only recorded, unless they have their own mode.")
     else:
         yield Check("Mode", "ok", "Live.")
+
+
+def _last_sweep(followed: Followed) -> Check:
+    swept, interval = followed.subscription.status.last_sweep_time, followed.spec.sweep_interval
+    if not swept or (overdue := utc_now() - swept - 2 * parse_duration(interval)) <= LEEWAY:
+        return Check("Ready", "ok", f"The last sweep was {ago(swept)}.")
+    late = f"The last sweep was {ago(swept)}, but one is due every {interval}."
+    if (reachable := followed.condition("LaunchpadReachable")) and reachable.status == "False":
+        return Check("Ready", "FAIL", f"{late} The operator cannot read Launchpad.")
+    remedy = "If the operator runs, sweeps wait for its budget: lengthen sweepInterval, or raise launchpad.budget."
+    return Check("Ready", "FAIL" if overdue > BUDGET_WAIT else "warn", f"{late} {remedy}")
 
 
 async def secrets(followed: Followed) -> list[Check]:
@@ -132,11 +143,11 @@ async def route(followed: Followed, home: str) -> Check:
 
 async def promotions(followed: Followed) -> Check:
     """What the operator can reach is not what this machine can, so its runs are asked."""
-    held = [run for run in await followed.runs(f"status.phase={RunPhase.WAITING}") if is_held(run)]
-    if unknown := [run for run in held if run.status.reason == Reason.INDEX_UNREADABLE]:
+    waiting = await followed.runs(f"status.phase={RunPhase.WAITING}")
+    if unknown := [run for run in waiting if run.status.reason == Reason.INDEX_UNREADABLE]:
         remedy = "The operator must reach the PPAs' indexes, and Ubuntu's or PPAFLOW_UBUNTU_URL."
         return Check("Promotions", "FAIL", f"{unknown[0].name} waits. {unknown[0].status.message} {remedy}")
-    if held:
+    if held := [run for run in waiting if run.status.reason == Reason.UNINSTALLABLE]:
         first = f"{held[0].name}: {held[0].status.message}"
         return Check("Promotions", "warn", f"{count(len(held), 'run')} held as Uninstallable. {first}")
     return Check("Promotions", "ok", "None is held by its dependencies.")
@@ -145,7 +156,7 @@ async def promotions(followed: Followed) -> Check:
 async def journal(followed: Followed) -> Check:
     waiting = await followed.events(f"status.phase={EventPhase.RECEIVED}")
     oldest = min((each.spec.received_at for each in waiting), default=utc_now())
-    if utc_now() - oldest > LEEWAY:
+    if utc_now() - oldest > BURST:
         return Check("Journal", "FAIL", f"A delivery from {ago(oldest)} is unprocessed. Check the operator's log.")
     if last := followed.subscription.status.last_delivery_time:
         return Check("Journal", "ok", f"The last delivery arrived {ago(last)}.")

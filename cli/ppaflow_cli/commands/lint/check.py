@@ -1,4 +1,4 @@
-"""Files in, findings out."""
+"""Finds the files to check, and prints what is wrong with them."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -37,7 +37,7 @@ async def lint(arguments: Sequence[str], offline: bool, output: Format) -> Exit:
 
 def _files(arguments: Sequence[str]) -> Iterator[str]:
     for argument in arguments:
-        if argument and os.path.isdir(argument):
+        if os.path.isdir(argument):
             found = (each for each in Path(argument).rglob("*") if each.suffix.lower() in SUFFIXES and each.is_file())
             shown = (each for each in found if not any(p.startswith(".") for p in each.relative_to(argument).parts))
             yield from map(str, sorted(shown))
@@ -49,8 +49,7 @@ async def _series() -> SeriesTable:
     from ppaflow_cli import launchpad
 
     try:
-        async with launchpad.connect() as client, launchpad.within():
-            return await client.series()
+        return await launchpad.series()
     except Retry as retry:
         complain(f"Series were not checked. {retry.message}", "warning")
         return SeriesTable()

@@ -35,7 +35,8 @@ async def rerun(where: Where, choice: Choice, output: Format) -> Exit:
 def _is_outdated(candidate: Candidate, others: Sequence[Candidate]) -> bool:
     """A group has a run for each of its sets of members, and a package's name means the last."""
     run = candidate.run
-    same = [other.run for other in others if other.followed is candidate.followed and other.run.key[:8] == run.key[:8]]
+    ours, group = (other.run for other in others if other.followed is candidate.followed), run.key._replace(members=())
+    same = [each for each in ours if each.key._replace(members=()) == group]
     return run is not max(same, key=lambda each: each.status.queued_at or utc_now())
 
 

@@ -1,4 +1,4 @@
-"""It asks only the cluster, so it works while Launchpad is down."""
+"""Each subscription's health, newest releases and concerns. It asks only the cluster, so it works without Launchpad."""
 
 import asyncio
 import heapq

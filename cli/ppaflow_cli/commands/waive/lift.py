@@ -5,8 +5,9 @@ from datetime import datetime
 from ppaflow.api.base import Json
 from ppaflow.api.reasons import Reason
 from ppaflow.api.run import MAX_WAIVERS, RunPhase, StageRun, Waivable, Waiver
-from ppaflow.base.clock import stamp, utc_now
-from ppaflow.rules.calendar import BadFreeze, Calendar
+from ppaflow.base.clock import utc_now
+from ppaflow.model.series import SeriesTable
+from ppaflow.rules.gates.freeze import frozen
 from ppaflow.rules.gates.waivers import waivable
 from ppaflow_cli.cluster import access
 from ppaflow_cli.cluster.amending import amend, reason_of
@@ -36,22 +37,23 @@ async def waive(where: Where, choice: Choice, text: str, output: Format) -> Exit
 
 
 def _holds(candidate: Candidate, now: datetime) -> dict[Waivable, str]:
-    """With their messages."""
+    """What a waiver would pass now, each with its message."""
     followed, run = candidate
     status = run.status
     if run.phase is not RunPhase.WAITING:
-        raise Stop(f"{run.name} is {run.phase}, and only a Waiting run can be waived. {status.message}", Exit.FAILED)
+        message = f"{run.name} is {run.phase}, and only a Waiting run can be waived."
+        raise Stop(f"{message} {status.message or ''}", Exit.FAILED)
     if not (hold := waivable(run)):
         what = "its approval" if status.reason == Reason.AWAITING_APPROVAL else status.reason or "a new request"
         raise Stop(f"No waiver lets a run pass {what}. {status.message or ''}", Exit.FAILED)
     holds = {hold: status.message or ""}
     # A run shows only its soak while it is frozen too.
     if hold is Waivable.SOAKING and (stage := followed.stage(run.spec.stage)) and stage.freeze:
-        try:
-            if end := Calendar.parse(stage.freeze).end(now):
-                holds[Waivable.FROZEN] = f"The stage is frozen until {stamp(end)}."
-        except BadFreeze as error:
-            raise Stop(f"Stage {stage.name}, freeze.{error.field}: {error}", Exit.FAILED) from None
+        pipeline, fault = followed.pipeline(SeriesTable())
+        if fault:
+            raise Stop(fault, Exit.FAILED)
+        if freeze := frozen(pipeline.steps[stage.name], run, now):
+            holds[Waivable.FROZEN] = freeze.message
     return holds
 
 
