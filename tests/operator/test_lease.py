@@ -1,11 +1,33 @@
 """Starting, taking turns, and outliving the API server."""
 
+import sys
+
 from harness.records import checked, started_jobs
 from ppaflow_sandbox.cluster.control_plane import ControlPlane
 from ppaflow_sandbox.services import Operator
 from ppaflow_sandbox.subscription import job_stage
 
 ACCEPTED = [job_stage("note", "SourceAccepted")]
+LOSES_A_CANCELLATION = """
+import asyncio, contextlib, sys
+from ppaflow_operator.manager import dispatcher, main
+
+async def stubborn():
+    with contextlib.suppress(asyncio.CancelledError):
+        await asyncio.Event().wait()
+    await asyncio.Event().wait()
+
+dispatcher._keep_clearing_memos = stubborn
+main.LONGEST_ENDING = 1
+"""
+A_LOOP_FAILS = """
+async def failing(_):
+    await asyncio.sleep(0)
+    raise RuntimeError
+
+dispatcher.Dispatcher._look_for_deliveries = failing
+"""
+RUN = "main.run(int(sys.argv[1].removeprefix('--metrics-port=')))"
 
 
 def is_active(operator):
@@ -39,6 +61,32 @@ def test_a_standby_takes_over_from_a_leader_that_hangs_and_from_one_that_stops(n
     checked(sub, sub.ppa.upload("three", "1"))
     assert len(started_jobs(sub)) == len(sub.jobs()) == 3
     assert first.stop() == 0
+
+
+def test_a_former_leader_whose_work_will_not_stop_exits_and_its_restart_takes_over(new_stack, eventually):
+    stack = new_stack()
+    operator, usual = stack.operator, stack.operator.command
+    operator.command = [sys.executable, "-c", LOSES_A_CANCELLATION + RUN, usual[-1]]
+    operator.restart()
+    sub = stack.subscribe("stuck", ACCEPTED)
+    checked(sub, sub.ppa.upload("one", "1"))
+
+    (lease,) = stack.kube.list("leases")
+    stack.kube.patch("leases", lease["metadata"]["name"], {"spec": {"holderIdentity": "another"}})
+    assert operator.child.wait(60) == 1
+    assert "StopTimedOut" in operator.log_tail(1) and "stubborn" in operator.log_tail(1)
+
+    stack.kube.patch("leases", lease["metadata"]["name"], {"spec": {"holderIdentity": None}})
+    operator.command = usual
+    operator.start()
+    checked(sub, sub.ppa.upload("two", "1"))
+    eventually(lambda: len(started_jobs(sub)) == 2)
+
+
+def test_so_does_a_leader_of_whose_loops_one_fails_and_another_will_not_stop(kube, workspace, simulator):
+    operator = Operator(workspace, kube, simulator.settings | {"PPAFLOW_WATCH_NAMESPACES": kube.namespace})
+    operator.command = [sys.executable, "-c", LOSES_A_CANCELLATION + A_LOOP_FAILS + RUN, operator.command[-1]]
+    assert "StopTimedOut" in refusal(operator)
 
 
 def test_missing_rights_are_named(cluster, kube, workspace, simulator):

@@ -1,7 +1,7 @@
 """Gives each subscription a controller, and each change to its controller."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from typing import Self
@@ -11,11 +11,10 @@ from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.base.clock import Clock, utc_now
 from ppaflow.base.errors import Problem
+from ppaflow.base.memo import clear_memos
 from ppaflow.base.names import NOT_DONE, SUBSCRIPTION_LABEL
 from ppaflow.kube import JOBS, Kube
 from ppaflow.launchpad.client import Client
-from ppaflow.model.version_parts import outline, parts
-from ppaflow.model.versions import by_version
 from ppaflow_operator.destinations import Destinations
 from ppaflow_operator.engine.queue import BURST
 from ppaflow_operator.kube_events import KubeEvents
@@ -28,7 +27,7 @@ from ppaflow_operator.webhook.routes import RouteTable
 SWEEP_SPACING = timedelta(milliseconds=100)
 """After a restart, subscriptions list their records and sweep one by one, so that no delivery queues behind them."""
 LOOK_EVERY = 5.0
-FORGET_VERSIONS_EVERY = 300.0
+CLEAR_MEMOS_EVERY = 300.0
 INDEX_PATIENCE: float | None = 0.3
 """Seconds for which a pass waits for an apt index."""
 
@@ -53,16 +52,13 @@ class Dispatcher:
             finally:
                 await dispatcher._close()
 
-    async def run(self) -> None:
+    def loops(self) -> list[Coroutine[object, object, None]]:
+        """To be run side by side. None of them returns."""
         orphans = Orphans(self.services, self.routes, self.controllers, self.controller)
-        async with asyncio.TaskGroup() as group:
-            group.create_task(self.services.events.run())
-            group.create_task(orphans.run())
-            group.create_task(self._look_for_deliveries())
-            group.create_task(_forget_versions())
+        return [self.services.events.run(), orphans.run(), self._look_for_deliveries(), _keep_clearing_memos()]
 
     async def _look_for_deliveries(self) -> None:
-        """A watch may be silent for a minute: while kopf lists a long journal, or before it finds a connection dead."""
+        """A watch may be silent for a minute before kopf finds its connection dead."""
         kube, events = self.services.kube, PackageUploadEvent.resource
         while True:
             for namespace in self.services.settings.scopes:
@@ -114,12 +110,12 @@ class Dispatcher:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         with suppress(TimeoutError):
-            await asyncio.wait_for(self.services.events.flush(), 0.3)
+            async with asyncio.timeout(0.3):
+                await self.services.events.flush()
 
 
-async def _forget_versions() -> None:
-    """These caches have room for the longest history, and would take weeks to fill it with versions that are gone."""
+async def _keep_clearing_memos() -> None:
+    """The caches have room for the longest history, and would take weeks to fill it with versions that are gone."""
     while True:
-        await asyncio.sleep(FORGET_VERSIONS_EVERY)
-        for cached in (by_version, parts, outline):
-            cached.cache_clear()
+        await asyncio.sleep(CLEAR_MEMOS_EVERY)
+        clear_memos()

@@ -2,10 +2,12 @@
 
 import asyncio
 import gc
+import os
 import signal
 import socket
 import time
-from collections.abc import Coroutine
+from collections.abc import Collection, Coroutine, Iterator
+from contextlib import contextmanager
 
 import structlog
 import uvloop
@@ -22,7 +24,7 @@ from ppaflow_operator.manager import preflight
 from ppaflow_operator.manager.dispatcher import Dispatcher
 from ppaflow_operator.manager.gauges import Gauges
 from ppaflow_operator.manager.lease import Lease
-from ppaflow_operator.manager.streams import follow_all
+from ppaflow_operator.manager.streams import streams
 from ppaflow_operator.manager.watches import watch
 from ppaflow_operator.metrics import ACTIVE
 from ppaflow_operator.settings import OperatorSettings
@@ -32,6 +34,7 @@ REST_AFTER_FAILURE = 3.0
 """Long enough for a standby to take the Lease."""
 HEALTHY_TURN = 60.0
 MOST_FAILED_TURNS = 4
+LONGEST_ENDING = 30.0
 log = structlog.get_logger()
 
 
@@ -44,6 +47,8 @@ def run(metrics_port: int) -> None:
             log.warning(SHORT_RETRY, reason="ShortRetryWindow", setting="PPAFLOW_PUBLIC_URL")
         # kopf leaves a cycle behind for each object. With the modules set aside, collecting those is cheap.
         gc.freeze()
+        # At Python's own pace, collecting takes a sixth of a burst and finds little.
+        gc.set_threshold(10_000, 4, 4)
         uvloop.run(_Operator(settings, metrics_port).serve())
     except Stall as stall:
         log.error("The operator cannot run", reason=stall.reason, message=stall.message)
@@ -95,21 +100,19 @@ class _Operator:
         log.info("This operator is the active one")
         stop_watching, began = asyncio.Event(), time.monotonic()
         async with Dispatcher.open(self.settings, kube) as dispatcher:
-            gauges = Gauges(dispatcher.controllers)
-            REGISTRY.register(gauges)
-            ACTIVE.set(1)
             watching = asyncio.create_task(watch(dispatcher, stop_watching, self.take_signals))
-            try:
-                work = dispatcher.run(), follow_all(dispatcher), asyncio.wait([watching])
-                await _first_of(self.stopping.wait(), lease.hold(), *work)
-            finally:
-                ACTIVE.set(0)
-                REGISTRY.unregister(gauges)
+            calls = self.stopping.wait(), lease.hold(), *dispatcher.loops(), *streams(dispatcher)
+            work = [asyncio.create_task(call) for call in calls]
+            with _shown_as_active(dispatcher):
+                await asyncio.wait([watching, *work], return_when=asyncio.FIRST_COMPLETED)
+            limit = asyncio.get_running_loop().call_later(LONGEST_ENDING, _exit_stuck)
+            await _stop(work)
         has_failed = watching.done()
         if self.stopping.is_set() or has_failed:
             await lease.release()
         stop_watching.set()
         (failure,) = await asyncio.gather(watching, return_exceptions=True)
+        limit.cancel()
         self.take_signals()
         log.info("This operator is no longer active")
         if not has_failed or time.monotonic() - began > HEALTHY_TURN:
@@ -127,11 +130,38 @@ class _Operator:
         await _first_of(self.stopping.wait(), asyncio.sleep(REST_AFTER_FAILURE))
 
 
+@contextmanager
+def _shown_as_active(dispatcher: Dispatcher) -> Iterator[None]:
+    gauges = Gauges(dispatcher.controllers)
+    REGISTRY.register(gauges)
+    ACTIVE.set(1)
+    try:
+        yield
+    finally:
+        ACTIVE.set(0)
+        REGISTRY.unregister(gauges)
+
+
+def _exit_stuck() -> None:
+    """One lost cancellation would leave a standby that looks healthy and never takes over."""
+    left = sorted({frame.f_code.co_qualname for task in asyncio.all_tasks() for frame in task.get_stack(limit=1)})
+    message = f"Its work had not stopped {LONGEST_ENDING:g} s after its turn ended: {', '.join(left)}."
+    log.error("The operator cannot run", reason="StopTimedOut", message=message)
+    # An orderly exit would wait for the same tasks.
+    os._exit(1)
+
+
 async def _first_of(*calls: Coroutine[object, object, object]) -> None:
     tasks = [asyncio.create_task(call) for call in calls]
-    done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    for task in pending:
+    await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    await _stop(tasks)
+
+
+async def _stop(tasks: Collection[asyncio.Task[object]]) -> None:
+    """Raises the error of any that had failed before."""
+    ended = [task for task in tasks if task.done()]
+    for task in tasks:
         task.cancel()
-    await asyncio.gather(*pending, return_exceptions=True)
-    for task in done:
+    await asyncio.gather(*tasks, return_exceptions=True)
+    for task in ended:
         task.result()

@@ -5,6 +5,7 @@ each kind, of which that of runs leaves out all that are running.
 """
 
 import asyncio
+from collections.abc import Coroutine, Iterator
 
 import structlog
 
@@ -20,11 +21,10 @@ PAUSE = 1.0
 log = structlog.get_logger()
 
 
-async def follow_all(dispatcher: Dispatcher) -> None:
-    async with asyncio.TaskGroup() as group:
-        for namespace in dispatcher.services.settings.scopes:
-            group.create_task(_follow(dispatcher, JOBS, namespace, labelSelector=SELECTORS[JOBS]))
-            group.create_task(_follow(dispatcher, StageRun.resource, namespace, fieldSelector=CANCELLED_RUNS))
+def streams(dispatcher: Dispatcher) -> Iterator[Coroutine[object, object, None]]:
+    for namespace in dispatcher.services.settings.scopes:
+        yield _follow(dispatcher, JOBS, namespace, labelSelector=SELECTORS[JOBS])
+        yield _follow(dispatcher, StageRun.resource, namespace, fieldSelector=CANCELLED_RUNS)
 
 
 async def _follow(dispatcher: Dispatcher, resource: Resource, namespace: str | None, **selectors: str) -> None:

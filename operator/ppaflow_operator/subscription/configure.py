@@ -107,7 +107,8 @@ async def _stages(services: Services, subscription: PPASubscription, setup: Setu
         try:
             # With a list at hand, nothing waits long for a newer one.
             patience = SERIES_PATIENCE if setup.series.by_name else None if is_needed else FIRST_PATIENCE
-            setup.series = await asyncio.wait_for(asyncio.shield(reading), patience)
+            async with asyncio.timeout(patience):
+                setup.series = await asyncio.shield(reading)
         except (Unavailable, TimeoutError):
             if is_needed and not setup.series.by_name:
                 raise
