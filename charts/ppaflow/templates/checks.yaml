@@ -1,4 +1,4 @@
-{{- /* Mistakes that the schema cannot put into words. */}}
+{{- /* Mistakes that the schema cannot put into words. With --reuse-values, the newer sections may be missing. */}}
 {{- with .Values }}
 {{- if and .ingress.enabled (not .ingress.host) }}
 {{- fail "ingress.enabled needs ingress.host, the name that Launchpad will post to" }}
@@ -12,13 +12,13 @@
 {{- if ne (empty .launchpad.url) (empty .launchpad.aptURL) }}
 {{- fail "set both launchpad.url and launchpad.aptURL: one Launchpad's releases never appear in another's apt index" }}
 {{- end }}
-{{- if and .caBundle.configMap .caBundle.secret }}
+{{- if and (.caBundle).configMap (.caBundle).secret }}
 {{- fail "set caBundle.configMap or caBundle.secret, not both" }}
 {{- end }}
-{{- if and .proxy.noProxy (not .proxy.url) }}
+{{- if and (.proxy).noProxy (not (.proxy).url) }}
 {{- fail "proxy.noProxy would do nothing without proxy.url" }}
 {{- end }}
-{{- if contains "@" (print .proxy.url .notifyProxy) }}
+{{- if contains "@" (print (.proxy).url .notifyProxy) }}
 {{- fail "a password in proxy.url or notifyProxy would show in the Deployment; set HTTPS_PROXY or PPAFLOW_NOTIFY_PROXY from a Secret in operator.env" }}
 {{- end }}
 {{- if contains "@" (print .ubuntuURL) }}

@@ -2,7 +2,7 @@
 {{- range $component := list "receiver" "operator" }}
 {{- $values := $.Values.networkPolicy }}
 {{- $egress := get $values (print $component "Egress") }}
-{{- if and (eq $component "operator") $egress $values.ubuntuTo (not $.Values.ubuntuURL) (not $.Values.proxy.url) }}
+{{- if and (eq $component "operator") $egress $values.ubuntuTo (not $.Values.ubuntuURL) (not ($.Values.proxy).url) }}
 {{- $egress = append $egress (dict "to" $values.ubuntuTo "ports" (list (dict "port" 443))) }}
 {{- end }}
 {{- $peers := dict "metrics" $values.metricsFrom }}

@@ -15,13 +15,13 @@
   "PPAFLOW_LAUNCHPAD_CONCURRENCY" $.Values.launchpad.concurrency
   "PPAFLOW_LAUNCHPAD_BUDGET" $.Values.launchpad.budget
 ) }}
-{{- with $.Values.proxy.url }}
+{{- with ($.Values.proxy).url }}
 {{- /* The kubelet fills in the API server's address. */}}
 {{- $direct := prepend ($.Values.proxy.noProxy | default list) "$(KUBERNETES_SERVICE_HOST)" | join "," }}
 {{- $settings = merge $settings (dict "HTTP_PROXY" . "HTTPS_PROXY" . "NO_PROXY" $direct) }}
 {{- end }}
 {{- end }}
-{{- $ca := $.Values.caBundle }}
+{{- $ca := $.Values.caBundle | default dict }}
 {{- $hasCA := and (not $isReceiver) (or $ca.configMap $ca.secret) }}
 {{- if $hasCA }}
 {{- $_ := set $settings "SSL_CERT_FILE" "/etc/ppaflow/ca/bundle.pem" }}
