@@ -3,14 +3,17 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from typing import NamedTuple
+from statistics import median
+from typing import Any, NamedTuple
 
 from ppaflow.model.event_types import BINARY_BUILD, SOURCE_UPLOAD
 from qa.bench import inputs
+from qa.bench.ceiling import bare_loops
 from qa.bench.rig import Rig, Row, cpu_seconds, each, memory_mib
 
 COUNT = 1000
 WARM_UP = 12
+PAIRS = 3
 
 
 class Burst(NamedTuple):
@@ -87,19 +90,16 @@ async def backlog(count: int) -> float:
         return count / (await rig.jobs_started(count) - began)
 
 
-async def _beside_baseline(
-    title: str, *, builds: bool = False, stages: int = 1, controllers: bool = False, stored: bool = False
-) -> AsyncIterator[Row]:
-    ours, theirs = [
-        await burst(COUNT, baseline=baseline, builds=builds, stages=stages, controllers=controllers)
-        for baseline in (False, True)
-    ]
+async def _beside_baseline(title: str, ours: Burst, **options: Any) -> AsyncIterator[Row]:
+    theirs = await burst(COUNT, baseline=True, **options)
     times, share = ours.rate / theirs.rate, theirs.requests / ours.requests
     yield title, f"**{times:.1f} times** the rate on **1/{share:.0f}** of the requests: {ours}, against {theirs}"
     yield f"... CPU seconds in those {ours.seconds:.1f} s", ours.spent
-    if stored:
-        rate = await backlog(COUNT)
-        yield "... with the deliveries stored beforehand", f"**{rate / theirs.rate:.1f} times**: {rate:.0f} Jobs/s"
+
+
+async def _compared(title: str, **options: Any) -> AsyncIterator[Row]:
+    async for row in _beside_baseline(title, await burst(COUNT, **options), **options):
+        yield row
 
 
 async def bursts() -> AsyncIterator[Row]:
@@ -110,17 +110,24 @@ async def bursts() -> AsyncIterator[Row]:
         yield f"{COUNT:,} {title}", f"{ours}; CPU seconds in {ours.seconds:.1f} s: {ours.spent}"
 
 
-def uploads() -> AsyncIterator[Row]:
-    return _beside_baseline("1,000 uploads", stored=True)
+async def uploads() -> AsyncIterator[Row]:
+    """It takes turns with the bare loop, since the machine's speed drifts."""
+    pairs = [(await burst(COUNT), (await bare_loops())[-1][0]) for _ in range(PAIRS)]
+    middle = sorted((ours for ours, _ in pairs), key=lambda ours: ours.rate)[PAIRS // 2]
+    async for row in _beside_baseline("1,000 uploads", middle):
+        yield row
+    each_pair = ", ".join(f"{ours.rate:.0f} of {loop:.0f}" for ours, loop in pairs)
+    yield "... of the bare loop's rate", f"**{median(ours.rate / loop for ours, loop in pairs):.0%}**: {each_pair}"
+    yield "... with the deliveries stored beforehand", f"{await backlog(COUNT):.0f} Jobs/s"
 
 
 def uploads_with_pods() -> AsyncIterator[Row]:
-    return _beside_baseline("1,000 uploads, with the Job controller making Pods on the same cores", controllers=True)
+    return _compared("1,000 uploads, with the Job controller making Pods on the same cores", controllers=True)
 
 
 def builds() -> AsyncIterator[Row]:
-    return _beside_baseline("1,000 builds", builds=True)
+    return _compared("1,000 builds", builds=True)
 
 
 def pipeline() -> AsyncIterator[Row]:
-    return _beside_baseline("1,000 uploads through three stages", stages=3)
+    return _compared("1,000 uploads through three stages", stages=3)

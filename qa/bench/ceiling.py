@@ -31,7 +31,8 @@ async def _timed(rig: Rig, prefix: str, write: Callable[[str], Awaitable[None]])
     return COUNT / (time.monotonic() - began), (sum(map(cpu_seconds, processes)) - cpu) * 1000 / COUNT
 
 
-async def ceiling() -> AsyncIterator[Row]:
+async def bare_loops() -> list[tuple[float, float]]:
+    """For storing events, and for the five writes that start a Job."""
     async with Rig.open() as rig:
         kube, subscription = rig.kube, rig.subscribe(inputs.chain(1))
         await rig.sample(subscription)
@@ -52,6 +53,10 @@ async def ceiling() -> AsyncIterator[Row]:
             )
             await kube.patch(JOBS, NAMESPACE, name, {"metadata": NO_MANAGED_FIELDS, "spec": {"suspend": False}})
 
-        for title, write in (("storing events", store), ("making the five writes that start a Job", start)):
-            rate, cpu = await _timed(rig, write.__name__, write)
-            yield f"A bare loop {title}", f"**{rate:.0f}** a second, each {cpu:.1f} ms of the control plane's CPU"
+        return [await _timed(rig, write.__name__, write) for write in (store, start)]
+
+
+async def ceiling() -> AsyncIterator[Row]:
+    titles = ("storing events", "making the five writes that start a Job")
+    for title, (rate, cpu) in zip(titles, await bare_loops(), strict=True):
+        yield f"A bare loop {title}", f"**{rate:.0f}** a second, each {cpu:.1f} ms of the control plane's CPU"

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 
 from qa.bench import inputs
 from qa.bench.bursts import burst
-from qa.bench.rig import Rig, Row, memory_mib
+from qa.bench.rig import NAMESPACE, Rig, Row, memory_mib
 
 
 async def _one_release_among(packages: int) -> str:
@@ -15,6 +15,9 @@ async def _one_release_among(packages: int) -> str:
         subscription = rig.subscribe(inputs.chain(1, "Published"))
         events = ppa.upload("hello", "1") + ppa.build("hello", "1")
         ppa.publish()
+        # The simulator writes an index when it is first asked for it, and that time is not ours.
+        index = f"{rig.simulator.url}/ppa/{NAMESPACE}/bench/ubuntu/dists/noble/InRelease"
+        await rig.http.head(index, raise_for_status=True)
         rig.slow_launchpad()
         began = time.monotonic()
         subscription.deliver(events)

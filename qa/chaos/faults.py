@@ -25,6 +25,7 @@ API_SERVER = "kill -9 and restart of the API server"
 ETCD = "kill -9 and restart of etcd"
 MIX = (RECEIVER, LEADER, PAUSE, API_SERVER, ETCD, RECEIVER, LEADER, RECEIVER, LEADER, RECEIVER)
 PATIENCE = 15
+LONGEST_RECOVERY = 120
 WAKING = 15
 """Seconds for which a former leader may act after a pause, until it finds its Lease gone."""
 
@@ -115,4 +116,4 @@ class Faults:
     def _until(self, check: Callable[[], T | None], what: str) -> T:
         if (left := self._deadline - time.monotonic()) <= 0:
             raise TimeoutError(f"The time ran out before {what}.")
-        return eventually(check, left, what)
+        return eventually(check, min(left, LONGEST_RECOVERY), what)
