@@ -64,7 +64,7 @@ outputs:
     description: The outcome in words. It may hold text from Launchpad, so hand it to a script through env.
     value: ${{ steps.run.outputs.message }}
   packages:
-    description: The releases that were found, each as PACKAGE=VERSION/SERIES, for the packages of a later step.
+    description: The releases found or copied, each as PACKAGE=VERSION/SERIES, for the packages of a later step.
     value: ${{ steps.run.outputs.packages }}
   json:
     description: What the command prints with -o json, on one line. It is left empty if it is over 256 KiB.

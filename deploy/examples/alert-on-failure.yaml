@@ -18,7 +18,7 @@ spec:
     architectures: ["!riscv64"] # Nobody is woken for a best-effort port.
   stages:
     # 2.1-1+noble1 and 2.1-1~ubuntu22.04.1 are one version, 2.1-1. The message lists the builds that have failed a
-    # few seconds after the first, each with its log. Later failures of that version send nothing.
+    # few seconds after the first, each with its log. Later failures of those uploads send nothing.
     - name: broken
       when: BuildFailed
       per: Version

@@ -33,7 +33,7 @@ spec:
                       # A Pod that replaces a drained one finds the same Workflow under this name, and waits on.
                       name=ppaflow-$PPAFLOW_IDEMPOTENCY_KEY
                       look() { kubectl get workflows.argoproj.io "$name" --ignore-not-found -o "$1"; }
-                      # The Job owns it, so `ppaflow cancel` and `order: Replace` delete it too.
+                      # The Job owns it, so `ppaflow cancel`, `order: Replace` and the Job's TTL delete it too.
                       [ -n "$(look name)" ] || kubectl create -f - <<EOF
                       apiVersion: argoproj.io/v1alpha1
                       kind: Workflow

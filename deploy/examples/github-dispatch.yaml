@@ -35,5 +35,5 @@ spec:
             archive: $(PPAFLOW_ARCHIVE)
             package: $(PPAFLOW_PACKAGE)
             version: $(PPAFLOW_VERSION)
-            key: $(PPAFLOW_IDEMPOTENCY_KEY) # GitHub starts the workflow again if a request is repeated. This tells.
+            key: $(PPAFLOW_IDEMPOTENCY_KEY) # A dispatch may come twice, and then has the same key.
             context: $(PPAFLOW_CONTEXT) # A string of JSON, for fromJSON(). It is cut to fit.

@@ -1,4 +1,4 @@
-# A program and its plug-ins go from nightly to testing at once, and from there to stable when somebody approves.
+# A program and its plug-ins go from nightly to testing with no wait, and from there to stable when somebody approves.
 # Neither PPA is given a package that apt could not install: a plug-in waits for the version of the program that it
 # needs, and a program that would break the plug-ins waits for theirs. They are then copied together.
 #

@@ -33,7 +33,7 @@ spec:
                       # A Pod that replaces a drained one finds the same PipelineRun under this name, and waits on.
                       name=ppaflow-$PPAFLOW_IDEMPOTENCY_KEY
                       look() { kubectl get pipelineruns.tekton.dev "$name" --ignore-not-found -o "$1"; }
-                      # The Job owns it, so `ppaflow cancel` and `order: Replace` delete it too.
+                      # The Job owns it, so `ppaflow cancel`, `order: Replace` and the Job's TTL delete it too.
                       [ -n "$(look name)" ] || kubectl create -f - <<EOF
                       apiVersion: tekton.dev/v1
                       kind: PipelineRun
