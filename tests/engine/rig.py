@@ -89,10 +89,14 @@ class Rig(World):
         """Steps through that many seconds. With `until`, stops there and waits for nothing that is stuck."""
         controller, end, failures = self.controller, self.now + timedelta(seconds=seconds), 0
         for _ in range(2000):
-            if self.is_patient:
-                failures = 0 if await controller._try_step() else failures + 1
-            else:
+            try:
                 await controller.step()
+                failures = 0
+            except Exception as error:
+                if not self.is_patient:
+                    raise
+                await controller._report(error)
+                failures += 1
             if until and until():
                 return
             if failures:

@@ -39,7 +39,8 @@ async def test_a_state_that_cannot_be_written_is_named_and_delays_no_delivery(ri
         rig.is_patient = True
         await rig.work(300)
         assert "failed calling webhook" in rig.condition()["message"]
-        assert await rig.controller._try_step()
+        rig.is_patient = False
+        await rig.work()
 
 
 async def test_a_status_that_cannot_be_written_delays_no_delivery(rig):

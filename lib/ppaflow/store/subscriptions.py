@@ -5,14 +5,23 @@ import copy
 from pydantic import ValidationError
 
 from ppaflow.api.base import Json
-from ppaflow.api.subscription import PPASubscription
+from ppaflow.api.subscription import PPASubscription, SubscriptionStatus
 from ppaflow.base.errors import Stall
 from ppaflow.base.text import one_line
 from ppaflow.kube import Kube
 
 
+def read_status(body: Json) -> SubscriptionStatus:
+    """Empty if it cannot be read, since the operator works it out again."""
+    try:
+        return SubscriptionStatus.model_validate(body.get("status", {}))
+    except ValidationError:
+        return SubscriptionStatus()
+
+
 async def read_subscription(kube: Kube, body: Json) -> PPASubscription:
     """Raises Stall. An unknown field could be a gate, so it is passed over only if it has the CRD's own default."""
+    body = body | {"status": read_status(body)}
     try:
         return PPASubscription.model_validate(body)
     except ValidationError as error:

@@ -63,22 +63,18 @@ class Controller:
 
     async def run(self) -> None:
         """Returns when the subscription is gone and nothing of it is left to do."""
-        failures, inbox = 0, self.inbox
+        failures = 0
         try:
             while True:
-                failures = 0 if await self._try_step() else failures + 1
-                if failures:
-                    await asyncio.sleep(backoff(failures, 0.1, 10))
-                    continue
-                is_running = self.engine and (self.engine.scope.cache.running or self.engine.scope.tasks)
-                # The watch will not tell of its deliveries again, should the subscription come back.
-                if not (inbox.subscription or inbox.deliveries or inbox.queue.changed.is_set() or is_running):
-                    return
-                is_starting = self.engine and self.engine.is_about_to_start()
-                with suppress(TimeoutError), self.services.events.paused() if is_starting else nullcontext():
-                    async with asyncio.timeout(max((self.next_due() - self.services.clock()).total_seconds(), 0)):
-                        await inbox.queue.changed.wait()
-                await asyncio.sleep(0)
+                try:
+                    await self.step()
+                    if self._is_finished():
+                        return
+                    await self._wait()
+                    failures = 0
+                except Exception as error:
+                    await self._report(error)
+                    await asyncio.sleep(backoff(failures := failures + 1, 0.1, 10))
         finally:
             await self.drop_engine()
 
@@ -121,16 +117,28 @@ class Controller:
             self.inbox.start_over()
             self.inbox.queue.add(CONFIGURE)
 
-    async def _try_step(self) -> bool:
-        try:
-            await self.step()
-            return True
-        except Exception as error:
-            problem = logged(error, namespace=self.namespace, subscription=self.name)
+    def _is_finished(self) -> bool:
+        inbox = self.inbox
+        is_running = self.engine and (self.engine.scope.cache.running or self.engine.scope.tasks)
+        # The watch will not tell of its deliveries again, should the subscription come back.
+        return not (inbox.subscription or inbox.deliveries or inbox.queue.changed.is_set() or is_running)
+
+    async def _wait(self) -> None:
+        is_starting = self.engine and self.engine.is_about_to_start()
+        with suppress(TimeoutError), self.services.events.paused() if is_starting else nullcontext():
+            async with asyncio.timeout(max((self.next_due() - self.services.clock()).total_seconds(), 0)):
+                await self.inbox.queue.changed.wait()
+        await asyncio.sleep(0)
+
+    async def _report(self, error: Exception) -> None:
+        """It raises nothing, or the subscription would be left without a controller."""
+        problem = logged(error, namespace=self.namespace, subscription=self.name)
         PASSES.labels("error" if problem.reason == "InternalError" else "retry").inc()
-        if isinstance(problem, Stall):
-            await self._status.write_failure(problem)
-        return False
+        try:
+            if isinstance(problem, Stall):
+                await self._status.write_failure(problem)
+        except Exception as failure:
+            logged(failure, namespace=self.namespace, subscription=self.name)
 
     async def _configure(self) -> None:
         inbox, kube = self.inbox, self.services.kube

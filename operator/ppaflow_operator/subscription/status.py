@@ -7,6 +7,7 @@ from ppaflow.api.base import Kind, dated
 from ppaflow.api.subscription import SubscriptionStatus
 from ppaflow.base.errors import Problem
 from ppaflow.kube import NotFound, merge_patch
+from ppaflow.store.subscriptions import read_status
 from ppaflow_operator.engine.inbox import Inbox
 from ppaflow_operator.engine.scope import logged
 from ppaflow_operator.services import Services
@@ -72,5 +73,5 @@ class StatusWriter:
     def _old(self) -> SubscriptionStatus:
         body = self._inbox.subscription or {}
         if body["metadata"]["uid"] != self._stored[0]:
-            self._stored = body["metadata"]["uid"], SubscriptionStatus.model_validate(body.get("status", {}))
+            self._stored = body["metadata"]["uid"], read_status(body)
         return self._stored[1]
