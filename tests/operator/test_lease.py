@@ -1,6 +1,8 @@
 """Starting, taking turns, and outliving the API server."""
 
 import sys
+from contextlib import closing
+from http.client import HTTPConnection
 
 from harness.records import checked, started_jobs
 from ppaflow_sandbox.cluster.control_plane import ControlPlane
@@ -8,26 +10,19 @@ from ppaflow_sandbox.services import Operator
 from ppaflow_sandbox.subscription import job_stage
 
 ACCEPTED = [job_stage("note", "SourceAccepted")]
-LOSES_A_CANCELLATION = """
+WILL_NOT_STOP = """
 import asyncio, contextlib, sys
-from ppaflow_operator.manager import dispatcher, main
+from ppaflow_operator.manager import dispatcher, main, tasks
 
 async def stubborn():
-    with contextlib.suppress(asyncio.CancelledError):
-        await asyncio.Event().wait()
-    await asyncio.Event().wait()
+    while True:
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
 
 dispatcher._keep_clearing_memos = stubborn
-main.LONGEST_ENDING = 1
+tasks.MOST_CANCELLATIONS = 2
+main.run(int(sys.argv[1].removeprefix("--metrics-port=")))
 """
-A_LOOP_FAILS = """
-async def failing(_):
-    await asyncio.sleep(0)
-    raise RuntimeError
-
-dispatcher.Dispatcher._look_for_deliveries = failing
-"""
-RUN = "main.run(int(sys.argv[1].removeprefix('--metrics-port=')))"
 
 
 def is_active(operator):
@@ -66,7 +61,7 @@ def test_a_standby_takes_over_from_a_leader_that_hangs_and_from_one_that_stops(n
 def test_a_former_leader_whose_work_will_not_stop_exits_and_its_restart_takes_over(new_stack, eventually):
     stack = new_stack()
     operator, usual = stack.operator, stack.operator.command
-    operator.command = [sys.executable, "-c", LOSES_A_CANCELLATION + RUN, usual[-1]]
+    operator.command = [sys.executable, "-c", WILL_NOT_STOP, usual[-1]]
     operator.restart()
     sub = stack.subscribe("stuck", ACCEPTED)
     checked(sub, sub.ppa.upload("one", "1"))
@@ -83,10 +78,20 @@ def test_a_former_leader_whose_work_will_not_stop_exits_and_its_restart_takes_ov
     eventually(lambda: len(started_jobs(sub)) == 2)
 
 
-def test_so_does_a_leader_of_whose_loops_one_fails_and_another_will_not_stop(kube, workspace, simulator):
-    operator = Operator(workspace, kube, simulator.settings | {"PPAFLOW_WATCH_NAMESPACES": kube.namespace})
-    operator.command = [sys.executable, "-c", LOSES_A_CANCELLATION + A_LOOP_FAILS + RUN, operator.command[-1]]
-    assert "StopTimedOut" in refusal(operator)
+def test_the_end_of_a_turn_leaves_the_connection_of_a_scrape_open(new_stack, eventually):
+    stack = new_stack()
+    eventually(lambda: is_active(stack.operator))
+    with closing(HTTPConnection(stack.operator.metrics_url.removeprefix("http://"), timeout=30)) as scraper:
+
+        def scrape():
+            scraper.request("GET", "/metrics")
+            return scraper.getresponse().read().decode()
+
+        assert "ppaflow_operator_active 1" in scrape()
+        (lease,) = stack.kube.list("leases")
+        stack.kube.patch("leases", lease["metadata"]["name"], {"spec": {"holderIdentity": "another"}})
+        eventually(lambda: "no longer active" in stack.operator.log())
+        assert "ppaflow_operator_active" in scrape()
 
 
 def test_missing_rights_are_named(cluster, kube, workspace, simulator):

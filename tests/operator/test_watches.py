@@ -1,4 +1,6 @@
-"""What the operator makes of a watch that is silent, or that shows several changes at once."""
+"""What the operator makes of a watch that is silent, that fails, or that shows several changes at once."""
+
+import json
 
 from harness.records import checked, only, run_of, started_jobs
 from harness.tripwire import Tripwire
@@ -7,6 +9,7 @@ from ppaflow_sandbox.cluster.control_plane import ControlPlane
 from ppaflow_sandbox.subscription import job_stage
 
 ACCEPTED = [job_stage("note", "SourceAccepted")]
+YEAR_ZERO = "0000-01-01T00:00:00Z"
 
 
 def test_a_delivery_is_found_although_its_watch_is_silent(new_stack):
@@ -51,6 +54,36 @@ def test_watches_log_in_again_when_their_token_is_refused(new_stack, tmp_path):
         # Only a watch tells the operator of a subscription.
         stack.subscribe("after", ACCEPTED)
         assert "The watches ended" not in stack.operator.log()
+
+
+def test_operators_work_again_after_a_kind_was_gone_for_a_while(new_stack, eventually):
+    """The leader's watch fails, and the standby's last check of the CRDs is out of date when it takes over."""
+    with ControlPlane(controllers=False) as plane:
+        stack = new_stack(cluster=plane)
+        sub = stack.subscribe("before", ACCEPTED)
+        standby = stack.new_operator("standby").start()
+        standby.pause()
+        crd = json.loads(plane.kube.kubectl("get", "crd", "stageruns.ppaflow.dev", "-o", "json"))
+        plane.kube.kubectl("delete", "crd", "stageruns.ppaflow.dev")
+        eventually(lambda: "The watches ended" in stack.operator.log())
+        standby.resume()
+        eventually(lambda: "does not list stageruns" in standby.log())
+        plane.kube.create(crd | {"metadata": {"name": "stageruns.ppaflow.dev"}})
+        stack.subscribe("after", ACCEPTED)
+        checked(sub, sub.ppa.upload("hello", "1"))
+        assert len(started_jobs(sub)) == 1
+        assert (stack.operator.stop(), standby.stop()) == (0, 0)
+
+
+def test_a_status_that_cannot_be_read_is_worked_out_again(new_stack, eventually):
+    stack = new_stack()
+    sub = stack.subscribe("restored", ACCEPTED, sweepInterval="1s")
+    stack.operator.stop()
+    stack.kube.patch("ppasubscriptions", sub.name, {"status": {"lastSweepTime": YEAR_ZERO}}, subresource="status")
+    stack.operator.start()
+    checked(sub, sub.ppa.upload("hello", "1"))
+    assert len(started_jobs(sub)) == 1
+    eventually(lambda: stack.kube.get("ppasubscriptions", sub.name)["status"]["lastSweepTime"] != YEAR_ZERO)
 
 
 def test_a_start_reads_no_journal_through_etcd(new_stack):

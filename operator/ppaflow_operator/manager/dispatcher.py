@@ -33,24 +33,25 @@ INDEX_PATIENCE: float | None = 0.3
 
 
 class Dispatcher:
+    """Use it in a `task_scope`. Any two writes may have a crash between them, so work can simply be dropped."""
+
     def __init__(self, services: Services) -> None:
         self.services = services
         self.routes = RouteTable(services.kube, services.settings.namespace)
         self.controllers: dict[tuple[str, str], Controller] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._next_sweep = services.clock()
-        self._closed = False
 
     @classmethod
     @asynccontextmanager
     async def open(cls, settings: OperatorSettings, kube: Kube, clock: Clock = utc_now) -> AsyncIterator[Self]:
         async with Client.connect(settings, clock, INDEX_PATIENCE) as launchpad:
             destinations = Destinations(kube, settings.scopes, clock)
-            dispatcher = cls(Services(settings, kube, launchpad, KubeEvents(kube, clock), clock, destinations))
-            try:
-                yield dispatcher
-            finally:
-                await dispatcher._close()
+            events = KubeEvents(kube, clock)
+            yield cls(Services(settings, kube, launchpad, events, clock, destinations))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(0.3):
+                    await events.flush()
 
     def loops(self) -> list[Coroutine[object, object, None]]:
         """To be run side by side. None of them returns."""
@@ -93,25 +94,13 @@ class Dispatcher:
         controller = self.controllers[namespace, name] = Controller(
             self.services, self.routes, namespace, name, self._next_sweep
         )
-        if not self._closed:
-            task = asyncio.create_task(self._work(controller))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+        self._tasks.add(task := asyncio.create_task(self._work(controller)))
+        task.add_done_callback(self._tasks.discard)
         return controller
 
     async def _work(self, controller: Controller) -> None:
         await controller.run()
         del self.controllers[controller.namespace, controller.name]
-
-    async def _close(self) -> None:
-        """Any two writes may have a crash between them, so work can simply be dropped."""
-        self._closed = True
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(0.3):
-                await self.services.events.flush()
 
 
 async def _keep_clearing_memos() -> None:

@@ -2,11 +2,10 @@
 
 import asyncio
 import gc
-import os
 import signal
 import socket
 import time
-from collections.abc import Collection, Coroutine, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import structlog
@@ -25,7 +24,8 @@ from ppaflow_operator.manager.dispatcher import Dispatcher
 from ppaflow_operator.manager.gauges import Gauges
 from ppaflow_operator.manager.lease import Lease
 from ppaflow_operator.manager.streams import streams
-from ppaflow_operator.manager.watches import watch
+from ppaflow_operator.manager.tasks import first_of, task_scope
+from ppaflow_operator.manager.watches import start_watches
 from ppaflow_operator.metrics import ACTIVE
 from ppaflow_operator.settings import OperatorSettings
 from ppaflow_operator.webhook.url import SHORT_RETRY, is_retried_briefly
@@ -34,7 +34,6 @@ REST_AFTER_FAILURE = 3.0
 """Long enough for a standby to take the Lease."""
 HEALTHY_TURN = 60.0
 MOST_FAILED_TURNS = 4
-LONGEST_ENDING = 30.0
 log = structlog.get_logger()
 
 
@@ -76,7 +75,7 @@ class _Operator:
             # No two live processes share a host and a port, so a restarted one takes its own Lease back at once.
             lease = Lease(kube, self.settings.namespace, name, f"{socket.gethostname()}:{self.metrics_port}")
             while not self.stopping.is_set():
-                await _first_of(self.stopping.wait(), self.campaign(kube, lease))
+                await first_of(self.stopping.wait(), self.campaign(kube, lease))
                 if not self.stopping.is_set():
                     await self.lead(kube, lease)
 
@@ -98,26 +97,25 @@ class _Operator:
     async def lead(self, kube: Kube, lease: Lease) -> None:
         """Until it is told to stop, loses the Lease or its watches fail. Nothing is kept for the next turn."""
         log.info("This operator is the active one")
-        stop_watching, began = asyncio.Event(), time.monotonic()
-        async with Dispatcher.open(self.settings, kube) as dispatcher:
-            watching = asyncio.create_task(watch(dispatcher, stop_watching, self.take_signals))
+        began = time.monotonic()
+        async with Dispatcher.open(self.settings, kube) as dispatcher, task_scope() as tasks:
+            tasks += (watches := await start_watches(dispatcher))
+            # kopf has just replaced the signal handlers with its own, which would end only the watches.
+            self.take_signals()
             calls = self.stopping.wait(), lease.hold(), *dispatcher.loops(), *streams(dispatcher)
-            work = [asyncio.create_task(call) for call in calls]
+            tasks += map(asyncio.create_task, calls)
             with _shown_as_active(dispatcher):
-                await asyncio.wait([watching, *work], return_when=asyncio.FIRST_COMPLETED)
-            limit = asyncio.get_running_loop().call_later(LONGEST_ENDING, _exit_stuck)
-            await _stop(work)
-        has_failed = watching.done()
-        if self.stopping.is_set() or has_failed:
+                ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in ended.difference(watches):
+            task.result()
+        failed = ended.intersection(watches)
+        if self.stopping.is_set() or failed:
             await lease.release()
-        stop_watching.set()
-        (failure,) = await asyncio.gather(watching, return_exceptions=True)
-        limit.cancel()
-        self.take_signals()
         log.info("This operator is no longer active")
-        if not has_failed or time.monotonic() - began > HEALTHY_TURN:
+        if not failed or time.monotonic() - began > HEALTHY_TURN:
             self.failed_turns = 0
-        if has_failed and not self.stopping.is_set():
+        if failed and not self.stopping.is_set():
+            failure, *_ = await asyncio.gather(*failed, return_exceptions=True)
             await self.rest_after(failure)
 
     async def rest_after(self, failure: BaseException | None) -> None:
@@ -127,7 +125,7 @@ class _Operator:
         if self.failed_turns >= MOST_FAILED_TURNS:
             raise Stall("WatchFailed", message)
         log.error(message)
-        await _first_of(self.stopping.wait(), asyncio.sleep(REST_AFTER_FAILURE))
+        await first_of(self.stopping.wait(), asyncio.sleep(REST_AFTER_FAILURE))
 
 
 @contextmanager
@@ -140,28 +138,3 @@ def _shown_as_active(dispatcher: Dispatcher) -> Iterator[None]:
     finally:
         ACTIVE.set(0)
         REGISTRY.unregister(gauges)
-
-
-def _exit_stuck() -> None:
-    """One lost cancellation would leave a standby that looks healthy and never takes over."""
-    left = sorted({frame.f_code.co_qualname for task in asyncio.all_tasks() for frame in task.get_stack(limit=1)})
-    message = f"Its work had not stopped {LONGEST_ENDING:g} s after its turn ended: {', '.join(left)}."
-    log.error("The operator cannot run", reason="StopTimedOut", message=message)
-    # An orderly exit would wait for the same tasks.
-    os._exit(1)
-
-
-async def _first_of(*calls: Coroutine[object, object, object]) -> None:
-    tasks = [asyncio.create_task(call) for call in calls]
-    await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    await _stop(tasks)
-
-
-async def _stop(tasks: Collection[asyncio.Task[object]]) -> None:
-    """Raises the error of any that had failed before."""
-    ended = [task for task in tasks if task.done()]
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
-    for task in ended:
-        task.result()

@@ -1,21 +1,23 @@
 """kopf, as a watcher only. Each handler hands the object to its subscription's inbox and returns None."""
 
 import asyncio
-from collections.abc import Callable
 from typing import Any, cast
 
 import aiohttp
 import kopf
+from kopf._cogs.structs.references import Insights
 
 from ppaflow.api.base import Json, Resource
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.api.run import RunPhase, StageRun
 from ppaflow.api.subscription import PPASubscription
 from ppaflow.base.names import MANAGED_BY_LABEL, NOT_DONE, SUBSCRIPTION_LABEL
+from ppaflow.base.text import listing
 from ppaflow.kube import JOBS
 from ppaflow.kube.credentials import Credential
 from ppaflow.rules.plan import STARTING
 from ppaflow_operator.manager.dispatcher import Dispatcher
+from ppaflow_operator.manager.tasks import Task
 
 SELECTORS = {
     PPASubscription.resource: "",
@@ -23,6 +25,7 @@ SELECTORS = {
     StageRun.resource: NOT_DONE,
     JOBS: f"{MANAGED_BY_LABEL}=ppaflow,{SUBSCRIPTION_LABEL},{NOT_DONE}",
 }
+_THROUGH_KOPF = SELECTORS.keys() - {JOBS}
 RUNS_FOR_PEOPLE = f"status.phase!={RunPhase.RUNNING},status.reason!={STARTING.reason}"
 """People create runs and approve waiting ones. The rest would only echo our own writes, at a cost."""
 LOGIN_PAUSE = 0.5
@@ -67,8 +70,9 @@ def _settings() -> kopf.OperatorSettings:
     return settings
 
 
-async def watch(dispatcher: Dispatcher, stop: asyncio.Event, take_signals: Callable[[], None]) -> None:
-    registry = kopf.OperatorRegistry()
+async def start_watches(dispatcher: Dispatcher) -> list[Task]:
+    """None of the tasks ends unless a watch has failed. The caller stops them, as kopf would stop our tasks too."""
+    registry, insights = kopf.OperatorRegistry(), Insights()
     connection = dispatcher.services.kube.client
     credential: Credential | None = None
 
@@ -88,20 +92,25 @@ async def watch(dispatcher: Dispatcher, stop: asyncio.Event, take_signals: Calla
             body: Json = event["object"]
             dispatcher.notice(resource, body, gone=event["type"] == "DELETED")
 
-    for resource in SELECTORS.keys() - {JOBS}:
+    for resource in _THROUGH_KOPF:
         follow(resource)
     namespaces = dispatcher.services.settings.watch_namespaces
-    others = asyncio.all_tasks()
     tasks = await kopf.spawn_tasks(
         settings=_settings(),
         registry=registry,
+        insights=insights,
         standalone=True,
         # Left to itself, kopf looks up the user and the host, which fails under a UID that has no name.
         identity=cast(Any, "ppaflow"),
         clusterwide=not namespaces,
         namespaces=sorted(namespaces),
-        stop_flag=stop,
     )
-    # kopf has just replaced the signal handlers with its own, which would end only the watches.
-    take_signals()
-    await kopf.run_tasks(tasks, ignored=others)
+    return [*tasks, asyncio.create_task(_fail_if_undiscovered(insights))]
+
+
+async def _fail_if_undiscovered(insights: Insights) -> None:
+    """kopf looks for the kinds once, and an API server that has just started may not list them yet."""
+    await insights.ready_resources.wait()
+    if absent := {each.plural for each in _THROUGH_KOPF} - {each.plural for each in insights.watched_resources}:
+        raise LookupError(f"The API server does not list {listing(sorted(absent))}.")
+    await asyncio.Event().wait()

@@ -98,7 +98,8 @@ async def _events(kube: Kube, namespace: str, fields: str) -> dict[str, _Event]:
 
     if (key := (namespace, fields)) not in _listings:
         listing = _listings[key] = asyncio.create_task(read())
-        listing.add_done_callback(lambda _: listing.get_loop().call_later(SHARE_SECONDS, _listings.pop, key))
+        later = listing.get_loop().call_later
+        listing.add_done_callback(lambda _: later(0 if listing.cancelled() else SHARE_SECONDS, _listings.pop, key))
     return await asyncio.shield(_listings[key])
 
 
