@@ -23,6 +23,18 @@ dispatcher._keep_clearing_memos = stubborn
 tasks.MOST_CANCELLATIONS = 2
 main.run(int(sys.argv[1].removeprefix("--metrics-port=")))
 """
+STOPPED_AS_IT_CLAIMS = """
+import asyncio, os, signal, sys
+from ppaflow_operator.manager import lease, main
+
+async def acquire(self, claim=lease.Lease.acquire):
+    await claim(self)
+    os.kill(os.getpid(), signal.SIGTERM)
+    await asyncio.Event().wait()
+
+lease.Lease.acquire = acquire
+main.run(int(sys.argv[1].removeprefix("--metrics-port=")))
+"""
 
 
 def is_active(operator):
@@ -76,6 +88,14 @@ def test_a_former_leader_whose_work_will_not_stop_exits_and_its_restart_takes_ov
     operator.start()
     checked(sub, sub.ppa.upload("two", "1"))
     eventually(lambda: len(started_jobs(sub)) == 2)
+
+
+def test_an_operator_that_is_stopped_as_it_claims_the_lease_gives_it_back(kube, workspace, simulator):
+    operator = Operator(workspace, kube, simulator.settings | {"PPAFLOW_WATCH_NAMESPACES": kube.namespace})
+    operator.command = [sys.executable, "-c", STOPPED_AS_IT_CLAIMS, operator.command[-1]]
+    assert operator.start(wait=False).child.wait(60) == 0
+    (lease,) = kube.list("leases")
+    assert "holderIdentity" not in lease["spec"]
 
 
 def test_the_end_of_a_turn_leaves_the_connection_of_a_scrape_open(new_stack, eventually):

@@ -6,7 +6,7 @@ import signal
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, contextmanager
 
 import structlog
 import uvloop
@@ -78,6 +78,8 @@ class _Operator:
                 await first_of(self.stopping.wait(), self.campaign(kube, lease))
                 if not self.stopping.is_set():
                     await self.lead(kube, lease)
+            # It may hold the Lease without having led: a claim was cut short, or it gave up in an outage.
+            await lease.release()
 
     async def campaign(self, kube: Kube, lease: Lease) -> None:
         while True:
@@ -98,8 +100,12 @@ class _Operator:
         """Until it is told to stop, loses the Lease or its watches fail. Nothing is kept for the next turn."""
         log.info("This operator is the active one")
         began = time.monotonic()
-        async with Dispatcher.open(self.settings, kube) as dispatcher, task_scope() as tasks:
-            tasks += (watches := await start_watches(dispatcher))
+        async with (
+            Dispatcher.open(self.settings, kube) as dispatcher,
+            AsyncExitStack() as sessions,
+            task_scope() as tasks,
+        ):
+            tasks += (watches := await start_watches(dispatcher, sessions))
             # kopf has just replaced the signal handlers with its own, which would end only the watches.
             self.take_signals()
             calls = self.stopping.wait(), lease.hold(), *dispatcher.loops(), *streams(dispatcher)
@@ -109,12 +115,11 @@ class _Operator:
         for task in ended.difference(watches):
             task.result()
         failed = ended.intersection(watches)
-        if self.stopping.is_set() or failed:
-            await lease.release()
         log.info("This operator is no longer active")
         if not failed or time.monotonic() - began > HEALTHY_TURN:
             self.failed_turns = 0
         if failed and not self.stopping.is_set():
+            await lease.release()
             failure, *_ = await asyncio.gather(*failed, return_exceptions=True)
             await self.rest_after(failure)
 

@@ -1,6 +1,7 @@
 """kopf, as a watcher only. Each handler hands the object to its subscription's inbox and returns None."""
 
 import asyncio
+from contextlib import AsyncExitStack
 from typing import Any, cast
 
 import aiohttp
@@ -70,7 +71,7 @@ def _settings() -> kopf.OperatorSettings:
     return settings
 
 
-async def start_watches(dispatcher: Dispatcher) -> list[Task]:
+async def start_watches(dispatcher: Dispatcher, sessions: AsyncExitStack) -> list[Task]:
     """None of the tasks ends unless a watch has failed. The caller stops them, as kopf would stop our tasks too."""
     registry, insights = kopf.OperatorRegistry(), Insights()
     connection = dispatcher.services.kube.client
@@ -83,7 +84,8 @@ async def start_watches(dispatcher: Dispatcher) -> list[Task]:
         if credential:
             await asyncio.sleep(LOGIN_PAUSE)
         credential = await connection.credential(refused=credential)
-        session = connection.session_for(credential, _list_from_cache)
+        # kopf closes it only if its stop is quick.
+        session = await sessions.enter_async_context(connection.session_for(credential, _list_from_cache))
         return kopf.AiohttpSession(server=connection.server, aiohttp_session=session)
 
     def follow(resource: Resource) -> None:
