@@ -10,7 +10,7 @@ from engine.rig import key
 from launchpad.world import STABLE
 from ppaflow.api.event import PackageUploadEvent
 from ppaflow.kube import JOBS
-from ppaflow_operator.engine import engine, sweeper
+from ppaflow_operator.engine import engine, found
 from ppaflow_sandbox.subscription import job_stage
 
 ACCEPT = job_stage("note", "SourceAccepted")
@@ -140,7 +140,7 @@ async def test_an_upload_that_is_newer_than_the_pages_is_asked_for(rig):
 
 
 async def test_pages_that_have_grown_old_are_read_again(rig, monkeypatch):
-    monkeypatch.setattr(sweeper, "TRUSTED_FOR", 0)
+    monkeypatch.setattr(found, "TRUSTED_FOR", 0)
     await rig.subscribe(ACCEPT)
     await gather_half(rig)
     await rig.control("delete", key("p3"))

@@ -16,10 +16,10 @@ from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.plan import Plan, decide
 from ppaflow_operator.engine.deliveries import Deliveries
 from ppaflow_operator.engine.executor import Executor
+from ppaflow_operator.engine.found import Found
 from ppaflow_operator.engine.queue import Item, Items, Kind
 from ppaflow_operator.engine.read_ahead import ReadAhead
 from ppaflow_operator.engine.scope import Scope
-from ppaflow_operator.engine.sweeper import Found
 from ppaflow_operator.metrics import PASS_DURATION, PASSES
 
 Package = str | None

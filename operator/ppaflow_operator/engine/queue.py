@@ -12,6 +12,7 @@ from ppaflow.base.backoff import doubled
 from ppaflow.base.clock import Clock
 from ppaflow.base.errors import Problem
 from ppaflow.launchpad.budget import Ticket
+from ppaflow_operator.engine.found import Found
 
 AT_ONCE = datetime.min.replace(tzinfo=UTC)
 NEVER = datetime.max.replace(tzinfo=UTC)
@@ -103,7 +104,7 @@ class Queue:
         if due is None or at < due:
             due = at
             self.changed.set()
-        entries[item] = due, old if value is None else value
+        entries[item] = due, _joined(old, value)
 
     def retry(self, item: Item, problem: Problem | None, value: Any = None, longest: float = LONGEST_RETRY) -> int:
         """Backs off that item alone, and returns how often it has failed. The first retry is at once."""
@@ -113,8 +114,7 @@ class Queue:
             # Keeping to the clock, in place of jitter, lets many that failed share one batch of reads.
             step = doubled(failures, FIRST_RETRY, longest) / 2
             until = datetime.fromtimestamp((until.timestamp() // step + 2) * step, UTC)
-        newer = self.drop(item)
-        self.add(item, value if newer is None else newer, until)
+        self.add(item, _joined(value, self.drop(item)), until)
         self._faults[item] = Fault(failures + 1, problem, until)
         return failures + 1
 
@@ -175,3 +175,9 @@ class Queue:
             return AT_ONCE
         self._gathering_since = self._gathering_since or now
         return min(overlaps[-1] + LULL, self._gathering_since + LONGEST_GATHERING)
+
+
+def _joined(older: Any, newer: Any) -> Any:
+    if isinstance(older, Found) and isinstance(newer, Found):
+        return newer.after(older)
+    return older if newer is None else newer

@@ -16,9 +16,9 @@ from ppaflow.model.states import ACTIVE
 from ppaflow.rules.brakes import brake
 from ppaflow.rules.deliveries import claimed_key, without_asking
 from ppaflow.rules.pipeline import Pipeline
+from ppaflow_operator.engine.found import Found
 from ppaflow_operator.engine.queue import Kind
 from ppaflow_operator.engine.scope import Scope
-from ppaflow_operator.engine.sweeper import Found
 
 MANY = 10
 """Reading ahead is for more packages than this. For a few, the pass waits for Launchpad only once anyway."""

@@ -19,6 +19,7 @@ from ppaflow.model.states import DELETED, REMOVED, SUPERSEDED
 from ppaflow.rules.pipeline import Pipeline
 from ppaflow.rules.retention import is_below
 from ppaflow.store.cache import Cache
+from ppaflow_operator.engine.found import Found
 from ppaflow_operator.engine.queue import AT_ONCE, Item, Kind, Limit
 from ppaflow_operator.engine.scope import Scope
 
@@ -28,24 +29,6 @@ TURNS = {"changes": (1, 0), "removals": (3, 0), "binaries": (6, 5)}
 """Every how many intervals each is made, and in which. Those that cost more requests take turns."""
 CURSORS = {"changes": "cursor", "removals": "removals_cursor"}
 REFAILURES = (6, 5)
-TRUSTED_FOR = 2.0
-
-
-class Found(NamedTuple):
-    """What a sweep showed of one release, and between which times on the monotonic clock."""
-
-    rows: list[Row]
-    began: float
-    ended: float
-
-    def current_rows(self, cache: Cache) -> list[Row]:
-        """A source's row spares a request, unless it is old or its package has been read since."""
-        is_recent = time.monotonic() - self.ended < TRUSTED_FOR
-        return [
-            row
-            for row in self.rows
-            if not isinstance(row, SourceRow) or (is_recent and cache.observed_at.get(row.key.package, 0) < self.began)
-        ]
 
 
 class Unstored(NamedTuple):
@@ -101,7 +84,8 @@ class Sweeper:
             list, {key: [] for key in swept.unreadable if not pipeline.whole.refusal(*key)}
         )
         for row in _news(scope.cache, pipeline, swept, scope.state.value.floor):
-            found[row.key].append(row)
+            # A listing of removals does not show whether the version is back, so those are read again.
+            found[row.key] += [] if name == "removals" else [row]
         for poll in self._queue.items(Kind.POLL) if name == "changes" else ():
             self._queue.add(poll)
         for key, some in found.items():
