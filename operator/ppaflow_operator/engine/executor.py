@@ -88,7 +88,8 @@ class Executor:
             lanes = {package for _, change in grounds for package in _lanes(change)}
             checks = [self._cache.reread({stage for stage, _ in grounds}, lanes)] if grounds else []
             # A name that was free may be a pruned run's. Whoever prunes writes the state first.
-            found = await asyncio.gather(*checks, *([self._scope.state.verify()] if starts else []))
+            guards = [self._scope.state.verify(), self._scope.look_for_edit()] if starts else []
+            found = await asyncio.gather(*checks, *guards)
             contested.update(*filter(None, found))
             for change in starts:
                 if contested & _lanes(change):

@@ -84,6 +84,11 @@ class Scope:
     def has_outdated(self, config: Config) -> bool:
         return self.inbox.is_edited or self.config.subscription is not config.subscription
 
+    async def look_for_edit(self) -> None:
+        """The watch may be silent for minutes, and the edit may be a brake."""
+        ours = self.config.subscription
+        self.inbox.put_subscription(await self.services.kube.get(ours.resource, ours.namespace, ours.name))
+
     def next_turn(self, seconds: float, every: int = 1, turn: int = 0, after: float = 0) -> datetime:
         """Keeping to the clock puts reads in batches, also across subscriptions. Archives are spread out."""
         offset = int(digest(self.state.value.archive), 16) % 10**9 / 1000
