@@ -112,14 +112,23 @@ class Wire(Kube):
                 query |= self._stalest(int(query["resourceVersion"]))
             if (method, plural) == ("GET", PPASubscription.resource.plural) and name:
                 self.note_look()
-            answer = await super().request(method, path, body, **query)
-            if answer.get("kind") == PPASubscription.resource.kind:
-                # The one date that the API server gives and the operator reads has to be on the model's clock.
-                answer["metadata"]["creationTimestamp"] = answer["metadata"]["annotations"][CREATED]
-            if plural in WATCHED and method != "GET" and is_real:
-                name = name or answer["metadata"]["name"]
-                self.changes.add(self, WATCHED[plural], name, None if method == "DELETE" else answer)
-            return answer
+            sending = asyncio.create_task(super().request(method, path, body, **query))
+            try:
+                return await asyncio.shield(sending)
+            finally:
+                # An overtaken engine cancels its tasks, and a write that is under way lands all the same.
+                if not sending.done():
+                    await asyncio.wait([sending])
+                if not sending.exception():
+                    self._note(sending.result(), method, plural if is_real else None, name)
+
+    def _note(self, answer, method, plural, name):
+        if answer.get("kind") == PPASubscription.resource.kind:
+            # The one date that the API server gives and the operator reads has to be on the model's clock.
+            answer["metadata"]["creationTimestamp"] = answer["metadata"]["annotations"][CREATED]
+        if plural in WATCHED and method != "GET":
+            name = name or answer["metadata"]["name"]
+            self.changes.add(self, WATCHED[plural], name, None if method == "DELETE" else answer)
 
     @asynccontextmanager
     async def turn(self, method, plural):

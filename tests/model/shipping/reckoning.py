@@ -39,7 +39,8 @@ async def _drain(world):
             world.clock.tick(5 * MINUTE)
         elif not await jobs.end(world, "succeed"):
             return
-    raise Broken(8, "The pipeline does not come to rest.")
+    left = [run for run in await world.stored(StageRun) if "finishedAt" not in run.get("status", {})]
+    raise Broken(8, f"The pipeline does not come to rest. These runs are stored as unfinished: {left}")
 
 
 def _is_copying(run):
