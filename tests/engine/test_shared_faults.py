@@ -172,3 +172,14 @@ async def test_a_full_quota_costs_launchpad_few_requests_however_much_waits(rig)
         await rig.stats()
         await rig.work(60)
         assert (await rig.stats())["api_requests"] < 100
+
+
+async def test_a_lost_state_does_not_begin_without_the_floor_that_an_unreadable_status_holds(rig):
+    await rig.subscribe(ACCEPT)
+    (state,) = rig.all(CONFIG_MAPS)
+    await rig.kube.delete(CONFIG_MAPS, NAMESPACE, state["metadata"]["name"])
+    await rig.kube.patch(PPASubscription.resource, NAMESPACE, "sub", {"status": {"lastDeliveryTime": "?"}}, "status")
+    await rig.restart()
+    rig.is_patient = True
+    await rig.work(30)
+    assert (rig.all(CONFIG_MAPS), rig.condition()["status"]) == ([], "False")

@@ -7,14 +7,13 @@ from datetime import datetime
 
 from ppaflow.api.base import Json, Model
 from ppaflow.api.marks import Marks
-from ppaflow.api.subscription import PPASubscription
+from ppaflow.api.subscription import PPASubscription, SubscriptionStatus
 from ppaflow.base.clock import parse_duration
 from ppaflow.base.errors import Stall
 from ppaflow.base.names import MANAGED_BY_LABEL, SUBSCRIPTION_LABEL
 from ppaflow.kube import CONFIG_MAPS, Conflict, NotFound
 from ppaflow.rules.state import State, adopted, first_horizon
 from ppaflow.store.records import STATE_KEY, Records
-from ppaflow.store.subscriptions import read_status
 
 BOOKMARKS_KEY = "bookmarks.json"
 
@@ -62,7 +61,7 @@ class StateStore:
         # If it has been swept before, its state was lost, and with it the floor that guards its past. That floor
         # never passed the last sweep. The status is read anew, since `subscription` is as old as its spec.
         body = await records.kube.get(subscription.resource, records.namespace, subscription.name) or {}
-        last_sweep = read_status(body).last_sweep_time
+        last_sweep = SubscriptionStatus.model_validate(body.get("status", {})).last_sweep_time
         state = State(
             subscription=subscription.name,
             archive=records.archive,
